@@ -1,0 +1,1 @@
+"""Compiled kernels, collapsed rows and the seeded parallel map."""

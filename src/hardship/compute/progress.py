@@ -1,0 +1,24 @@
+"""Progress of long steps: silent in the library, drawn by whoever listens."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+Listener = Callable[[str, int, int], None]
+
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: Listener) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def advance(step: str, done: int = 0, total: int = 1) -> None:
+    """Say that `step` has come to `done` of `total`. The text must not come from the data."""
+    if listener := _listener.get():
+        listener(step, done, total)
