@@ -1,0 +1,118 @@
+"""A table of raw answers in; the same table with its indicators out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.errors import InputError
+from hardship.rules.children import families, family_columns, inherit
+from hardship.rules.degrees import FLAG_SUFFIX, column_degrees
+from hardship.rules.model import Rules, read_rules
+from hardship.tables import Table
+
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True)
+class Indicators:
+    table: Table
+    """The source's rows and columns, with one labelled column for each indicator; null where missing."""
+    rules: Rules
+    """The rules as applied. A saved model embeds these."""
+    graded: list[str]
+    """The indicators that had degrees strictly between 0 and 1."""
+    barred: np.ndarray | None = None
+    """Per row, whether it is a child with too few household deprivations to count as poor."""
+
+    @property
+    def names(self) -> list[str]:
+        return list(self.rules.indicators)
+
+    @property
+    def dimensions(self) -> dict[str, str]:
+        """Each indicator's dimension; empty if the rules have none."""
+        return {name: rule.dimension for name, rule in self.rules.indicators.items() if rule.dimension}
+
+
+def choose_rules(table: Table, source: Any, items: Sequence[str] = (), exclude: Sequence[str] = ()) -> Rules:
+    """Read rules, and keep the indicators that `--items` and `--exclude` select.
+
+    An indicator replaces the column of its name. If that column also groups or weights the rows,
+    it stays, and the indicator's name gains "_deprived".
+    """
+    rules = read_rules(source)
+    catalogue = Table("The rules file", list(rules.indicators), pl.DataFrame())
+    exclude = [pattern for pattern in exclude if catalogue.matching(pattern) or not table.matching(pattern)]
+    if not (names := catalogue.choose(items, exclude)):
+        raise InputError("--exclude leaves none of the rules' indicators. Exclude fewer.")
+    rules = rules.only(names)
+    indicators = {}
+    for name, rule in rules.indicators.items():
+        is_key = table.has(name) and table.find(name) in table.key_columns
+        pinned = rule.model_copy(update={"column": rule.column or (name,)})
+        indicators[f"{name}_deprived" if is_key else name] = pinned
+    return rules.model_copy(update={"indicators": indicators})
+
+
+def source_columns(table: Table, rules: Rules) -> list[str]:
+    """The columns that the rules read: all that `Table.collapse` must keep for them."""
+    columns = []
+    for name, rule in rules.indicators.items():
+        for column in rule.column or (name,):
+            columns.append(table.find(column))
+            if rule.flags and table.has(column + FLAG_SUFFIX):
+                columns.append(table.find(column + FLAG_SUFFIX))
+    if rules.children and any(rule.personal for rule in rules.indicators.values()):
+        columns += family_columns(table, rules.children)
+    return list(dict.fromkeys(columns))
+
+
+def _combined(parts: list[np.ndarray], how: str) -> np.ndarray:
+    """Missing only where the missing parts could change the outcome."""
+    if len(parts) == 1:
+        return parts[0]
+    stacked = np.array(parts)
+    if how == "any":
+        return np.where((stacked == 1).any(axis=0), 1.0, stacked.max(axis=0))
+    if how == "all":
+        return np.where((stacked == 0).any(axis=0), 0.0, stacked.min(axis=0))
+    return stacked.mean(axis=0)
+
+
+def apply_rules(
+    table: Table, source: Any, items: Sequence[str] = (), exclude: Sequence[str] = (), *, binary: bool = False
+) -> Indicators:
+    """Add the indicators of a rules file, preset or `Rules` to a table, as degrees from 0 to 1.
+
+    With `binary`, they are 0 or 1, as `yes_no` reads them: a degree is 1 from `deprived_from` up.
+    """
+    rules = choose_rules(table, source, items, exclude)
+    source_columns(table, rules)
+    children = rules.children if any(rule.personal for rule in rules.indicators.values()) else None
+    if children:
+        is_child, household = families(table, children)
+        copies = np.ones(len(table)) if table.repeats is None else table.repeats
+    household_items = np.zeros(len(table), np.int32)
+    columns, graded, labels = [], [], dict(table.labels)
+    for name, rule in rules.indicators.items():
+        degrees = _combined(
+            [column_degrees(table, column, name, rules) for column in rule.column], rule.combine
+        )
+        if children and rule.personal:
+            inherit(degrees, is_child, household, copies, children.adults_share)
+        deprived = degrees >= (rule.deprived_from or rules.deprived_from) - _ROUNDING
+        if not rule.personal:
+            household_items += deprived
+        is_graded = ((degrees > 0) & (degrees < 1)).any()
+        graded += [name] if is_graded else []
+        if is_graded and not binary:
+            columns.append(pl.Series(name, degrees, nan_to_null=True))
+        else:
+            columns.append(pl.Series(name, deprived.view(np.int8)).set(pl.Series(np.isnan(degrees)), None))
+        inherited = table.labels.get(table.find(rule.column[0])) if len(rule.column) == 1 else None
+        labels[name] = rule.label or inherited or name
+    barred = is_child & (household_items < children.household_items) if children else None
+    return Indicators(replace(table.with_columns(*columns), labels=labels), rules, graded, barred)

@@ -1,0 +1,51 @@
+"""Eurostat's rule for children, who are not asked the personal items."""
+
+import numpy as np
+
+from hardship.compute.patterns import collapse
+from hardship.errors import InputError, listing
+from hardship.rules.model import Children
+from hardship.tables import Table, identifiers, numbers
+from hardship.tables.categories import distinct
+
+
+def _first_present(table: Table, candidates: tuple[str, ...], what: str) -> str:
+    for name in candidates:
+        if table.has(name):
+            return table.find(name)
+    raise InputError(
+        f"{table.source} has none of {listing(candidates, 10)}, and the rule for children needs {what}. "
+        "Add that column, or name yours under [children] in a copy of the rules (`hardship rules --preset`)."
+    )
+
+
+def family_columns(table: Table, children: Children) -> list[str]:
+    """The age column, then those that together identify a household."""
+    return [
+        _first_present(table, children.age, "each person's age"),
+        _first_present(table, children.household, "each person's household"),
+        *(table.find(name) for name in children.within if table.has(name)),
+    ]
+
+
+def families(table: Table, children: Children) -> tuple[np.ndarray, np.ndarray]:
+    """Per row, whether it is a child, and its household as a code from zero."""
+    age, *keys = family_columns(table, children)
+    # EU-SILC gives a baby born after the income year the age -1, which a general missing code must spare.
+    ages = numbers(table.with_columns(table.cells.get_column(age)), age)
+    if np.isnan(ages).any():
+        blanks = table.tally(table.column(age), np.isnan(ages))
+        raise table.fault(age, f"has {blanks}, and the rule for children needs every age. Fill it in.")
+    table = table.with_columns(*(table.cells.get_column(key) for key in keys))
+    codes = np.column_stack([distinct(identifiers(table, key))[1] for key in keys])
+    return ages < children.under, collapse(codes)[1]
+
+
+def inherit(
+    degrees: np.ndarray, is_child: np.ndarray, household: np.ndarray, copies: np.ndarray, share: float
+) -> None:
+    """Give each child 1 if at least `share` of its household's adults with an answer lack the item."""
+    answered = copies * (~is_child & ~np.isnan(degrees))
+    adults = np.bincount(household, answered)[household[is_child]]
+    lacking = np.bincount(household, answered * np.nan_to_num(degrees))[household[is_child]]
+    degrees[is_child] = np.where(adults > 0, lacking >= share * adults - 1e-9, np.nan)

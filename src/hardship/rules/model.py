@@ -1,0 +1,249 @@
+"""What a rules file may say. Saved models embed `Rules` as JSON."""
+
+import os
+import tomllib
+from collections.abc import Mapping, Sequence
+from fractions import Fraction
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationError, field_validator, model_validator
+
+from hardship.errors import InputError, listing, suggestion
+from hardship.options import Settings
+from hardship.rules.options import PRESETS, is_preset
+from hardship.rules.ranges import as_range
+from hardship.tables.spelling import fold, plain
+
+THRESHOLDS = ("below", "at_most", "above", "at_least")
+
+
+def _as_list(value: Any) -> Any:
+    entries = value if isinstance(value, list | tuple) else [value]
+    return [str(entry).lower() if isinstance(entry, bool) else entry for entry in entries]
+
+
+def _as_weight(value: Any) -> str:
+    try:
+        if Fraction(str(value)) > 0:
+            return str(value)
+    except (ValueError, ZeroDivisionError):
+        pass
+    raise ValueError('a weight is a number above 0, or a fraction in quotes such as "1/3"')
+
+
+def _as_meaning(value: Any) -> Any:
+    if value in ("missing", "error") or (isinstance(value, int | float) and 0 <= value <= 1):
+        return value
+    raise ValueError('give a degree from 0 to 1, "missing" or "error"')
+
+
+Entries = Annotated[tuple[str, ...], BeforeValidator(_as_list)]
+Degree = Annotated[float, Field(ge=0, le=1)]
+Share = Annotated[float, Field(gt=0, le=1)]
+Weight = Annotated[str, BeforeValidator(_as_weight)]
+Meaning = Annotated[float | Literal["missing", "error"], BeforeValidator(_as_meaning)]
+
+
+class Rule(Settings):
+    """How the answers in one column, or in several alike, become one indicator."""
+
+    column: Entries = ()
+    """The column or columns to read; by default the one with the indicator's name."""
+    combine: Literal["any", "all", "mean"] = "any"
+    """With several columns: take the highest degree, the lowest, or their mean."""
+    label: str | None = None
+    dimension: str | None = None
+    weight: Weight = "1"
+    """Relative to the other indicators of its dimension."""
+    deprived: Entries = ()
+    not_deprived: Entries = ()
+    degrees: dict[str, Degree] = Field(default_factory=dict)
+    below: float | None = None
+    at_most: float | None = None
+    above: float | None = None
+    at_least: float | None = None
+    zero_at: float | None = None
+    one_at: float | None = None
+    valid: tuple[float, float] | None = None
+    """The lowest and highest number that a threshold or ramp accepts."""
+    missing: Entries | None = None
+    """Replaces the file's list."""
+    blank: Meaning | None = None
+    flags: dict[str, Meaning] = Field(default_factory=dict)
+    """What a blank means, by the code in the column of the same name that ends in _F."""
+    deprived_from: Share | None = None
+    personal: bool = False
+    """Asked of adults only: children take it from the adults in their household."""
+
+    @field_validator("valid", mode="before")
+    @classmethod
+    def _range_as_text(cls, value: Any) -> Any:
+        if isinstance(value, str):
+            if (ends := as_range(value)) is None:
+                raise ValueError('give two ends, such as [0, 5] or "0-5"')
+            return tuple(max(-1e308, min(1e308, end)) for end in ends)
+        return value
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if (self.zero_at is None) != (self.one_at is None) or (self.is_ramp and self.zero_at == self.one_at):
+            raise ValueError("a ramp needs both zero_at and one_at, at two different numbers")
+        if len(self.thresholds) + self.is_ramp > 1:
+            raise ValueError('give one threshold or one ramp. For a band, list it: deprived = ["60-75"]')
+        if self.valid and not (self.is_numeric and self.valid[0] <= self.valid[1]):
+            raise ValueError("valid runs from low to high, and needs a threshold or a ramp beside it")
+        seen: dict[str, float | None] = {}
+        for entry, degree in self.listed():
+            if seen.setdefault(fold(entry), degree) != degree:
+                raise ValueError(f"{entry!r} is listed twice, with different meanings. Keep one")
+        return self
+
+    @property
+    def thresholds(self) -> dict[str, float]:
+        return {kind: limit for kind in THRESHOLDS if (limit := getattr(self, kind)) is not None}
+
+    @property
+    def is_ramp(self) -> bool:
+        return self.zero_at is not None
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.is_ramp or bool(self.thresholds)
+
+    @property
+    def is_yes_no(self) -> bool:
+        """Whether the rule maps nothing, so that its column is read as yes/no."""
+        return not (self.is_numeric or self.deprived or self.not_deprived or self.degrees)
+
+    def listed(self) -> list[tuple[str, float | None]]:
+        """Each listed code, label or range with its degree; None for a missing code."""
+        return [
+            *((entry, 1.0) for entry in self.deprived),
+            *((entry, 0.0) for entry in self.not_deprived),
+            *self.degrees.items(),
+            *((entry, None) for entry in self.missing or ()),
+        ]
+
+    def in_words(self) -> str:
+        """The rule as a report states it."""
+        parts = [f"{kind.replace('_', ' ')} {plain(limit)}" for kind, limit in self.thresholds.items()]
+        if self.is_ramp:
+            parts.append(f"from 0 at {plain(self.zero_at)} to 1 at {plain(self.one_at)}")
+        if self.deprived:
+            parts.append(" or ".join(self.deprived))
+        parts += [f"{entry} counts {plain(degree)}" for entry, degree in self.degrees.items() if degree]
+        if isinstance(self.blank, float):
+            parts.append(f"a blank counts {plain(self.blank)}")
+        return "; ".join(["yes", *parts] if self.is_yes_no else parts)
+
+
+class Children(Settings):
+    """How people too young to be interviewed get the personal indicators."""
+
+    age: Entries = Field(min_length=1)
+    """Candidates for the age column: the first that the file has is used."""
+    household: Entries = Field(min_length=1)
+    """Candidates for the household's id."""
+    within: Entries = ()
+    """Columns, such as country and year, within which that id is unique. Those the file lacks are skipped."""
+    under: float = 16
+    adults_share: Share = 0.5
+    """A child lacks an item if at least this share of the household's adults with an answer do."""
+    household_items: int = Field(0, ge=0)
+    """A child counts as poor only if it lacks at least this many items that are not personal."""
+
+
+class Rules(Settings):
+    """A whole rules file."""
+
+    title: str | None = None
+    missing: Entries = ()
+    blank: Meaning = "missing"
+    deprived_from: Share = 0.5
+    """Where an analysis needs yes or no, a degree of at least this is yes."""
+    dimensions: dict[str, Weight] = Field(default_factory=dict)
+    """The dimensions' relative weights; equal by default."""
+    cutoffs: dict[str, str] = Field(default_factory=dict)
+    """Named poverty cut-offs, which `measure` uses by default."""
+    design: dict[Literal["weight", "strata", "psu"], str] = Field(default_factory=dict)
+    """The survey's usual design columns, which `measure` uses where the file has them."""
+    children: Children | None = None
+    indicators: dict[str, Rule] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        used = {rule.dimension for rule in self.indicators.values()}
+        if None in used and len(used) > 1:
+            loose = [name for name, rule in self.indicators.items() if rule.dimension is None]
+            raise ValueError(f"give every indicator a dimension, or none: {listing(loose)} has none")
+        if self.dimensions and (odd := used.symmetric_difference(self.dimensions) - {None}):
+            raise ValueError(
+                f"[dimensions] must weight just the dimensions in use: check {listing(sorted(map(str, odd)))}"
+            )
+        if self.children is None and any(rule.personal for rule in self.indicators.values()):
+            raise ValueError("personal = true needs a [children] table")
+        return self
+
+    def only(self, names: Sequence[str]) -> "Rules":
+        """The rules of some indicators. Cut-offs that were set for all of them are dropped."""
+        if len(names) == len(self.indicators):
+            return self
+        kept = {name: rule for name, rule in self.indicators.items() if name in names}
+        used = {rule.dimension for rule in kept.values()}
+        dimensions = {name: weight for name, weight in self.dimensions.items() if name in used}
+        return self.model_copy(update={"indicators": kept, "dimensions": dimensions, "cutoffs": {}})
+
+
+def _fault(fault: Mapping[str, Any]) -> str:
+    path = [str(step) for step in fault["loc"]]
+    depth = 2 if path[:1] == ["indicators"] and len(path) > 1 else int(path[:1] == ["children"])
+    place, key = f"in [{'.'.join(path[:depth])}], " if depth else "", "".join(path[depth : depth + 1])
+    reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if fault["type"] == "extra_forbidden":
+        known = (Rules, Children, Rule)[depth].model_fields
+        return f"{place}there is no key {key!r}.{suggestion(key, known) or f' Use {listing(known, 25)}.'}"
+    if key == "indicators" and fault["type"] in ("missing", "too_short"):
+        return "there are no indicators. Start each with a line such as [indicators.no_car]."
+    if fault["type"] == "missing" and len(path) == depth + 1:
+        return f"{place}{key} is required."
+    value = f"{key} cannot be {fault['input']!r}: " if key else ""
+    return f"{place}{value}{reason[0].lower()}{reason[1:]}."
+
+
+def preset_text(name: str) -> str:
+    return (files(__package__) / "presets" / f"{name}.toml").read_text(encoding="utf-8")
+
+
+def _read(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except FileNotFoundError:
+        hint = suggestion(path.name, [*PRESETS, *(file.name for file in path.parent.glob("*.toml"))])
+        raise InputError(
+            f"There is no rules file {path}, and the presets are {listing(PRESETS)}.{hint}"
+        ) from None
+    except UnicodeError:
+        raise InputError(f"{path.name} is not UTF-8 text. Save the rules file as UTF-8.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read as a rules file: {error.strerror}.") from None
+
+
+def read_rules(source: Any) -> Rules:
+    """Rules from a TOML file, a preset's name, a mapping laid out like the file, or `Rules`."""
+    if isinstance(source, Rules):
+        return source
+    name = "The rules"
+    if isinstance(source, str | os.PathLike):
+        name = Path(source).name
+        try:
+            source = tomllib.loads(
+                preset_text(name) if is_preset(source) else _read(Path(source).expanduser())
+            )
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(f"{name} is not valid TOML: {error}. Text and ranges go in quotes.") from None
+    try:
+        return Rules.model_validate(source)
+    except ValidationError as error:
+        raise InputError("\n".join(f"{name}: {_fault(fault)}" for fault in error.errors()[:10])) from None
