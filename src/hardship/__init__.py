@@ -1,1 +1,51 @@
 """Household poverty analysis, from register files to a report that is safe to hand out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hardship.errors import InputError
+
+if TYPE_CHECKING:
+    from hardship.classes.analysis import rank_classes
+    from hardship.dynamics.analysis import fit_dynamics
+    from hardship.measure.analysis import measure_poverty
+    from hardship.models import load
+    from hardship.network.analysis import fit_network
+    from hardship.risk.analysis import fit_risk
+    from hardship.tables import read_table
+    from hardship.takeup.analysis import fit_takeup
+
+__version__ = "0.1.0"
+__all__ = [
+    "InputError",
+    "fit_dynamics",
+    "fit_network",
+    "fit_risk",
+    "fit_takeup",
+    "load",
+    "measure_poverty",
+    "rank_classes",
+    "read_table",
+]
+
+# Imported on first use, so that one analysis does not pay for the libraries of the others.
+_HOMES = {
+    "fit_dynamics": "dynamics.analysis",
+    "fit_network": "network.analysis",
+    "fit_risk": "risk.analysis",
+    "fit_takeup": "takeup.analysis",
+    "load": "models",
+    "measure_poverty": "measure.analysis",
+    "rank_classes": "classes.analysis",
+    "read_table": "tables",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hardship' has no attribute {name!r}")
+    return getattr(import_module(f"hardship.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from hardship.cli.main import main
+
+main()

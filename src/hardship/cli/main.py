@@ -1,0 +1,98 @@
+"""The `hardship` command. Heavy libraries are imported only once a command runs."""
+
+import io
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from cyclopts import App, CycloptsError, Group
+
+from hardship import __version__, analyses
+from hardship.cli.parameters import command
+from hardship.errors import InputError
+
+QUESTIONS = Group("Questions", sort_key=0)
+TOOLS = Group("Tools", sort_key=1)
+
+
+def _publish(compute: Callable[[], Any], out: Path) -> None:
+    from hardship.cli.terminal import announce, showing_progress
+    from hardship.compute.progress import advance
+    from hardship.publish import folder
+    from hardship.publish.save import save
+
+    folder.prepare(out)
+    with showing_progress():
+        result = compute()
+        output = result.output()
+        advance("Drawing the report")
+        report = save(output, result.options, out)
+    announce(report, output.usage)
+
+
+def _analyse(name: str, inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
+    options = analyses.declaration(name).options.parse(given)
+    _publish(lambda: analyses.run(name, inputs, options), out)
+
+
+def _score(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
+    from hardship.models import load
+
+    model, files = load(inputs[0]), inputs[1:]
+    wanted = analyses.declaration(model.kind).inputs
+    if len(files) != len(wanted):
+        raise InputError(
+            f"A {model.kind} model is applied as: hardship score MODEL {' '.join(wanted).upper()}"
+        )
+    if inputs[0].resolve().is_relative_to(out.resolve() / "private") or inputs[0].resolve() == out.resolve():
+        raise InputError(f"Scoring into {out} would replace the model and its report. Choose another --out.")
+    _publish(lambda: model.score(*files, **given), out)
+
+
+def build_app() -> App:
+    app = App(
+        name="hardship",
+        help="Household poverty analysis, from register files to a report that is safe to hand out.",
+        version=__version__,
+        help_format="plaintext",
+        result_action="return_none",
+    )
+    score_options: dict[str, Any] = {}
+    for position, name in enumerate(analyses.NAMES):
+        try:
+            analysis = analyses.declaration(name)
+        except Exception:  # WIP
+            continue
+        run = command(
+            partial(_analyse, name), analysis.question, analysis.inputs, analysis.options.model_fields
+        )
+        app.command(run, name=name, group=QUESTIONS, sort_key=position)
+        score_options |= analysis.score_options.model_fields if analysis.score_options else {}
+    inputs = {
+        "model": "A saved model.json, or the output folder that holds one.",
+        "file": "The new rows.",
+        "edges": "The ties among them, for a take-up model.",
+    }
+    summary = "Apply a saved model to new rows, without refitting."
+    score = command(_score, summary, inputs, score_options, out="scores", optional=("edges",))
+    app.command(score, name="score", group=TOOLS)
+    app.command(
+        "hardship.cli.rules:rules",
+        name="rules",
+        group=TOOLS,
+        help="Draft a deprivation rules file from data.",
+    )
+    return app
+
+
+def main(arguments: list[str] | None = None) -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        build_app()(arguments, exit_on_error=False, print_error=False)
+    except (InputError, CycloptsError) as error:
+        print(f"hardship: {error}", file=sys.stderr)
+        sys.exit(2)

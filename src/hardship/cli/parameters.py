@@ -1,0 +1,100 @@
+"""Commands made from declared options. Values stay text here: pydantic alone converts and checks them."""
+
+import inspect
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, get_args, get_origin
+
+from cyclopts import Group, Parameter
+from pydantic.fields import FieldInfo
+
+from hardship.options import DesignOptions, DisclosureOptions, Options, ReadOptions, flag
+
+Out = Annotated[Path, Parameter(help="Folder to write share/ and private/ in.")]
+
+_GROUPS = [
+    (DesignOptions, Group("Sample design", sort_key=2)),
+    (ReadOptions, Group("Reading the file", sort_key=3)),
+    (DisclosureOptions, Group("Disclosure control", sort_key=4)),
+    (Options, Group("Running", sort_key=5)),
+]
+_OWN = Group("Options", sort_key=1)
+
+
+def _choices(annotation: Any) -> list[str]:
+    if get_origin(annotation) is Literal:
+        return [str(choice) for choice in get_args(annotation)]
+    return [choice for part in get_args(annotation) for choice in _choices(part)]
+
+
+def describe(option: FieldInfo) -> tuple[str, str]:
+    """An option's help with its choices, and its default as a user would type it."""
+    text = " ".join((option.description or "").split())
+    if choices := _choices(option.annotation):
+        text += f" One of: {' | '.join(choices)}."
+    default = None if option.default_factory else option.default
+    if option.is_required():
+        return text, "required"
+    if isinstance(default, bool):
+        return text, "on" if default else "off"
+    return text, ",".join(map(str, default)) if isinstance(
+        default, tuple
+    ) else "" if default is None else str(default)
+
+
+def _keyword(name: str, option: FieldInfo) -> inspect.Parameter:
+    text, default = describe(option)
+    settings: dict[str, Any] = {
+        "name": flag(name),
+        "help": text + {"": "", "required": " [required]"}.get(default, f" [default: {default}]"),
+        "group": next((group for owner, group in _GROUPS if name in owner.model_fields), _OWN),
+        "show_default": False,
+    }
+    if option.annotation is bool:
+        annotation: Any = Annotated[bool | None, Parameter(**settings)]
+    else:
+        # Repeats add up, and '--missing -1' is a value, not an option.
+        loose = Parameter(**settings, negative=(), allow_leading_hyphen=True, json_list=False, metavar="")
+        annotation = Annotated[list[str] | None, loose]
+    return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def command(
+    action: Callable[[list[Path], Path, dict[str, Any]], None],
+    summary: str,
+    inputs: Mapping[str, str],
+    options: Mapping[str, FieldInfo],
+    *,
+    out: str = "out",
+    optional: tuple[str, ...] = (),
+) -> Callable[..., None]:
+    """A function for cyclopts that calls `action(inputs, out, options given)`."""
+
+    def run(*paths: Path | None, **given: Any) -> None:
+        folder = given.pop("out", Path(out))
+        values = {
+            name: ",".join(v) if isinstance(v, list) else v for name, v in given.items() if v is not None
+        }
+        action([path for path in paths if path is not None], folder, values)
+
+    positional = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.POSITIONAL_ONLY,
+            default=None if name in optional else inspect.Parameter.empty,
+            annotation=Annotated[
+                Path | None if name in optional else Path,
+                Parameter(help=text, group=Group("Input", sort_key=0)),
+            ],
+        )
+        for name, text in inputs.items()
+    ]
+    out_annotation = Annotated[Out, Parameter(group=_OWN)]
+    folder = inspect.Parameter(
+        "out", inspect.Parameter.KEYWORD_ONLY, default=Path(out), annotation=out_annotation
+    )
+    parameters = [*positional, folder, *(_keyword(name, option) for name, option in options.items())]
+    run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    run.__doc__ = summary
+    return run

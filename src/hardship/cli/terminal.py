@@ -1,0 +1,49 @@
+"""What the command prints."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
+
+from hardship.compute.progress import listening
+
+if TYPE_CHECKING:
+    from hardship.publish import Usage
+
+
+@contextmanager
+def showing_progress() -> Iterator[None]:
+    """Bars on a terminal; in a log, one line as each step starts."""
+    console = Console(stderr=True)
+    columns = (
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+    )
+    steps: dict[str, TaskID] = {}
+    with Progress(*columns, console=console, disable=not console.is_terminal) as bars:
+
+        def listen(step: str, done: int, total: int) -> None:
+            if step not in steps:
+                steps[step] = bars.add_task(step[:1].upper() + step[1:])
+                if not console.is_terminal:
+                    console.out(f"{step[:1].upper()}{step[1:]}...", highlight=False)
+            bars.update(steps[step], completed=done, total=total)
+
+        with listening(listen):
+            yield
+        for task in bars.tasks:
+            bars.update(task.id, completed=task.total)
+
+
+def announce(report: Path, usage: "Usage | None" = None, least: int = 0) -> None:
+    from hardship.publish.report import usage_sentence
+
+    if usage:
+        print(usage_sentence(usage, least))
+    print(f"Report to hand out: {report}")
+    print(f"Exact tables and anything about one household: {report.parent.parent / 'private'}")

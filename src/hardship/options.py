@@ -1,0 +1,232 @@
+"""Options, declared once for the function, the command and the study file.
+
+This module and each analysis's `options.py` import nothing heavy, so that `--help` stays instant.
+"""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+
+from hardship.errors import InputError, suggestion
+
+R = TypeVar("R")
+
+EVERY_COLUMN = "*"
+
+
+def split_commas(value: Any) -> Any:
+    """Accept 'a,b,c', a single value or any sequence where a list is wanted."""
+    if isinstance(value, str):
+        return tuple(part.strip() for part in value.split(",") if part.strip())
+    if isinstance(value, Iterable):
+        return tuple(value)
+    return value if value is None else (value,)
+
+
+def _codes_by_column(value: Any) -> dict[str, tuple[str, ...]]:
+    if isinstance(value, Mapping):
+        return {str(column): tuple(map(str, split_commas(codes) or ())) for column, codes in value.items()}
+    by_column: dict[str, tuple[str, ...]] = {}
+    for entry in split_commas(value) or ():
+        column, _, code = str(entry).rpartition("=")
+        column = column.strip() or EVERY_COLUMN
+        by_column[column] = by_column.get(column, ()) + ((code.strip(),) if code.strip() else ())
+    return by_column
+
+
+KEY = "key"
+FILE = "file"
+
+Columns = Annotated[tuple[str, ...], BeforeValidator(split_commas)]
+Codes = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_codes_by_column)]
+# A key identifies, groups or weights rows: it is never an item, and general missing codes spare it.
+Key = Annotated[str, KEY]
+OptionalKey = Annotated[str | None, KEY]
+Keys = Annotated[Columns, KEY]
+# A further input. A study file resolves its path and hashes it; Python may pass an object instead.
+File = Annotated[Any, FILE]
+
+
+class Settings(BaseModel):
+    """A validated, frozen set of named values, each documented by its docstring."""
+
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        coerce_numbers_to_str=True,
+        allow_inf_nan=False,
+        defer_build=True,
+    )
+
+    @classmethod
+    def parse(cls, values: Mapping[str, Any]) -> Self:
+        try:
+            return cls.model_validate(values)
+        except ValidationError as error:
+            raise InputError("\n".join(cls.faults(error))) from None
+
+    @classmethod
+    def faults(cls, error: ValidationError) -> list[str]:
+        faults = []
+        for fault in error.errors():
+            name = str(fault["loc"][0]) if fault["loc"] else ""
+            reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
+            if fault["type"] == "extra_forbidden":
+                faults.append(f"There is no option {name!r}.{suggestion(name, cls.model_fields)}")
+            elif fault["type"] == "missing":
+                faults.append(f"{flag(name)} is required. {cls.model_fields[name].description}")
+            elif name:
+                faults.append(f"{flag(name)} cannot be {fault['input']!r}: {reason[0].lower()}{reason[1:]}.")
+            else:
+                faults.append(f"{reason}.")
+        return faults
+
+    @classmethod
+    def marked(cls, mark: str) -> list[str]:
+        return [name for name, option in cls.model_fields.items() if mark in option.metadata]
+
+    def key_columns(self) -> list[str]:
+        values = (getattr(self, name) for name in self.marked(KEY))
+        return [
+            column for value in values if value for column in ([value] if isinstance(value, str) else value)
+        ]
+
+    def files(self) -> dict[str, Path]:
+        values = {name: getattr(self, name) for name in self.marked(FILE)}
+        return {name: Path(value) for name, value in values.items() if isinstance(value, str | Path)}
+
+
+class ReadOptions(Settings):
+    """How a file's cells are read."""
+
+    missing: Codes = Field(default_factory=dict)
+    """Codes for a missing answer: 8,-1 for all answers, income=-9 or 'PP*=98' for some columns as well,
+    and score= for a column in which those codes are real values."""
+    yes: Codes = Field(default_factory=dict)
+    """The code that means yes in a column that is not plainly yes/no: 1 for a 1/2 column, or debt=2."""
+    no: Codes = Field(default_factory=dict)
+    """The codes that mean no, where a column has more than two."""
+    labels: File = None
+    """A table of column names and the labels under which the report shows them; in Python, also a dict."""
+    sheet: str | None = None
+    """The sheet of a workbook to read."""
+    encoding: str | None = None
+    """The encoding of a text file, such as cp1250, where it is not recognised."""
+    decimal: Literal[".", ","] | None = None
+    """The decimal mark, where a number such as 1.234 leaves it open."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    """Day or month first, where a date such as 01/02/2024 leaves it open."""
+
+    def over(self, earlier: "ReadOptions") -> Self:
+        """These options, with the earlier codes and spellings wherever they give none."""
+        codes = {kind: getattr(earlier, kind) | getattr(self, kind) for kind in ("missing", "yes", "no")}
+        marks = {name: getattr(self, name) or getattr(earlier, name) for name in ("decimal", "date_order")}
+        return self.model_copy(update=codes | marks)
+
+
+class DisclosureOptions(Settings):
+    """What may go into share/."""
+
+    min_households: int = Field(10, ge=1)
+    """Withhold from share/ a figure that rests on, or leaves outside it, fewer households than this."""
+
+
+class Options(ReadOptions, DisclosureOptions):
+    """What every analysis takes."""
+
+    seed: int = Field(2021, ge=0, lt=2**63)
+    """Seed of every random step."""
+    jobs: int | None = Field(None, ge=1, le=1024)
+    """Cores to use; all by default. Results do not depend on it."""
+
+
+class ItemOptions(Settings):
+    """Which columns are analysed."""
+
+    items: Columns = ()
+    """Columns to analyse, by name or pattern (a,b,c or 'HS0*'); by default all that no other option names."""
+    exclude: Columns = ()
+    """Columns to leave out, by name or pattern."""
+
+
+class RuleOptions(Settings):
+    """How raw answers become indicators."""
+
+    rules: File = None
+    """A TOML file of deprivation rules, or a preset: eurostat9 or eurostat13."""
+
+
+class DesignOptions(Settings):
+    """How the rows were sampled."""
+
+    weight: OptionalKey = None
+    """Column of sampling weights. Their scale never changes a result."""
+    count: OptionalKey = None
+    """Column that says how many identical rows each row stands for."""
+    strata: OptionalKey = None
+    """Column of sampling strata."""
+    psu: OptionalKey = None
+    """Column of primary sampling units (clusters), numbered within or across strata."""
+    lonely_psu: Literal["adjust", "average", "certainty", "error"] = "adjust"
+    """Rule for a stratum with one PSU: centre it on the overall mean, give it the other strata's mean
+    variance, let it add no variance, or stop."""
+
+
+class ScoreOptions(Options):
+    """What `score` takes. The codes given when the model was fitted hold unless given again."""
+
+    id: OptionalKey = None
+    """Column that identifies a row; by default the one that the model was fitted with."""
+
+
+@dataclass(frozen=True)
+class Analysis:
+    """What the command line and the study file need to know of an analysis."""
+
+    question: str
+    function: str
+    """Its public name in Python."""
+    options: type[Options]
+    inputs: Mapping[str, str] = field(default_factory=lambda: {"file": "The table to analyse."})
+    """The positional inputs, each with its help."""
+    score_options: type[ScoreOptions] | None = None
+    """None if it saves no model to score with."""
+
+
+def flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def takes(declared: type[Settings]) -> Callable[[Callable[..., R]], Callable[..., R]]:
+    """Turn `f(frame, options)` into the public `f(frame, **options)`, with its signature and help."""
+
+    def decorate(function: Callable[..., R]) -> Callable[..., R]:
+        inputs = [p for p in inspect.signature(function).parameters.values() if p.name != "options"]
+
+        @functools.wraps(function)
+        def public(*frames: Any, **values: Any) -> R:
+            named = {p.name: values.pop(p.name) for p in inputs if p.name in values}
+            return function(*frames, **named, options=declared.parse(values))
+
+        keywords, lines = [], []
+        for name, option in declared.model_fields.items():
+            default = (
+                inspect.Parameter.empty
+                if option.is_required()
+                else None
+                if option.default_factory
+                else option.default
+            )
+            keywords.append(inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default))
+            lines.append(f"{name}: {' '.join((option.description or '').split())}")
+        public.__signature__ = inspect.Signature([*inputs, *keywords])  # type: ignore[attr-defined]
+        public.__doc__ = "\n".join([inspect.getdoc(function) or "", "", *lines])
+        return public
+
+    return decorate

@@ -1,0 +1,121 @@
+"""What an analysis hands over: exact tables, and sections that only ever see the released ones."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.publish.guards import Guard, Named, covered_rows
+from hardship.publish.model import SavedModel
+
+WITHHELD = "withheld"
+
+Tables = Mapping[str, pl.DataFrame]
+"""An analysis's tables by name, after disclosure control: a withheld figure is null, and rows may be gone."""
+
+
+def say(value: Any, spec: str = "") -> str:
+    """Format a released figure for a sentence."""
+    return WITHHELD if value is None else format(value, spec)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table of aggregates. It goes to private/ as it is, and to share/ as its guards allow."""
+
+    name: str
+    """The file's stem. Never made from the user's text."""
+    title: str
+    data: pl.DataFrame
+    guards: Sequence[Guard | Named]
+    """Every cell that is not text needs one. Text needs one where it states a result."""
+    _: KW_ONLY
+    show: Mapping[str, str] = field(default_factory=dict)
+    """The report's columns: a heading, and a template such as '{low:.1%} to {high:.1%}'. Without any, the
+    report only links to the file."""
+    order: Sequence[pl.Expr] = ()
+    """Ascending sort keys, applied after withholding. A table sorted beforehand would betray the rank of
+    a withheld figure."""
+    shown_rows: pl.Expr | None = None
+    """Which released rows the report prints; the file has them all."""
+    most_rows: int = 40
+
+    def __post_init__(self) -> None:
+        for cells in self.data:
+            if cells.dtype in (pl.String, pl.Enum, pl.Categorical):
+                continue
+            guards = [g for g in self.guards if isinstance(g, Guard) and cells.name in g.columns]
+            covered = np.logical_or.reduce(
+                [cells.is_null().to_numpy(), *(covered_rows(self.data, g) for g in guards)]
+            )
+            if not covered.all():
+                raise TypeError(f"Column {cells.name!r} of table {self.name!r} has cells without a guard.")
+
+    def ordered(self, data: pl.DataFrame) -> pl.DataFrame:
+        return data.sort(self.order, nulls_last=True, maintain_order=True) if self.order else data
+
+
+@dataclass(frozen=True)
+class Figure:
+    name: str
+    """The file's stem. Never made from the user's text."""
+    caption: str
+    draw: Callable[[Tables], Any]
+    """Returns an Altair chart, or None if nothing is left to draw. It must use no other data."""
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    finding: Callable[[Tables], str]
+    """The opening sentences, in plain text. It must use no other data."""
+    _: KW_ONLY
+    figures: Sequence[Figure] = ()
+    sheets: Sequence[Sheet] = ()
+    method: str = ""
+    """Plain text. It may quote settings, but no figure that comes from the data."""
+    page: str | None = None
+    """A file stem under which the section is also written alone, for printing: a scorecard, say."""
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The rows that an analysis used, and those that it left out."""
+
+    used: float
+    left_out: Mapping[str, float] = field(default_factory=dict)
+    """By reason, worded to follow a number: 'with a missing answer'."""
+    unit: str = "rows"
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """`Table.skipped`: lines of the file that were no data."""
+
+
+@dataclass(frozen=True)
+class Output:
+    title: str
+    sections: Sequence[Section]
+    """The first one's finding also stands in a study's summary."""
+    usage: Usage
+    _: KW_ONLY
+    rows: pl.DataFrame | None = None
+    """One row per household, for private/rows.csv."""
+    model: SavedModel | None = None
+    private_tables: Mapping[str, pl.DataFrame] = field(default_factory=dict)
+    private_files: Mapping[str, Callable[[], bytes]] = field(default_factory=dict)
+    """By path under private/. A part made from the user's text goes through `folder.safe_name`."""
+
+    def __post_init__(self) -> None:
+        figures = [figure for section in self.sections for figure in section.figures]
+        for names in ([sheet.name for sheet in self.sheets], [figure.name for figure in figures]):
+            if len(set(names)) < len(names):
+                raise TypeError(f"Two tables or two figures share a name among {names}.")
+
+    @property
+    def sheets(self) -> list[Sheet]:
+        return [sheet for section in self.sections for sheet in section.sheets]
+
+    @property
+    def exact_tables(self) -> dict[str, pl.DataFrame]:
+        return {sheet.name: sheet.ordered(sheet.data) for sheet in self.sheets} | dict(self.private_tables)

@@ -1,0 +1,1 @@
+"""Weights, design variance and replicates."""

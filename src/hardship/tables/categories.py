@@ -1,0 +1,98 @@
+"""Categories and ids."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from hardship.errors import check_limit
+from hardship.tables.spelling import fold, natural_order, plain
+from hardship.tables.table import Table
+
+MOST_CATEGORIES = 1_000_000
+
+
+@dataclass(frozen=True)
+class Categories:
+    """A coded column. Spellings that differ only in case, spacing or accent form are one category."""
+
+    codes: np.ndarray
+    """Per row, the position of its category; -1 where missing."""
+    values: list[str]
+    """The categories as the file spells them, in their natural order. Compare them through `fold`."""
+    labels: list[str]
+    """The same as a report shows them: under their value labels, if any."""
+
+
+def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
+    """The distinct values, and each row's position among them (-1 where null)."""
+    values = cells.drop_nulls().unique().sort()
+    if cells.dtype == pl.String:
+        positions = cells.cast(pl.Enum(values)).to_physical().cast(pl.Int32)
+    else:
+        positions = (cells.rank("dense").cast(pl.Int32) - 1) if len(values) else cells.cast(pl.Int32)
+    return values, positions.fill_null(-1).to_numpy()
+
+
+def categories(table: Table, column: str, *, most: int = MOST_CATEGORIES) -> Categories:
+    """Code a column. More than `most` categories are refused."""
+    cells = table.column(column)
+    spellings, positions = distinct(cells)
+    what = f"categories in column {cells.name!r} of {table.source}"
+    remedy = "Group them into fewer, or choose another column."
+    check_limit(what, len(spellings), max(20 * most, MOST_CATEGORIES), remedy)
+    rows = np.bincount(positions + 1, table.repeats, len(spellings) + 1)[1:]
+    texts = [plain(value) for value in spellings]
+    keys = [fold(text) for text in texts]
+    usual: dict[str, str] = {}
+    for index in np.argsort(-rows, kind="stable"):
+        usual.setdefault(keys[index], texts[index])
+    check_limit(what, len(usual), most, remedy)
+
+    order = sorted(usual, key=natural_order)
+    dtype = table.cells.get_column(cells.name).dtype
+    if isinstance(dtype, pl.Enum):
+        order = [key for key in dict.fromkeys(map(fold, dtype.categories)) if key in usual]
+    place = {key: position for position, key in enumerate(order)}
+    recode = np.array([*(place[key] for key in keys), -1], np.int32)
+    values = [usual[key] for key in order]
+    labels = [table.value_labels.get(cells.name, {}).get(value, value) for value in values]
+    if len(set(labels)) < len(labels):
+        labels = [f"{label} ({value})" for label, value in zip(labels, values, strict=True)]
+    return Categories(recode[positions], values, labels)
+
+
+def identifiers(table: Table, column: str, *, blanks: bool = False) -> pl.Series:
+    """Ids as text, equal across formats: SPSS's 17.0 is '17', and '007' keeps its zeros."""
+    cells = table.column(column)
+    if cells.dtype.is_float():
+        rounded = (cells.abs() > 2.0 ** (53 if cells.dtype == pl.Float64 else 24)).fill_null(False)
+        if not rounded.any() and (cells == cells.round()).all():
+            cells = cells.cast(pl.Int64)
+    elif cells.dtype == pl.String:
+        rounded = cells.str.contains(r"^\d[.,]\d+[eE]\+\d\d$").fill_null(False)
+        if cells.str.contains(r"^\d+\.0$").all():
+            cells = cells.str.strip_suffix(".0")
+    else:
+        rounded = pl.Series([False])
+    if rounded.any():
+        raise table.fault(
+            cells.name,
+            f"has ids that were rounded as numbers: {table.tally(cells, rounded)}. Export them as text.",
+        )
+    if cells.null_count() and not blanks:
+        raise table.fault(
+            cells.name, f"has {table.tally(cells, cells.is_null())}. Fill it in, or remove those rows."
+        )
+    return cells.cast(pl.String)
+
+
+def unique_identifiers(table: Table, column: str) -> pl.Series:
+    """Ids that must each occur once."""
+    ids = identifiers(table, column)
+    repeated = ids.is_duplicated()
+    if repeated.any():
+        raise table.fault(
+            ids.name, f"has duplicate ids: {table.tally(ids, repeated)}. Keep one row for each id."
+        )
+    return ids

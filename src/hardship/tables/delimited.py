@@ -1,0 +1,125 @@
+"""CSV and TSV, read in blocks so that size is no limit."""
+
+import csv
+import gzip
+import io
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any
+
+import charset_normalizer
+import polars as pl
+
+from hardship.errors import InputError
+from hardship.options import ReadOptions
+from hardship.tables.faults import unreadable_as_fault
+from hardship.tables.layout import HEAD_ROWS, Grid, Layout, data_rows, find_layout
+from hardship.tables.numbers import decimal_mark
+from hardship.tables.spelling import PADDING
+from hardship.tables.table import Table
+
+_BLOCK = 1 << 23
+_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
+
+
+def _open(path: Path, mode: str, **text: Any) -> IO[Any]:
+    opener: Any = gzip.open if path.suffix.lower() == ".gz" else open
+    return opener(path, mode, **text)
+
+
+def _encoding(path: Path) -> str:
+    with _open(path, "rb") as stream:
+        blocks = iter(lambda: stream.read(_BLOCK), b"")
+        # Only text beyond ASCII says anything of the encoding. Its edges may split a character.
+        sample = next((block for block in blocks if not block.isascii()), b"")
+        sample += next(blocks, b"")
+    if len(sample) == 2 * _BLOCK:
+        sample = sample.rstrip(bytes(range(128, 256)))
+    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
+    return match.encoding if match else "utf_8"
+
+
+def _rows(lines: Iterable[str], separator: str) -> Any:
+    return csv.reader(
+        (line.removeprefix("\ufeff") for line in lines), delimiter=separator, skipinitialspace=True
+    )
+
+
+def _separator(lines: list[str]) -> str:
+    """The separator that cuts the most lines into one width. A decimal comma misses the header."""
+
+    def regularity(separator: str) -> int:
+        widths = Counter(len(row) for row in _rows(lines, separator) if len(row) > 1)
+        return max(widths.values(), default=0)
+
+    scores = {separator: regularity(separator) for separator in "\t;,|"}
+    return max(scores, key=scores.__getitem__)
+
+
+def _checked_rows(source: str, block: str, line: int, separator: str, width: int) -> pl.DataFrame:
+    """The slow way through a block whose lines differ in width."""
+    reader = _rows(io.StringIO(block), separator)
+    rows = []
+    for row in reader:
+        if len(row) != width:
+            filled = [position for position, cell in enumerate(row) if cell.strip(PADDING)]
+            is_note = filled == [0] and len(row) == 1 and " " in row[0].strip()
+            if filled and not is_note and not filled[-1] < width < len(row):
+                raise InputError(
+                    f"{source}: line {line + reader.line_num} has {len(row)} cells, but the table has "
+                    f"{width}. The file may be cut off, or a text may hold an unquoted {separator!r}."
+                )
+            row = (row + [""] * width)[:width]
+        rows.append(row)
+    return pl.DataFrame(rows, schema={str(position): pl.String for position in range(width)}, orient="row")
+
+
+def _parse(source: str, block: str, line: int, separator: str, width: int) -> pl.DataFrame:
+    if f'{separator} "' not in block:
+        schema = {str(position): pl.String for position in range(width)}
+        try:
+            cells = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=schema)
+        except pl.exceptions.PolarsError:
+            cells = pl.DataFrame()
+        # Polars pads short lines in silence; the count of separators gives them away.
+        if cells.height and block.count(separator) == cells.height * (width - 1):
+            return cells
+    return _checked_rows(source, block, line, separator, width)
+
+
+def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Iterator[pl.DataFrame]:
+    with _open(path, "rt", encoding=encoding) as stream:
+        reader = _rows(iter(stream.readline, ""), separator)
+        above = list(islice(reader, layout.first_row))
+        line = reader.line_num
+        width = max(layout.names) + 1
+        # A separator that ends every line adds a column with nothing in it.
+        width = max(width, len(above[-1])) if above else width
+        while block := stream.read(_BLOCK) + stream.readline():
+            while block.count('"') % 2 and (more := stream.read(len(block)) + stream.readline()):
+                block += more
+            cells = _parse(path.name, block.rstrip("\n\x1a") + "\n", line, separator, width)
+            line += block.count("\n")
+            yield pl.DataFrame(
+                [cells.to_series(position).alias(name) for position, name in layout.names.items()]
+            )
+
+
+def read_delimited(path: Path, options: ReadOptions, header: bool) -> Table:
+    encoding = options.encoding or _encoding(path)
+    with _open(path, "rt", encoding=encoding) as stream:
+        lines = list(islice(stream, HEAD_ROWS))
+    separator = _separator(lines)
+    head: Grid = list(_rows(lines, separator))
+    layout = find_layout(path.name, head, header=header)
+    decimal = decimal_mark(cell.strip(PADDING) for row in head[layout.first_row :] for cell in row)
+    skipped: dict[str, int] = {}
+
+    def batches() -> Iterator[pl.DataFrame]:
+        with unreadable_as_fault(path):
+            yield from data_rows(path.name, _batches(path, encoding, separator, layout), skipped)
+
+    decimal = decimal or ("." if separator == "," else None)
+    return Table(path.name, list(layout.names.values()), batches, decimal=decimal, skipped=skipped)

@@ -1,0 +1,30 @@
+"""Turn the readers' many exceptions into one message."""
+
+import csv
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import polars as pl
+
+from hardship.errors import InputError
+
+
+@contextmanager
+def unreadable_as_fault(path: Path, *also: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (UnicodeError, LookupError) as error:
+        if isinstance(error, KeyError | IndexError):
+            raise
+        raise InputError(
+            f"{path.name} cannot be read as text ({error}). Name its encoding with --encoding, "
+            "or save it as UTF-8."
+        ) from None
+    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, *also) as error:
+        reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
+        raise InputError(
+            f"{path.name} cannot be read: {reason}. It may be damaged, cut off, or in another format than "
+            "its name says."
+        ) from None

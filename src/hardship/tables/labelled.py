@@ -1,0 +1,41 @@
+"""SPSS, Stata and SAS files, with their labels. User-missing codes arrive as nulls."""
+
+from pathlib import Path
+from typing import Any
+
+import pyreadstat
+
+from hardship.options import ReadOptions
+from hardship.tables.faults import unreadable_as_fault
+from hardship.tables.spelling import plain
+from hardship.tables.table import Table
+
+_READERS: dict[str, Any] = {
+    ".sav": pyreadstat.read_sav,
+    ".zsav": pyreadstat.read_sav,
+    ".dta": pyreadstat.read_dta,
+    ".sas7bdat": pyreadstat.read_sas7bdat,
+    ".xpt": pyreadstat.read_xport,
+}
+
+
+def read_labelled(path: Path, options: ReadOptions) -> Table:
+    suffix = path.suffix.lower()
+    settings: dict[str, Any] = {"output_format": "polars", "encoding": options.encoding}
+    # SAS keeps value labels in a catalogue beside the data.
+    catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
+    catalogue = next((file for file in catalogues if suffix == ".sas7bdat" and file.is_file()), None)
+    with unreadable_as_fault(path, pyreadstat.ReadstatError, pyreadstat.PyreadstatError):
+        cells, meta = _READERS[suffix](path, **settings)
+        coded = meta.variable_value_labels
+        if catalogue:
+            formats = pyreadstat.read_sas7bcat(catalogue, output_format="dict")[1].value_labels
+            coded = {
+                column: formats[name] for column, name in meta.variable_to_label.items() if name in formats
+            }
+    labels = {column: plain(label) for column, label in meta.column_names_to_labels.items() if label}
+    value_labels = {
+        column: {plain(code): plain(label) for code, label in codes.items()}
+        for column, codes in coded.items()
+    }
+    return Table(path.name, cells.columns, cells, labels, value_labels)

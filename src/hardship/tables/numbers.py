@@ -1,0 +1,110 @@
+"""Numbers, whichever decimal mark and thousands separator they were saved with."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import polars as pl
+
+from hardship.tables.table import Table
+
+_CODE_LIKE = r"^0\d+$|^\d{16,}$"
+_ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
+
+
+def _parse(text: pl.Series, decimal: str) -> pl.Series:
+    """Floats under one convention; null where the text does not fit it."""
+    marks = "[, '’]" if decimal == "." else "[. '’]"
+    text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all(r"\s?[$€£]\s?", "")
+    grouped = rf"[1-9]\d{{0,2}}({marks}\d{{2,3}})*{marks}\d{{3}}"
+    fits = text.str.contains(rf"^[-+]?({grouped}|\d*)([{decimal}]\d*)?([eE][-+]?\d+)?$")
+    bare = text.str.replace_all(marks, "").str.replace(",", ".")
+    return bare.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that a sample of a file's cells shows, if it shows just one."""
+    text = pl.Series(list(set(cells)), dtype=pl.String)
+    point, comma = _parse(text, ".").is_not_null(), _parse(text, ",").is_not_null()
+    shown = [mark for mark, only in ((".", point & ~comma), (",", comma & ~point)) if only.any()]
+    return shown[0] if len(shown) == 1 else None
+
+
+def _is_plain(table: Table, text: pl.Series, values: pl.Series) -> bool:
+    """Whether polars' own reading of the text is complete and beyond doubt."""
+    if values.null_count() > text.null_count():
+        return False
+    return (table.options.decimal or table.decimal) == "." or not text.str.contains(_ONE_GROUP).any()
+
+
+def _readings(table: Table, text: pl.Series) -> list[pl.Series]:
+    """The readings that fit the most cells: two if the column leaves its decimal mark open."""
+    values = text.cast(pl.Float64, strict=False)
+    if _is_plain(table, text, values):
+        return [values]
+    point, comma = _parse(text, "."), _parse(text, ",")
+    if point.null_count() != comma.null_count() or point.equals(comma):
+        return [min(point, comma, key=pl.Series.null_count)]
+    return {".": [point], ",": [comma], None: [point, comma]}[table.options.decimal or table.decimal]
+
+
+def _checked(table: Table, cells: pl.Series, readings: list[pl.Series]) -> pl.Series:
+    values = readings[0]
+    stray = cells.is_not_null() & ~values.is_finite().fill_null(False)
+    if stray.any():
+        raise table.fault(
+            cells.name,
+            f"should hold numbers, but has {table.tally(cells, stray)}. "
+            "Correct the value, or list it under --missing if it means no answer.",
+        )
+    if len(readings) > 1:
+        differs = (values != readings[1]).fill_null(False)
+        raise table.fault(
+            cells.name,
+            f"has {table.tally(cells, differs)}, where the mark could be a decimal mark or a thousands "
+            "separator. Say which is the decimal mark: --decimal . or --decimal ,",
+        )
+    return values
+
+
+def numbers(table: Table, column: str) -> np.ndarray:
+    """A column as floats, NaN where missing. Anything else than a finite number is an error."""
+    cells = table.column(column)
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        readings = [cells.cast(pl.Float64)]
+    else:
+        readings = _readings(table, cells.cast(pl.String))
+    return _checked(table, cells, readings).to_numpy(writable=True)
+
+
+def _typed_text(table: Table, text: pl.Series, strict: bool) -> pl.Series:
+    readings = _readings(table, text)
+    parsed = readings[0].is_finite().fill_null(False)
+    if parsed.sum() == text.count() and len(readings) == 1:
+        return readings[0]
+    # A few words among many numbers are dirt, not a hundred categories.
+    words, figures = text.filter(~parsed).drop_nulls().n_unique(), text.filter(parsed).n_unique()
+    if strict and (words == 0 or figures >= max(10, 3 * words)):
+        return _checked(table, text, readings)
+    return text
+
+
+def typed(table: Table, columns: Sequence[str], *, strict: bool = True) -> pl.DataFrame:
+    """Many columns at once: numeric where all cells are numbers, else trimmed text.
+
+    Codes with leading zeros or over 15 digits, and the `id` column, stay text. With `strict`, a column
+    of numbers with a stray word, an infinity or an open decimal mark is an error.
+    """
+    cleaned = {cells.name: cells for cells in table.cleaned(columns)}
+    ids = table.matching(getattr(table.options, "id", None) or "")
+    text = pl.DataFrame([c for c in cleaned.values() if c.dtype == pl.String and c.name not in ids])
+    if text.width:
+        code_like = text.select(pl.all().str.contains(_CODE_LIKE).any()).row(0)
+        whole = text.select(pl.all().cast(pl.Int64, strict=False))
+        for cells, integers, is_code in zip(text, whole, code_like, strict=True):
+            if not is_code:
+                is_whole = integers.null_count() == cells.null_count()
+                cleaned[cells.name] = integers if is_whole else _typed_text(table, cells, strict)
+    for cells in cleaned.values():
+        if strict and cells.dtype.is_float():
+            _checked(table, cells, [cells])
+    return pl.DataFrame(list(cleaned.values()))

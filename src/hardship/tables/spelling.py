@@ -1,0 +1,40 @@
+"""The many ways in which people spell one value."""
+
+import re
+import unicodedata
+from typing import TypeVar
+
+import polars as pl
+
+Text = TypeVar("Text", pl.Expr, pl.Series)
+
+PADDING = " \t\r\n\x00\u00a0\u2009\u200b\u202f\u3000\ufeff"
+# "None" is absent on purpose: it is a real answer in many surveys.
+BLANKS = ("", ".", "NA", "N/A", "n/a", "n.a.", "NaN", "nan", "NULL", "null", "<NA>", "#N/A", "#NULL!")
+
+_WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
+_NUMBER_LIKE = re.compile(r"[-+−(]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\)?")
+
+
+def plain(value: object) -> str:
+    """A value as text: single spaces, composed accents, and 3.0 as 3."""
+    text = " ".join(unicodedata.normalize("NFC", str(value)).strip(PADDING).split())
+    whole = _WHOLE.fullmatch(text)
+    return whole[1] if whole else text
+
+
+def fold(value: object) -> str:
+    """The form in which two spellings of one name or category are equal."""
+    return unicodedata.normalize("NFKC", plain(value)).casefold()
+
+
+def looks_numeric(text: str) -> bool:
+    return _NUMBER_LIKE.fullmatch(text) is not None
+
+
+def natural_order(text: str) -> list[tuple[float, str]]:
+    """A sort key under which 'wave 2' comes before 'wave 10', and -2 before -1."""
+    if re.fullmatch(r"-?\d+(\.\d+)?", text):
+        return [(float(text), text)]
+    parts = re.findall(r"(\d+)|(\D+)", fold(text))
+    return [(float(digits), digits) if digits else (float("inf"), word) for digits, word in parts]

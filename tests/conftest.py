@@ -1,0 +1,86 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from hardship.cli.main import main
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
+settings.load_profile("seeded")
+
+SHARED = Path(__file__).resolve().parents[2] / "shared"
+
+
+def absent(reason):
+    """Outside .ci/run a missing resource skips its tests; under it, they fail."""
+    (pytest.fail if os.environ.get("HARDSHIP_CI") else pytest.skip)(reason)
+
+
+@pytest.fixture(scope="session")
+def shared():
+    if not (SHARED / "reference").is_dir():
+        absent("the folder ../shared, with the reference answers and real data, is absent")
+    return SHARED
+
+
+@pytest.fixture
+def command(capsys):
+    """Run `hardship ARGUMENTS` in this process. Returns its exit status and all that it printed."""
+
+    def run(*arguments):
+        try:
+            main([str(argument) for argument in arguments])
+            status = 0
+        except SystemExit as stop:
+            status = stop.code
+        printed = capsys.readouterr()
+        return status, printed.out + printed.err
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = ("chromium", "chromium-browser", "google-chrome")
+    program = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, names)), None)
+    if not program:
+        absent("Chromium is neither on PATH nor named in $CHROMIUM")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-background-networking"])
+
+
+OVERLAPS = """() => [...document.querySelectorAll('svg')].flatMap(svg => {
+    const boxes = [...svg.querySelectorAll('text')]
+        .filter(text => text.textContent.trim() && text.getAttribute('opacity') !== '0')
+        .map(text => [text.textContent, text.getBoundingClientRect()]);
+    return boxes.flatMap(([one, a], i) => boxes.slice(i + 1).filter(([other, b]) =>
+        Math.min(a.right, b.right) - Math.max(a.left, b.left) > 2
+        && Math.min(a.bottom, b.bottom) - Math.max(a.top, b.top) > 3
+        && !(one === other && Math.abs(a.left - b.left) < 1 && Math.abs(a.top - b.top) < 1)
+    ).map(([other]) => [one, other]));
+})"""
+
+
+@pytest.fixture
+def open_page(browser):
+    """Open a file in Chromium. A network request, a console error or overlapping labels fail the test."""
+    page = browser.new_page(viewport={"width": 1280, "height": 800})
+    faults = []
+    page.on(
+        "request", lambda sent: sent.url.startswith(("file:", "data:", "blob:")) or faults.append(sent.url)
+    )
+    page.on("console", lambda message: message.type == "error" and faults.append(message.text))
+    page.on("pageerror", lambda error: faults.append(str(error)))
+
+    def open_file(path):
+        page.goto(Path(path).resolve().as_uri())
+        assert page.evaluate(OVERLAPS) == []
+        return page
+
+    yield open_file
+    page.close()
+    assert faults == []
