@@ -1,0 +1,1 @@
+"""Which problems come together: a binary Markov random field, estimated by eLasso."""
