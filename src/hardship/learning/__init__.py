@@ -1,0 +1,1 @@
+"""Encoders, folds, learners and scores that several analyses share."""

@@ -1,0 +1,82 @@
+"""XGBoost's trees, saved as JSON.
+
+Every fit runs on one thread, so that its result never depends on the cores. XGBoost releases the GIL: run
+folds side by side with `seeded_map`.
+"""
+
+import json
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict
+
+from hardship.errors import InputError
+
+if TYPE_CHECKING:
+    import xgboost
+
+
+class Trees(BaseModel):
+    """A fitted ensemble. Use it as a field of a saved model."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    ensemble: str
+    """XGBoost's own JSON model, as text: its parser tells 1.0 from 1, which other JSON tools may not keep."""
+
+    @cached_property
+    def booster(self) -> "xgboost.Booster":
+        import xgboost
+
+        try:
+            json.loads(self.ensemble)
+            return xgboost.Booster({"nthread": 1}, model_file=bytearray(self.ensemble.encode()))
+        except ValueError:
+            raise InputError("The trees in the saved model are damaged. Fit the model again.") from None
+
+    def predict(self, x: np.ndarray, *, margin: bool = False) -> np.ndarray:
+        """Values or probabilities (rows,), or class probabilities (rows, classes); log-odds if `margin`."""
+        return self.booster.inplace_predict(x, predict_type="margin" if margin else "value").astype(float)
+
+    def contributions(self, x: np.ndarray, *, exact: bool = True) -> np.ndarray:
+        """Each column's part of the margin, then the constant: (rows, k + 1), or (rows, classes, k + 1).
+
+        Exact parts are Shapley values. The others follow each row's path, and are many times as fast.
+        """
+        import xgboost
+
+        rows = xgboost.DMatrix(x, nthread=1)
+        return self.booster.predict(rows, pred_contribs=True, approx_contribs=not exact)
+
+    def importance(self, kind: str = "weight") -> np.ndarray:
+        """Per column, its number of splits ('weight') or its 'total_gain'."""
+        scores = np.zeros(self.booster.num_features())
+        for name, score in self.booster.get_score(importance_type=kind).items():
+            scores[int(name[1:])] = np.sum(score)
+        return scores
+
+
+def fit_trees(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    classes: int,
+    rounds: int,
+    seed: int = 0,
+    **settings: Any,
+) -> Trees:
+    """Boost on `x` (rows, k), where NaN is missing.
+
+    `classes` is 0 for a continuous `y`, 2 for 0/1, or more for codes from zero. `settings` are XGBoost's own
+    (`max_depth`, `eta`, ...). Penalties count in units of weight, so pass weights that average about 1.
+    """
+    import xgboost
+
+    objective: dict[str, Any] = {"objective": "binary:logistic" if classes else "reg:squarederror"}
+    if classes > 2:
+        objective = {"objective": "multi:softprob", "num_class": classes}
+    settings = objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings
+    rows = xgboost.QuantileDMatrix(x, y, weight=weights, nthread=1, max_bin=settings.get("max_bin", 256))
+    return Trees(ensemble=xgboost.train(settings, rows, rounds).save_raw("json").decode())

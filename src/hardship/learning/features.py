@@ -1,0 +1,115 @@
+"""A table's columns as one array of numbers and category codes. Nothing is learned here."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import polars as pl
+from numpy.typing import DTypeLike
+
+from hardship.errors import InputError, listing
+from hardship.tables import Table, categories, dates, numbers, typed
+from hardship.tables.dates import date_readings
+from hardship.tables.spelling import plain
+
+Kind = Literal["number", "date", "category"]
+
+_BATCH_CELLS = 8_000_000
+_LARGEST = 1e30
+
+
+@dataclass(frozen=True)
+class Feature:
+    name: str
+    label: str
+    kind: Kind
+    values: Sequence[str] = ()
+    """A category's levels as the file spells them."""
+    labels: Sequence[str] = ()
+    """The same as a report shows them."""
+
+
+@dataclass(frozen=True)
+class Features:
+    columns: list[Feature]
+    values: np.ndarray
+    """(rows, columns): the number, the date in days from 1970, or the category's code; NaN if missing."""
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns]
+
+    def take(self, rows: np.ndarray | slice) -> "Features":
+        return replace(self, values=self.values[rows])
+
+    def select(self, positions: Sequence[int] | np.ndarray) -> "Features":
+        return Features([self.columns[position] for position in positions], self.values[:, positions])
+
+
+def _kind(table: Table, cells: pl.Series, labelled: bool) -> Kind:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return "date"
+    if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
+        labels = table.value_labels.get(cells.name) if labelled else None
+        all_labelled = labels and all(plain(value) in labels for value in cells.drop_nulls().unique())
+        return "category" if all_labelled else "number"
+    if cells.dtype == pl.String and cells.str.contains(r"^\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}").all():
+        readings = date_readings(cells.drop_nulls().unique(), table.options.date_order)
+        if len(readings[0]) and not readings[0].has_nulls():
+            return "date"
+    return "category"
+
+
+def _fill(table: Table, name: str, cells: pl.Series, kind: Kind, into: np.ndarray) -> Feature:
+    if kind == "category":
+        coded = categories(table, cells.name)
+        into[:] = np.where(coded.codes < 0, np.nan, coded.codes)
+        return Feature(name, table.label(cells.name), kind, coded.values, coded.labels)
+    if kind == "date":
+        values = dates(table, cells.name).to_physical().to_numpy() if cells.count() else np.nan
+    else:
+        values = cells.to_numpy() if cells.dtype.is_numeric() else numbers(table, cells.name)
+        if cells.dtype != pl.Int64 and (huge := np.abs(values) > _LARGEST).any():
+            problem = f"has {table.tally(cells, huge)}. Correct the value, or list it under --missing."
+            raise table.fault(cells.name, problem)
+    into[:] = values
+    return Feature(name, table.label(cells.name), kind)
+
+
+def read_features(
+    table: Table,
+    columns: Sequence[str] | Mapping[str, Kind],
+    *,
+    categorical: Collection[str] = (),
+    labelled: bool = True,
+    dtype: DTypeLike = np.float64,
+) -> Features:
+    """Read columns as numbers, dates or categories.
+
+    Categories are text, the `categorical` columns and, if `labelled`, codes that all have value labels.
+    A mapping gives each column's kind, as a saved model does; a column that the table lacks is refused.
+    """
+    if absent := [name for name in columns if not table.has(name)]:
+        raise InputError(
+            f"{table.source} lacks {listing(absent, 20)}, which the model needs. "
+            "Add those columns under these names, or fit the model without them."
+        )
+    kinds = columns if isinstance(columns, Mapping) else {}
+    names = list(columns) if kinds else [table.find(name) for name in columns]
+    forced = {table.find(name) for name in categorical}
+    values = np.empty((len(table), len(names)), dtype, order="F")
+    found: list[Feature] = []
+    step = max(1, _BATCH_CELLS // max(len(table), 1))
+    for start in range(0, len(names), step):
+        batch = names[start : start + step]
+        coded = [name for name in batch if name in forced or kinds.get(name, "number") != "number"]
+        others = [name for name in batch if name not in coded]
+        read = dict(zip([*coded, *others], [*table.cleaned(coded), *typed(table, others)], strict=True))
+        for name in batch:
+            kind = kinds.get(name) or ("category" if name in forced else _kind(table, read[name], labelled))
+            found.append(_fill(table, name, read[name], kind, values[:, len(found)]))
+    return Features(found, values)
