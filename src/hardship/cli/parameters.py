@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 from cyclopts import Group, Parameter
 from pydantic.fields import FieldInfo
 
-from hardship.options import DesignOptions, DisclosureOptions, Options, ReadOptions, flag
+from hardship.options import DesignOptions, DisclosureOptions, Options, ReadOptions, Settings, flag
 
 Out = Annotated[Path, Parameter(help="Folder to write share/ and private/ in.")]
 
-_GROUPS = [
+_GROUPS: list[tuple[type[Settings], Group]] = [
     (DesignOptions, Group("Sample design", sort_key=2)),
     (ReadOptions, Group("Reading the file", sort_key=3)),
     (DisclosureOptions, Group("Disclosure control", sort_key=4)),

@@ -140,7 +140,7 @@ def lines(
     if reference is not None:
         layers.append(alt.Chart(pl.DataFrame({y: [reference]})).mark_rule(**guide).encode(y=f"{y}:Q"))
     if diagonal:
-        ends = [0.0, max(data.get_column(column).max() for column in (x, y))]
+        ends = [0.0, float(data.select(x, y).to_numpy().max())]
         layers.append(
             alt.Chart(pl.DataFrame({x: ends, y: ends})).mark_line(**guide).encode(x=f"{x}:Q", y=f"{y}:Q")
         )

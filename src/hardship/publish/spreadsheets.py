@@ -4,6 +4,7 @@ import io
 import re
 from collections.abc import Mapping
 from datetime import datetime
+from typing import Any
 
 import polars as pl
 import xlsxwriter
@@ -59,7 +60,7 @@ def workbook_bytes(tables: Mapping[str, tuple[str, pl.DataFrame]]) -> bytes:
                 cells = (
                     cells if cells.dtype.is_numeric() or cells.dtype == pl.Boolean else cells.cast(pl.String)
                 )
-                longest = cells.str.len_chars().max() if cells.dtype == pl.String else 10
+                longest: Any = cells.str.len_chars().max() if cells.dtype == pl.String else 10
                 sheet.set_column(position, position, min(60, max(len(cells.name), longest or 0) + 2))
                 sheet.write_string(0, position, cells.name, bold)
                 # `write` would still take '{=...}' for an array formula.

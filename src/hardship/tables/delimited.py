@@ -9,7 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-import charset_normalizer
+import chardet
 import polars as pl
 
 from hardship.errors import InputError
@@ -21,7 +21,7 @@ from hardship.tables.spelling import PADDING
 from hardship.tables.table import Table
 
 _BLOCK = 1 << 23
-_ENCODINGS = ["utf_8", "utf_16", "cp1252", "cp1251"]
+_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254"]
 
 
 def _open(path: Path, mode: str, **text: Any) -> IO[Any]:
@@ -31,20 +31,14 @@ def _open(path: Path, mode: str, **text: Any) -> IO[Any]:
 
 def _encoding(path: Path) -> str:
     with _open(path, "rb") as stream:
-        blocks = iter(lambda: stream.read(_BLOCK), b"")
-        # Only text beyond ASCII says anything of the encoding. Its edges may split a character.
-        sample = next((block for block in blocks if not block.isascii()), b"")
-        sample += next(blocks, b"")
-    if len(sample) == 2 * _BLOCK:
-        sample = sample.rstrip(bytes(range(128, 256)))
-    match = charset_normalizer.from_bytes(sample, cp_isolation=_ENCODINGS, threshold=1.0).best()
-    return match.encoding if match else "utf_8"
+        # Only text beyond ASCII says anything of the encoding, and it may come late in a register.
+        block = next((block for block in iter(lambda: stream.read(_BLOCK), b"") if not block.isascii()), b"")
+        sample = block.lstrip(bytes(range(128))) + stream.read(1000)
+    return chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"] or "utf-8"
 
 
 def _rows(lines: Iterable[str], separator: str) -> Any:
-    return csv.reader(
-        (line.removeprefix("\ufeff") for line in lines), delimiter=separator, skipinitialspace=True
-    )
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
 def _separator(lines: list[str]) -> str:
@@ -78,13 +72,16 @@ def _checked_rows(source: str, block: str, line: int, separator: str, width: int
 
 def _parse(source: str, block: str, line: int, separator: str, width: int) -> pl.DataFrame:
     if f'{separator} "' not in block:
-        schema = {str(position): pl.String for position in range(width)}
+        # A separator that ends every line adds a column with nothing in it.
+        cells_per_line = max(width, len(next(_rows(io.StringIO(block[: 1 << 20]), separator), [])))
+        schema = {str(position): pl.String for position in range(cells_per_line)}
         try:
             cells = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=schema)
         except pl.exceptions.PolarsError:
             cells = pl.DataFrame()
         # Polars pads short lines in silence; the count of separators gives them away.
-        if cells.height and block.count(separator) == cells.height * (width - 1):
+        regular = cells.height and block.count(separator) == cells.height * (cells_per_line - 1)
+        if regular and not any(spare.count() for spare in cells.get_columns()[width:]):
             return cells
     return _checked_rows(source, block, line, separator, width)
 
@@ -92,11 +89,8 @@ def _parse(source: str, block: str, line: int, separator: str, width: int) -> pl
 def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Iterator[pl.DataFrame]:
     with _open(path, "rt", encoding=encoding) as stream:
         reader = _rows(iter(stream.readline, ""), separator)
-        above = list(islice(reader, layout.first_row))
-        line = reader.line_num
-        width = max(layout.names) + 1
-        # A separator that ends every line adds a column with nothing in it.
-        width = max(width, len(above[-1])) if above else width
+        list(islice(reader, layout.first_row))
+        line, width = reader.line_num, max(layout.names) + 1
         while block := stream.read(_BLOCK) + stream.readline():
             while block.count('"') % 2 and (more := stream.read(len(block)) + stream.readline()):
                 block += more

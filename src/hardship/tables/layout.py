@@ -15,6 +15,7 @@ MOST_COLUMNS = 50_000
 
 _TOTAL = re.compile(r"((grand )?totals?|sum|totaal|totale|(ins)?gesamt|summe|eindtotaal)\s?:?")
 _MOST_TITLE_ROWS = 30
+_MOST_CLOSING_ROWS = 50
 
 Grid = list[list[str]]
 
@@ -73,6 +74,8 @@ def _header_row(source: str, grid: Grid) -> int:
 def column_names(cells: Iterable[object]) -> list[str]:
     """Trimmed and distinct names. Twins are numbered, so that neither answers to the shared name."""
     names = [plain(cell) or f"column_{position + 1}" for position, cell in enumerate(cells)]
+    # Polars would read these as patterns.
+    names = [f"({name})" if re.fullmatch(r"\*|\^.*\$", name) else name for name in names]
     twins = {name for name, count in Counter(names).items() if count > 1}
     seen: Counter[str] = Counter()
     for position, name in enumerate(names):
@@ -87,10 +90,11 @@ def find_layout(source: str, head: Grid, *, header: bool = True) -> Layout:
     grid = [[cell.strip(PADDING) for cell in row] for row in head]
     check_limit(f"columns in {source}", max(map(len, grid), default=0), MOST_COLUMNS, "Export fewer.")
     index = _header_row(source, grid)
-    used = sorted({position for row in grid[index:] for position, cell in enumerate(row) if cell})
+    width = len(grid[index])
+    used = sorted({position for row in grid[index:] for position, cell in enumerate(row[:width]) if cell})
     if not header:
         return Layout(index, dict(zip(used, column_names([""] * len(used)), strict=True)))
-    titles = [grid[index][position] if position < len(grid[index]) else "" for position in used]
+    titles = [grid[index][position] for position in used]
     if all(map(looks_numeric, _filled(titles))) and len(set(titles)) < len(titles):
         raise InputError(f"{source} has no header: row {index + 1} holds numbers. Add a row of column names.")
     if index + 1 < len(grid) and _heads_numbers(grid, index + 1):
@@ -126,18 +130,18 @@ def data_rows(
 ) -> Iterator[pl.DataFrame]:
     """Drop empty rows, and a total or footnotes at the end, and count them in `skipped`."""
     counts: Counter[str] = Counter()
-    last = None
+    last, any_rows = None, False
     for batch in batches:
         kept = _without_empty_rows(batch)
         counts["empty row"] += batch.height - kept.height
-        if kept.height:
-            if last is not None:
-                yield last
-            last = kept
+        if last is not None and last.height > _MOST_CLOSING_ROWS:
+            yield last.head(-_MOST_CLOSING_ROWS)
+            any_rows, last = True, last.tail(_MOST_CLOSING_ROWS)
+        last = kept if last is None else pl.concat([last, kept])
     while last is not None and last.height and (kind := _closing_kind(last.row(-1))):
         counts[kind] += 1
         last = last.head(-1)
-    if last is None or not last.height:
+    if last is None or not (last.height or any_rows):
         raise InputError(f"{source} has a header but no rows of data. Export it again.")
     skipped.update(+counts)
     yield last

@@ -197,7 +197,7 @@ class Table:
     def _cleaned(self, column: str, dtype: pl.DataType) -> pl.Expr | None:
         codes = set.union(*self.codes("missing", column)) if self.options.missing else set()
         numeric = [float(code) for code in codes if re.fullmatch(r"[-+]?\d+(\.\d+)?", code)]
-        values = pl.nth(self._positions[column])
+        values = pl.col(column)
         if dtype.is_numeric():
             values = values.cast(pl.Float64) if dtype.is_decimal() else values
             values = values.fill_nan(None) if dtype.is_float() else values
@@ -216,11 +216,6 @@ class Table:
             number = text.str.replace(r"[.,]0{1,2}$", "").cast(pl.Float64, strict=False)
             blank |= number.is_in(numeric).fill_null(False)
         return pl.when(~blank).then(text)
-
-    @cached_property
-    def _positions(self) -> dict[str, int]:
-        # Polars reads a name such as '^a$' or '*' as a pattern, so columns are picked by position.
-        return {column: position for position, column in enumerate(self.columns)}
 
     @cached_property
     def _dtypes(self) -> dict[str, pl.DataType]:

@@ -30,7 +30,7 @@ def _label_meaning(label: str) -> int | None:
 def _meanings(table: Table, column: str, values: list[str]) -> dict[str, int]:
     """What each folded value means, as far as the user, the labels or the values themselves settle it."""
     (own_yes, all_yes), (own_no, all_no) = table.codes("yes", column), table.codes("no", column)
-    words = {value: _WORDS[word] for value in values if (word := value.rstrip(".")) in _WORDS}
+    words = {value: _WORDS[value] for value in values if value in _WORDS}
     labels = table.value_labels.get(column, {})
     labelled = {fold(c): m for c, label in labels.items() if (m := _label_meaning(label)) is not None}
     evident = words | labelled
@@ -54,8 +54,11 @@ def _meanings(table: Table, column: str, values: list[str]) -> dict[str, int]:
 
 def _refusal(table: Table, cells: pl.Series, values: list[str], stray: np.ndarray) -> InputError:
     column = cells.name
+    unsettled = (
+        stray & (cells.cast(pl.String).str.contains(r"^2([.,]0+)?$")).fill_null(False).to_numpy()
+    ).any()
     asked = any(table.codes("yes", column))
-    if "0" not in values and "2" in values and len(values) <= 4 and "3" not in values and not asked:
+    if unsettled and not asked and len(values) <= 4 and not {"0", "3"} & set(values):
         return table.fault(
             column,
             f"is coded {'/'.join(values)}, which is ambiguous: either 1 or 2 could mean yes. "
