@@ -85,7 +85,7 @@ def read_answers(table: Table, column: str) -> Answers:
         words.setdefault(fold(word), []).append(index)
         if ends := as_range(str(word)):
             low[index], high[index] = ends
-    labels = {}
+    labels: dict[int, str] = {}
     for code, label in table.value_labels.get(cells.name, {}).items():
         number = as_number(plain(code))
         coded = words.get(fold(code), []) if number is None else np.flatnonzero(low == number).tolist()

@@ -12,10 +12,10 @@ from pydantic import BeforeValidator, Field, ValidationError, field_validator, m
 
 from hardship.errors import InputError, listing, suggestion
 from hardship.options import Settings
-from hardship.rules.options import PRESETS, is_preset
 from hardship.rules.ranges import as_range
 from hardship.tables.spelling import fold, plain
 
+PRESETS = ("eurostat9", "eurostat13")
 THRESHOLDS = ("below", "at_most", "above", "at_least")
 
 
@@ -155,6 +155,17 @@ class Children(Settings):
     """A child counts as poor only if it lacks at least this many items that are not personal."""
 
 
+class UsualDesign(Settings):
+    """Candidates for the survey's design columns. `measure` takes the first that the file has."""
+
+    weight: Entries = ()
+    strata: Entries = ()
+    psu: Entries = ()
+    id: Entries = ()
+    within: Entries = ()
+    """Columns, such as country, within which strata, PSUs and ids are numbered."""
+
+
 class Rules(Settings):
     """A whole rules file."""
 
@@ -167,8 +178,7 @@ class Rules(Settings):
     """The dimensions' relative weights; equal by default."""
     cutoffs: dict[str, str] = Field(default_factory=dict)
     """Named poverty cut-offs, which `measure` uses by default."""
-    design: dict[Literal["weight", "strata", "psu"], str] = Field(default_factory=dict)
-    """The survey's usual design columns, which `measure` uses where the file has them."""
+    design: UsualDesign = Field(default_factory=UsualDesign)
     children: Children | None = None
     indicators: dict[str, Rule] = Field(min_length=1)
 
@@ -196,13 +206,16 @@ class Rules(Settings):
         return self.model_copy(update={"indicators": kept, "dimensions": dimensions, "cutoffs": {}})
 
 
+_TABLES: dict[str, type[Settings]] = {"children": Children, "design": UsualDesign}
+
+
 def _fault(fault: Mapping[str, Any]) -> str:
     path = [str(step) for step in fault["loc"]]
-    depth = 2 if path[:1] == ["indicators"] and len(path) > 1 else int(path[:1] == ["children"])
+    depth = 2 if path[:1] == ["indicators"] and len(path) > 1 else int(path[0] in _TABLES if path else 0)
     place, key = f"in [{'.'.join(path[:depth])}], " if depth else "", "".join(path[depth : depth + 1])
     reason = fault["msg"].removeprefix("Value error, ").rstrip(".")
     if fault["type"] == "extra_forbidden":
-        known = (Rules, Children, Rule)[depth].model_fields
+        known = (_TABLES.get(path[0], Rule) if depth else Rules).model_fields
         return f"{place}there is no key {key!r}.{suggestion(key, known) or f' Use {listing(known, 25)}.'}"
     if key == "indicators" and fault["type"] in ("missing", "too_short"):
         return "there are no indicators. Start each with a line such as [indicators.no_car]."
@@ -210,6 +223,10 @@ def _fault(fault: Mapping[str, Any]) -> str:
         return f"{place}{key} is required."
     value = f"{key} cannot be {fault['input']!r}: " if key else ""
     return f"{place}{value}{reason[0].lower()}{reason[1:]}."
+
+
+def is_preset(source: object) -> bool:
+    return str(source) in PRESETS
 
 
 def preset_text(name: str) -> str:

@@ -4,12 +4,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, listing
 from hardship.options import DesignOptions
 from hardship.tables import Table, categories, identifiers, numbers
 from hardship.tables.categories import distinct
+from hardship.tables.spelling import natural_order
 
 MOST_COUNT = 10**10
 
@@ -94,6 +96,16 @@ def _amounts(table: Table, column: str, *, whole: bool) -> np.ndarray:
     return values
 
 
+def id_codes(table: Table, column: str) -> np.ndarray:
+    """Ids as codes from zero, in an order that the order of the rows does not affect."""
+    cells = table.column(column)
+    if cells.dtype.is_integer() and not cells.has_nulls() and len(cells):
+        ids = cells.to_numpy()
+        if int(ids.min()) >= 0 and int(ids.max()) < 2**53:
+            return collapse(ids.astype(np.int64, copy=False)[:, None])[1]
+    return distinct(identifiers(table, column))[1].astype(np.intp)
+
+
 def read_design(table: Table, options: DesignOptions) -> Design:
     """The design that the options name. The `repeats` of a collapsed table join its counts."""
     counts = np.ones(len(table)) if table.repeats is None else table.repeats.astype(float)
@@ -104,11 +116,11 @@ def read_design(table: Table, options: DesignOptions) -> Design:
         raise InputError(f"{table.source}: no row has both a weight and a count above 0.")
     strata = psu = None
     if options.strata:
-        identifiers(table, options.strata)
-        coded = categories(table, options.strata)
-        strata = coded.codes.astype(np.intp)
+        strata = id_codes(table, options.strata)
+        if table.column(options.strata).dtype == pl.String:
+            strata = categories(table, options.strata).codes.astype(np.intp)
     if options.psu:
-        psu = distinct(identifiers(table, options.psu))[1].astype(np.intp)
+        psu = id_codes(table, options.psu)
         if strata is not None:
             psu = collapse(np.column_stack([strata, psu]))[1]
     design = Design(counts, weights, strata, psu, options.lonely_psu)
@@ -118,9 +130,11 @@ def read_design(table: Table, options: DesignOptions) -> Design:
             "leaves no stratum with two PSUs, so errors cannot be estimated. Check --psu and --strata.",
         )
     if options.strata and options.lonely_psu == "error" and (lonely := design.psus_per_stratum == 1).any():
+        assert strata is not None
+        names = identifiers(table, options.strata).filter(lonely[strata]).unique(maintain_order=True)
         raise table.fault(
             table.find(options.strata),
-            f"has strata with a single PSU: {listing(np.array(coded.labels)[lonely])}. "
+            f"has strata with a single PSU: {listing(sorted(names, key=natural_order))}. "
             "Merge them with their neighbours, or choose another --lonely-psu rule.",
         )
     return design

@@ -1,0 +1,1 @@
+"""How much poverty is there? Counting measures, Eurostat rates and income poverty, with design errors."""

@@ -1,0 +1,157 @@
+"""The Alkire–Foster measures. Each is a ratio of weighted totals, summed over distinct answer patterns."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from hardship.compute.progress import advance
+from hardship.measure.estimates import Estimates, Kinds, Tabulation, check_size, tabulate
+from hardship.measure.sample import Sample
+from hardship.measure.scheme import Scheme
+from hardship.survey.domains import Domains
+
+HEADLINE = ("H", "A", "M0")
+OF_GROUPS = ("population_share", "poverty_share")
+OF_ITEMS = ("uncensored", "censored", "absolute_contribution", "contribution")
+OF_DIMENSIONS = ("dimension_contribution",)
+
+_BLOCK = 4_000_000
+_KEYS = {"measure": pl.String, "cutoff": pl.String, "item": pl.String, "dimension": pl.String}
+
+Key = tuple[str, str | None, str | None, str | None]
+Batch = tuple[list[Key], Estimates]
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """The distinct patterns of answers, and each row's position among them."""
+
+    deprived: np.ndarray
+    """(patterns, items), 0 or 1."""
+    score: np.ndarray
+    poor: np.ndarray
+    """(patterns, cut-offs)."""
+    of_row: np.ndarray
+
+
+class Totals:
+    """Sums of any values (patterns, k) over one grouping: weighted by cell, and as households by domain."""
+
+    def __init__(self, sample: Sample, domains: Domains, patterns: Patterns):
+        self.sample, self.domains, self.patterns = sample, domains, patterns
+        self.mass = domains.by_cell(patterns.of_row, len(patterns.score))
+        self.everyone = self.mass @ np.ones((len(patterns.score), 1))
+
+    @cached_property
+    def _units(self) -> tuple[sparse.csr_array, np.ndarray | None]:
+        holder, domain = self.domains.of_row, None
+        if self.sample.household is not None:
+            holder, domain = self.sample.households(self.domains)
+        shape = (self.domains.size if domain is None else len(domain), len(self.patterns.score))
+        return sparse.csr_array((self.sample.design.units, (holder, self.patterns.of_row)), shape), domain
+
+    def households(self, values: np.ndarray) -> np.ndarray:
+        """Per domain, the households in which some row has a value above zero."""
+        units, domain = self._units
+        counts = units @ (values > 0).astype(float)
+        if domain is None:
+            return counts
+        return np.column_stack([np.bincount(domain, some, self.domains.size) for some in (counts > 0).T])
+
+    def ratios(self, top: np.ndarray, bottom: np.ndarray, cases: np.ndarray) -> Estimates:
+        """R = Σ top / Σ bottom from totals by cell, with scores (top − R·bottom)/Σ bottom."""
+        domains = self.domains
+        whole = domains.totals(bottom)
+        divisor = np.where(whole > 0, whole, 1)
+        ratio = domains.totals(top) / divisor
+        scores = ratio.take(domains.of_cell, axis=0)
+        scores *= bottom
+        scores -= top
+        by_period = divisor.reshape(domains.periods, domains.groups, 1)
+        covariances = domains.covariances(scores) / by_period[domains.pairs].prod(axis=1)
+        # Sums in two orders can leave a share of everyone a rounding error from 1.
+        ratio[ratio > 1 - 1e-13] = 1
+        return Estimates(np.where(whole > 0, ratio, np.nan), covariances, np.broadcast_to(cases, ratio.shape))
+
+    def shares(self, amount: np.ndarray, cases: np.ndarray) -> Estimates:
+        """Each group's part of its period's total."""
+        domains = self.domains
+        totals = domains.totals(amount)
+        whole = totals.reshape(domains.periods, -1).sum(axis=1).repeat(domains.groups)[:, None]
+        divisor = np.where(whole > 0, whole, 1)
+        scores = amount / divisor[domains.of_cell]
+        covariances = domains.covariances(scores, -totals / divisor, scores[:, 0])
+        return Estimates(np.where(whole > 0, totals / divisor, np.nan), covariances, cases)
+
+
+def _statistics(totals: Totals, scheme: Scheme, everyone: np.ndarray) -> Iterator[Batch]:
+    patterns, weights = totals.patterns, np.array(scheme.weights, float)
+    step = max(1, _BLOCK // max(totals.mass.shape))
+    blocks = [slice(start, start + step) for start in range(0, len(weights), step)]
+    dimensions = list(dict.fromkeys(scheme.dimensions.values()))
+    members = np.array([[scheme.dimensions[i] == name for name in dimensions] for i in scheme.items], float)
+    by_dimension = sum(patterns.deprived[:, block] @ (members * weights[:, None])[block] for block in blocks)
+
+    def keys(measure: str, cutoff: str | None, block: slice) -> list[Key]:
+        return [(measure, cutoff, item, scheme.dimensions.get(item)) for item in scheme.items[block]]
+
+    yield [("population_share", None, None, None)], totals.shares(totals.everyone, everyone)
+    for block in blocks:
+        deprived = patterns.deprived[:, block].astype(float)
+        found = totals.ratios(totals.mass @ deprived, totals.everyone, totals.households(deprived))
+        yield keys("uncensored", None, block), found
+    for cutoff, is_poor in zip(scheme.cutoffs, patterns.poor.T[:, :, None], strict=True):
+        poor, scores = totals.mass @ is_poor.astype(float), totals.mass @ (is_poor * patterns.score[:, None])
+        cases = totals.households(is_poor)
+        for measure, top, bottom in (
+            ("H", poor, totals.everyone),
+            ("A", scores, poor),
+            ("M0", scores, totals.everyone),
+        ):
+            yield [(measure, cutoff.text, None, None)], totals.ratios(top, bottom, cases)
+        yield [("poverty_share", cutoff.text, None, None)], totals.shares(scores, cases)
+        for block in blocks:
+            censored = (patterns.deprived[:, block] * is_poor).astype(float)
+            by_cell, cases, weight = totals.mass @ censored, totals.households(censored), weights[block]
+            found = totals.ratios(by_cell, totals.everyone, cases)
+            yield keys("censored", cutoff.text, block), found
+            absolute = Estimates(found.values * weight, found.covariances * weight**2, cases)
+            yield keys("absolute_contribution", cutoff.text, block), absolute
+            yield keys("contribution", cutoff.text, block), totals.ratios(by_cell * weight, scores, cases)
+        if dimensions:
+            censored = by_dimension * is_poor
+            found = totals.ratios(totals.mass @ censored, scores, totals.households(censored))
+            yield [("dimension_contribution", cutoff.text, None, name) for name in dimensions], found
+
+
+def _kinds(keys: list[Key]) -> Kinds:
+    measures = np.array([key[0] for key in keys])
+    return Kinds(
+        pl.DataFrame(keys, _KEYS, orient="row"),
+        is_share=np.ones(len(keys), bool),
+        is_rate=np.isin(measures, ["H", "M0", "uncensored", "censored"]),
+        has_changes=np.isin(measures, [*HEADLINE, "uncensored", "censored"]),
+    )
+
+
+def counting_measures(
+    sample: Sample, patterns: Patterns, scheme: Scheme
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """All levels and all changes, one figure to a row."""
+    check_size(sample, (3 * len(scheme.cutoffs) + 1) * (len(scheme.items) + 2))
+    parts = []
+    for done, (grouping, domains) in enumerate(sample.domains()):
+        advance("Counting measures", done, len(sample.groupings))
+        totals = Totals(sample, domains, patterns)
+        everyone = totals.households(np.ones((len(patterns.score), 1)))
+        keys, found = zip(*_statistics(totals, scheme, everyone), strict=True)
+        kinds = _kinds([key for batch in keys for key in batch])
+        parts.append(
+            Tabulation(sample, grouping, domains, everyone[:, 0], kinds, Estimates.joined(found), {})
+        )
+    advance("Counting measures", len(parts), len(parts))
+    return tabulate(parts)

@@ -1,0 +1,41 @@
+"""How much is missing, and how far it could move the headcount."""
+
+import numpy as np
+import polars as pl
+
+from hardship.measure.counting import Patterns, Totals
+from hardship.measure.sample import Sample
+from hardship.measure.scheme import Scheme
+
+
+def missing_answers(
+    sample: Sample, scheme: Scheme, patterns: Patterns, is_blank: np.ndarray
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """Per period, the households that lack each answer; and the lowest and highest H that any filling of
+    the blanks (patterns, items) would give."""
+    _, domains = next(sample.domains())
+    totals = Totals(sample, domains, patterns)
+    incomplete = is_blank.any(axis=1)[:, None]
+    surely = patterns.poor
+    possibly = np.where(incomplete, scheme.passes(patterns.deprived | is_blank)[1], surely)
+    everyone = totals.households(np.ones_like(incomplete))
+    with np.errstate(invalid="ignore"):
+        lowest, highest = (
+            domains.totals(totals.mass @ poor.astype(float)) / domains.totals(totals.everyone)
+            for poor in (surely, possibly)
+        )
+    counts = [totals.households(flags) for flags in (surely, ~possibly, incomplete)]
+    by_item = {
+        "time": np.repeat(sample.times, len(scheme.items)),
+        "item": scheme.items * len(sample.times),
+        "households": everyone.repeat(len(scheme.items)).astype(np.int64),
+        "missing": totals.households(is_blank).ravel().astype(np.int64),
+    }
+    bounds = {
+        "time": np.repeat(sample.times, len(scheme.cutoffs)),
+        "cutoff": [cutoff.text for cutoff in scheme.cutoffs] * len(sample.times),
+        "lowest": lowest.ravel(),
+        "highest": highest.ravel(),
+        "cases": np.minimum(np.minimum(counts[0], counts[1]), counts[2]).ravel().astype(np.int64),
+    }
+    return pl.DataFrame(by_item), pl.DataFrame(bounds).fill_nan(None)

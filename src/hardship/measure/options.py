@@ -1,0 +1,97 @@
+"""The options of `measure`."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hardship.options import (
+    Analysis,
+    Columns,
+    DesignOptions,
+    ItemOptions,
+    Keys,
+    OptionalKey,
+    Options,
+    RuleOptions,
+    split_commas,
+)
+
+
+def _members(value: Any) -> dict[str, tuple[str, ...]]:
+    if isinstance(value, Mapping):
+        return {name: split_commas(items) for name, items in value.items()}
+    members: dict[str, tuple[str, ...]] = {}
+    name = ""
+    for entry in split_commas(value) or ():
+        opened, _, item = str(entry).rpartition("=")
+        if not (name := opened.strip() or name):
+            raise ValueError("write it as health=a,b,housing=c,d")
+        members[name] = (*members.get(name, ()), item.strip())
+    return members
+
+
+def _by_name(value: Any) -> dict[str, str]:
+    if isinstance(value, Mapping):
+        return {name: str(weight) for name, weight in value.items()}
+    entries = [str(entry).rpartition("=") for entry in split_commas(value) or ()]
+    if not all(name.strip() for name, _, _ in entries):
+        raise ValueError("give each weight with its name, as in a=2,b=1")
+    return {name.strip(): weight.strip() for name, _, weight in entries}
+
+
+Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(str, split_commas(value) or ())))]
+Weights = Annotated[dict[str, str], BeforeValidator(_by_name)]
+
+
+class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
+    cutoff: Texts = ()
+    """Poor from this share of the weighted items: 3/9, 0.33 or 33%, or a number of equally weighted items.
+    Several may be given, and the first leads the report. By default those of the rules, or 1/3."""
+    dimensions: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_members)] = Field(default_factory=dict)
+    """Items by dimension, as in health=a,b,housing=c,d,e. Dimensions weigh equally, and so do the items
+    within one."""
+    dimension_weights: Weights = Field(default_factory=dict)
+    """Relative weights of all dimensions, as in health=2/3,housing=1/3."""
+    item_weights: Weights = Field(default_factory=dict)
+    """Relative weights of all items, or of all items in a dimension, as in a=2,b=1."""
+    incomplete: Literal["drop", "not-deprived"] = "drop"
+    """For a row with a missing item: leave it out, or count that item as not deprived."""
+    income: str | None = None
+    """Column of equivalised income, for the income measures."""
+    equivalence: OptionalKey = None
+    """Column of equivalent household sizes to divide --income by, if it is not yet equivalised."""
+    line: Texts = Field(("60%",), min_length=1)
+    """Income poverty lines: a share of each period's median, such as 60%, or a fixed amount above 1."""
+    by: Keys = ()
+    """Columns whose groups each get their own figures."""
+    time: OptionalKey = None
+    """Column of periods. Each gets its own figures, and changes are estimated."""
+    periods: Columns = ()
+    """The periods in order, where their labels do not show it."""
+    years: Annotated[tuple[float, ...], BeforeValidator(split_commas)] = ()
+    """Each period's calendar year, for changes per year, where its label does not show it."""
+    id: OptionalKey = None
+    """Column that identifies a household. Its rows (members, waves) count as one sampling unit unless --psu
+    is given, and as one household under the disclosure rules."""
+    size: OptionalKey = None
+    """Column of household sizes: with one row for each household, makes the figures shares of persons."""
+
+    @model_validator(mode="after")
+    def _belong_together(self) -> Self:
+        if self.equivalence and not self.income:
+            raise ValueError("--equivalence needs --income")
+        if self.line != ("60%",) and not self.income:
+            raise ValueError("--line needs --income")
+        if (self.periods or self.years) and not self.time:
+            raise ValueError("--periods and --years need --time")
+        return self
+
+    @property
+    def counts_items(self) -> bool:
+        """Whether counting measures are wanted, beside or instead of those of income."""
+        asked = (self.items, self.rules, self.dimensions, self.cutoff, self.item_weights)
+        return any(asked) or not self.income
+
+
+ANALYSIS = Analysis("How much poverty is there?", "measure_poverty", MeasureOptions)

@@ -1,0 +1,279 @@
+"""The report of `measure`. Findings and charts see released tables only, in which any figure may be null."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import polars as pl
+
+from hardship.measure import methods
+from hardship.measure.result import NO_INCOME, NO_ITEM, Counting, Income, Poverty
+from hardship.measure.sheets import EVERYONE, Sheets, definitions, leading
+from hardship.publish.charts import bars, lines
+from hardship.publish.output import Figure, Output, Section, Tables, say
+
+_MOST_BARS, _MOST_CHARTS, _MOST_LINES = 30, 8, 6
+_TOO_FEW = "Too few households are on one side of the {} for a figure to be shared."
+
+
+def _first(data: pl.DataFrame, column: str) -> dict[str, Any] | None:
+    known = data.drop_nulls(column)
+    return known.row(0, named=True) if known.height else None
+
+
+def _opening(poverty: Poverty, time: str, sentence: str) -> str:
+    return f"In {time}, {sentence}" if poverty.time else sentence
+
+
+def _interval(low: float | None, high: float | None, spec: str = ".1%") -> str:
+    return "" if low is None or high is None else f" (95% interval {low:{spec}} to {high:{spec}})"
+
+
+def _ranked(data: pl.DataFrame, column: str) -> pl.DataFrame:
+    return data.drop_nulls(column).sort(column, descending=True, maintain_order=True)
+
+
+def _extremes(data: pl.DataFrame, column: str, what: str) -> str:
+    sentences = []
+    for (_, label), groups in data.group_by("by", "by_label", maintain_order=True):
+        if (ranked := _ranked(groups, column)).height > 1:
+            high, low = (ranked.row(end, named=True) for end in (0, -1))
+            sentences.append(
+                f"By {label}, {what} runs from {low[column]:.1%} ({low['group']}) to {high[column]:.1%} ({high['group']})."
+            )
+    return " ".join(sentences[:_MOST_CHARTS])
+
+
+def _group_figures(
+    poverty: Poverty,
+    sheet: str,
+    rows: pl.Expr,
+    columns: tuple[str, str, str],
+    title: str,
+    levels: pl.DataFrame,
+) -> list[Figure]:
+    def draw(by: str, tables: Tables) -> Any:
+        data = _ranked(tables[sheet].filter(rows, by=by), columns[0]).head(_MOST_BARS)
+        return bars(data, "group", columns[0], title, format=".0%", low=columns[1], high=columns[2])
+
+    names = levels.filter(~EVERYONE).get_column("by").unique(maintain_order=True).head(_MOST_CHARTS)
+    return [
+        Figure(
+            f"{sheet}_{number}", f"{title} by {poverty.labels[by]}, with 95% intervals.", partial(draw, by)
+        )
+        for number, by in enumerate(names, 1)
+    ]
+
+
+def _trend(
+    data: pl.DataFrame, times: list[str], series: str, columns: tuple[str, str, str], title: str
+) -> Any:
+    kept = data.get_column(series).unique(maintain_order=True).head(_MOST_LINES).to_list()
+    data = data.filter(pl.col(series).is_in(kept)).sort(
+        pl.col("time").cast(pl.Enum(times)), maintain_order=True
+    )
+    value, low, high = columns
+    return lines(data, "time", value, "", title, y_format=".0%", low=low, high=high, series=series)
+
+
+def _change(changes: pl.DataFrame, rows: pl.Expr, times: list[str], what: str) -> str:
+    overall = (pl.col("from") == times[0]) & (pl.col("to") == times[-1]) & ~pl.col("per_year")
+    if not (row := _first(changes.filter(rows, overall, EVERYONE), "points")):
+        return f"The change from {times[0]} to {times[-1]} rests on too few households to be shared."
+    points, low, high = row["points"], row["points_low"], row["points_high"]
+    moved = (
+        "did not move"
+        if not points
+        else f"{'rose' if points > 0 else 'fell'} by {abs(points):.1f} percentage points"
+    )
+    verdict = (
+        ""
+        if low is None
+        else f" That is {'within' if low <= 0 <= high else 'more than'} what chance could explain."
+    )
+    return f"From {times[0]} to {times[-1]}, {what} {moved}{_interval(low, high, '+.1f')}.{verdict}"
+
+
+def _headline(poverty: Poverty, counting: Counting, tables: Tables) -> str:
+    cutoff = counting.scheme.cutoffs[0]
+    if not (row := _first(tables["summary"].filter(leading(counting)), "H")):
+        return _TOO_FEW.format("cut-off")
+    state = f"is in {cutoff.name[0].lower()}{cutoff.name[1:]}" if cutoff.name else "is poor"
+    sentence = (
+        f"{row['H']:.1%} of the population {state}{_interval(row['H_low'], row['H_high'])}: they lack "
+        f"{counting.scheme.in_words(cutoff)}. On average they lack {say(row['A'], '.0%')} of the items, so the "
+        f"poverty index M0 is {say(row['M0'], '.3f')}."
+    )
+    return _opening(poverty, row["time"], sentence)
+
+
+def _dimension_shares(counting: Counting, tables: Tables) -> pl.DataFrame:
+    """Sums of released figures only: a dimension's total would give away a withheld item."""
+    items, share = (
+        tables["items"].filter(leading(counting), EVERYONE).drop_nulls("dimension"),
+        pl.col("contribution"),
+    )
+    sums = items.group_by("dimension", maintain_order=True).agg(pl.when(~share.has_nulls()).then(share.sum()))
+    return _ranked(sums, "contribution")
+
+
+def _items_finding(counting: Counting, tables: Tables) -> str:
+    items = tables["items"].filter(leading(counting), EVERYONE)
+    if not (top := _first(_ranked(items, "contribution"), "contribution")):
+        return "The items' parts in poverty rest on too few households to be shared."
+    among = "Of the items that can be shown, " if items.get_column("contribution").has_nulls() else ""
+    dimensions = _dimension_shares(counting, tables).head(6).iter_rows()
+    by_dimension = ", ".join(f"{name} {share:.0%}" for name, share in dimensions)
+    return (
+        f"{among}“{top['label']}” adds most to poverty, at {top['contribution']:.0%} of M0: "
+        f"{say(top['censored'], '.1%')} of the population is poor and deprived in it."
+        + (f" By dimension: {by_dimension}." if by_dimension else "")
+    )
+
+
+def _items_chart(counting: Counting, tables: Tables) -> Any:
+    data = _ranked(tables["items"].filter(leading(counting), EVERYONE), "uncensored").head(_MOST_BARS)
+    long = data.select("label", "uncensored", "censored").unpivot(index="label")
+    long = long.with_columns(
+        pl.col("variable").replace({"uncensored": "Deprived", "censored": "Deprived and poor"})
+    )
+    return bars(long, "label", "value", "Share of the population", format=".0%", series="variable")
+
+
+def _bounds_finding(poverty: Poverty, counting: Counting, tables: Tables) -> str:
+    if not (row := _first(tables["bounds"].filter(leading(counting)), "lowest")):
+        return "Some answers are missing. Their possible effect rests on too few households to be shared."
+    sentence = f"between {row['lowest']:.0%} and {row['highest']:.0%} of all rows are poor, whatever the missing answers would have been."
+    return f"Some answers are missing. {_opening(poverty, row['time'], sentence) if poverty.time else sentence.capitalize()}"
+
+
+def _counting_sections(poverty: Poverty, counting: Counting, sheets: Sheets) -> Iterator[Section]:
+    headcount, poor = ("H", "H_low", "H_high"), "Share who are poor"
+
+    def by_cutoff(tables: Tables) -> Any:
+        data = tables["summary"].filter(time=counting.times[-1]).head(_MOST_BARS)
+        return bars(data, "definition", "H", poor, format=".0%", low="H_low", high="H_high")
+
+    several = len(counting.scheme.cutoffs) > 1
+    yield Section(
+        "How many are poor?",
+        partial(_headline, poverty, counting),
+        figures=[Figure("cutoffs", f"{poor} at each cut-off, with 95% intervals.", by_cutoff)] * several,
+        sheets=[sheets.summary(counting), sheets.estimates()],
+        method=methods.counting_method(poverty, counting),
+    )
+    if poverty.options.by:
+        yield Section(
+            "Which groups are poorest?",
+            lambda tables: (
+                _extremes(tables["by_group"].filter(leading(counting)), "H", "the share who are poor")
+                or "Too few groups are large enough to be compared."
+            ),
+            figures=_group_figures(poverty, "by_group", leading(counting), headcount, poor, counting.levels),
+            sheets=[sheets.by_group(counting)],
+            method=methods.GROUPS,
+        )
+    yield Section(
+        "What do the poor lack?",
+        partial(_items_finding, counting),
+        figures=[
+            Figure(
+                "items", "Share deprived in each item, and share also poor.", partial(_items_chart, counting)
+            )
+        ],
+        sheets=[sheets.items(counting), definitions(counting)],
+        method=methods.ITEMS,
+    )
+    if len(counting.times) > 1:
+        rows = pl.col("cutoff") == counting.scheme.cutoffs[0].text
+        yield Section(
+            "Is poverty rising or falling?",
+            lambda tables: _change(tables["changes"], rows, counting.times, "the share who are poor"),
+            figures=[
+                Figure(
+                    "trend",
+                    f"{poor} in each period, with 95% intervals.",
+                    lambda tables: _trend(tables["summary"], counting.times, "definition", headcount, poor),
+                )
+            ],
+            sheets=[sheets.changes(counting)],
+            method=methods.CHANGES,
+        )
+    if counting.bounds is not None:
+        yield Section(
+            "Could missing answers change this?",
+            partial(_bounds_finding, poverty, counting),
+            sheets=[sheets.bounds(counting.bounds)],
+            method=methods.BOUNDS,
+        )
+
+
+def _income_section(poverty: Poverty, income: Income, sheets: Sheets) -> Section:
+    line, time, title = income.lines[0], income.times[-1], "Share below the income line"
+    rows, columns = (
+        (pl.col("line") == line.text) & (pl.col("time") == time),
+        ("estimate", "ci_low", "ci_high"),
+    )
+
+    def finding(tables: Tables) -> str:
+        summary = tables["income_summary"].filter(time=time)
+        rate, amount = (_first(summary.filter(rows, measure=name), "estimate") for name in ("rate", "line"))
+        sentences = [_TOO_FEW.format("income line")]
+        if rate:
+            about = f", about {amount['estimate']:,.10g}" if amount and line.share else ""
+            share = f"{rate['estimate']:.1%} of the population{_interval(rate['ci_low'], rate['ci_high'])}"
+            sentences = [_opening(poverty, time, f"{share} has an income below {line.in_words()}{about}.")]
+        if gini := _first(summary.filter(measure="gini"), "estimate"):
+            sentences.append(f"The Gini coefficient is {gini['estimate']:.3f}.")
+        if poverty.options.by:
+            sentences.append(
+                _extremes(tables["income_by_group"].filter(rows), "estimate", "the share below the line")
+            )
+        if len(income.times) > 1:
+            sentences.append(
+                _change(tables["income_changes"], pl.col("line") == line.text, income.times, "that share")
+            )
+        return " ".join(filter(None, sentences))
+
+    def trend(tables: Tables) -> Any:
+        rates = tables["income_summary"].filter(measure="rate")
+        words = pl.col("line").replace({each.text: f"below {each.in_words()}" for each in income.lines})
+        return _trend(rates.with_columns(words), income.times, "line", columns, title)
+
+    figures = _group_figures(poverty, "income_by_group", rows, columns, title, income.levels)
+    if len(income.times) > 1:
+        figures.append(Figure("income_trend", f"{title} in each period, with 95% intervals.", trend))
+    method = methods.income_method(poverty, income)
+    return Section(
+        "How many have a low income?", finding, figures=figures, sheets=sheets.income(income), method=method
+    )
+
+
+def output(poverty: Poverty) -> Output:
+    counting, income, sheets = poverty.counting, poverty.of_income, Sheets(poverty)
+    sections: list[Section] = []
+    exact = {"estimates": poverty.estimates}
+    if counting:
+        sections += _counting_sections(poverty, counting, sheets)
+        exact["indicators"] = poverty.indicators
+        if counting.scheme.dimensions:
+            exact["dimensions"] = poverty.dimensions
+        if len(counting.times) > 1:
+            exact["indicator_changes"] = poverty.indicator_changes
+        if counting.missing is not None and counting.bounds is not None:
+            exact |= {"missing_answers": counting.missing, "bounds": counting.bounds}
+    if income:
+        sections.append(_income_section(poverty, income, sheets))
+        exact["income"] = income.levels
+        if len(income.times) > 1:
+            exact["income_changes"] = income.changes
+    usage, *others = (part.usage for part in (counting, income) if part)
+    if others:
+        left_out = {
+            why + ", for the counting measures only" * (why == NO_ITEM): n
+            for why, n in usage.left_out.items()
+        }
+        left_out[f"{NO_INCOME}, for the income measures only"] = others[0].left_out[NO_INCOME]
+        usage = replace(usage, left_out=left_out)
+    return Output("How much poverty is there?", sections, usage, rows=poverty.rows, private_tables=exact)
