@@ -135,6 +135,12 @@ class DisclosureOptions(Settings):
 
     min_households: int = Field(10, ge=1)
     """Withhold from share/ a figure that rests on, or leaves outside it, fewer households than this."""
+    dominance: float = Field(0.85, gt=0, le=1)
+    """Withhold an amount if two households hold more than this part of it."""
+    secondary: bool = True
+    """Withhold further figures until no withheld one follows from totals or other tables."""
+    round_to: int = Field(1, ge=1, le=1000)
+    """Round counts in share/ to a multiple of this, and rates to a matching precision."""
 
 
 class Options(ReadOptions, DisclosureOptions):

@@ -40,10 +40,10 @@ def showing_progress() -> Iterator[None]:
             bars.update(task.id, completed=task.total)
 
 
-def announce(report: Path, usage: "Usage | None" = None, least: int = 0) -> None:
+def announce(report: Path, usage: "Usage | None" = None) -> None:
     from hardship.publish.report import usage_sentence
 
     if usage:
-        print(usage_sentence(usage, least))
+        print(usage_sentence(usage))
     print(f"Report to hand out: {report}")
     print(f"Exact tables and anything about one household: {report.parent.parent / 'private'}")

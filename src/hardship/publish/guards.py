@@ -46,11 +46,15 @@ class Estimate(Guard):
 
 @dataclass(frozen=True)
 class Amount(Guard):
-    """A mean or total of money over `n` households, which its two largest must not dominate."""
+    """A mean or total over `n` households. If it is money, its two largest must not dominate it."""
 
     n: Evidence
     top_two_share: Evidence
     """The part, from 0 to 1, of the total of absolute amounts that the two largest households hold."""
+    of: Sequence[Condition] = ()
+    """Which amount this is, where a table stacks several."""
+    among: Sequence[Condition] = ()
+    """The group, so that its amount cannot be had from the total and the other groups."""
 
 
 @dataclass(frozen=True)
@@ -79,6 +83,9 @@ class Count(Guard):
     among: Sequence[Condition] = ()
     nested: bool = False
     """The levels of the last variable in `of` contain one another, as cut-offs and budgets do."""
+    summed_within: Sequence[str] | None = None
+    """For cells that overlap but whose sum, weighted or not, is published too, as censored headcounts make
+    up M0: the table's columns that tell one such sum from the next (none for a single sum)."""
 
 
 @dataclass(frozen=True)

@@ -68,11 +68,11 @@ def _table(released: Released, prefix: str) -> dict[str, Any]:
     }
 
 
-def usage_sentence(usage: Usage, least: int = 0) -> str:
-    """The rows used and left out, with counts under `least` withheld."""
+def usage_sentence(usage: Usage, least: int = 0, base: int = 1) -> str:
+    """The rows used and left out, with counts under `least` withheld and the others rounded to `base`."""
 
     def amount(count: float) -> str:
-        return f"fewer than {least}" if count < least else f"{count:,.0f}"
+        return f"fewer than {least}" if count < least else f"{(count + base / 2) // base * base:,.0f}"
 
     reasons = [f"{amount(count)} {reason}" for reason, count in usage.left_out.items() if count]
     skipped = ", ".join(plural(count, kind) for kind, count in usage.skipped.items())
@@ -114,7 +114,7 @@ def chapter(
         advance("Drawing the report", len(sections), len(output.sections))
         sections.append(_section(section, released, prefix, pictures))
     advance("Drawing the report", len(sections), len(sections))
-    usage = usage_sentence(output.usage, policy.min_households)
+    usage = usage_sentence(output.usage, policy.min_households, policy.round_to)
     body, card = (templates().get_template(name) for name in ("chapter.html", "card.html"))
     pages = {s["page"]: card.render(section=s, title=s["title"], usage=usage) for s in sections if s["page"]}
     html = body.render(sections=sections, usage=usage)

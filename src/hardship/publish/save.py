@@ -1,5 +1,7 @@
-"""From an analysis's output to the files of share/ and private/."""
+"""From analyses' outputs to the files of share/ and private/."""
 
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import polars as pl
@@ -7,10 +9,23 @@ import polars as pl
 from hardship.options import DisclosureOptions
 from hardship.publish import folder, render, report
 from hardship.publish.disclosure import release
+from hardship.publish.ledger import Place
 from hardship.publish.output import Output
 from hardship.publish.spreadsheets import csv_bytes, workbook_bytes
 
 REPORT = "share/report.html"
+
+
+@dataclass(frozen=True)
+class Part:
+    """All that one analysis adds to a release."""
+
+    chapter: report.Chapter
+    tables: Mapping[str, tuple[str, pl.DataFrame]]
+    """The released tables with their titles, by file stem."""
+    evidence: pl.DataFrame
+    files: Mapping[str, bytes]
+    """Its other files, by path in the output folder."""
 
 
 def _private_files(output: Output) -> dict[str, bytes]:
@@ -26,21 +41,41 @@ def _private_files(output: Output) -> dict[str, bytes]:
     return files | {name: content() for name, content in output.private_files.items()}
 
 
+def draw_part(
+    output: Output, policy: DisclosureOptions, name: str = "", secondary: Collection[Place] | None = None
+) -> Part:
+    """Apply the disclosure rules and draw. In a study, `name` keeps the analyses' files apart."""
+    prefix, subfolder = (f"{name}_", f"{name}/") if name else ("", "")
+    released = release(output.sheets, policy, prefix, secondary)
+    chapter, pictures, pages = report.chapter(output, released, policy, prefix)
+    files = {
+        **{f"share/figures/{prefix}{stem}.png": render.png(picture) for stem, picture in pictures.items()},
+        **{f"share/{page}": html.encode() for page, html in pages.items()},
+        **{f"private/{subfolder}{path}": content for path, content in _private_files(output).items()},
+    }
+    tables = {prefix + stem: (table.sheet.title, table.data) for stem, table in released.items()}
+    records = [record for table in released.values() for record in table.evidence]
+    return Part(chapter, tables, pl.concat(records) if records else pl.DataFrame(), files)
+
+
+def release_files(
+    title: str, parts: Sequence[Part], policy: DisclosureOptions, notice: str = ""
+) -> dict[str, bytes]:
+    tables = {stem: table for part in parts for stem, table in part.tables.items()}
+    return {
+        REPORT: report.page(title, [part.chapter for part in parts], policy, notice).encode(),
+        "share/tables.xlsx": workbook_bytes(tables),
+        **{f"share/tables/{stem}.csv": csv_bytes(data) for stem, (_, data) in tables.items()},
+        "private/evidence.csv": csv_bytes(pl.concat([part.evidence for part in parts], how="diagonal")),
+        **{path: content for part in parts for path, content in part.files.items()},
+    }
+
+
 def report_page(output: Output, policy: DisclosureOptions) -> str:
     chapter, _, _ = report.chapter(output, release(output.sheets, policy), policy)
     return report.page(output.title, [chapter], policy)
 
 
 def save(output: Output, policy: DisclosureOptions, directory: Path) -> Path:
-    released = release(output.sheets, policy)
-    chapter, pictures, pages = report.chapter(output, released, policy)
-    files = {
-        REPORT: report.page(output.title, [chapter], policy).encode(),
-        "share/tables.xlsx": workbook_bytes({name: (t.sheet.title, t.data) for name, t in released.items()}),
-        **{f"share/tables/{name}.csv": csv_bytes(table.data) for name, table in released.items()},
-        **{f"share/figures/{name}.png": render.png(picture) for name, picture in pictures.items()},
-        **{f"share/{name}": html.encode() for name, html in pages.items()},
-        **{f"private/{name}": content for name, content in _private_files(output).items()},
-    }
-    folder.commit(directory, files)
+    folder.commit(directory, release_files(output.title, [draw_part(output, policy)], policy))
     return directory / REPORT

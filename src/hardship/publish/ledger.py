@@ -1,0 +1,122 @@
+"""The primary rules, and the ledger of cells that secondary suppression works on."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+
+from hardship.options import DisclosureOptions
+from hardship.publish.guards import (
+    ALL,
+    Amount,
+    Condition,
+    Count,
+    Estimate,
+    Guard,
+    Size,
+    covered_rows,
+    evidence,
+)
+from hardship.publish.output import Sheet
+
+Conditions = tuple[tuple[str, str], ...]
+
+AMOUNT = "\0amount"
+
+
+class Cell(NamedTuple):
+    """The households that meet some conditions. Equal cells of different tables are one."""
+
+    conditions: Conditions
+    households: int
+
+
+class Place(NamedTuple):
+    """The figures that one guard covers in one row."""
+
+    table: str
+    guard: int
+    row: int
+
+
+class Entry(NamedTuple):
+    """A place that gives away its cell and, if it is a rate or a mean, the cell that it is part of."""
+
+    place: Place
+    part: Cell
+    whole: Cell | None
+    passes: bool
+    """Under the primary rules."""
+    nested: str | None
+    """The variable whose levels contain one another."""
+    summed: tuple[str, ...] | None
+    """Shared by the entries of one guard whose parts have a published sum."""
+
+
+def basis(data: pl.DataFrame, guard: Guard) -> tuple[np.ndarray, np.ndarray] | None:
+    """Per row, the households that the figures rest on and those in their group; None if on none."""
+    if isinstance(guard, Count):
+        return evidence(data, guard.part), evidence(data, guard.whole)
+    if isinstance(guard, Estimate | Amount | Size):
+        return evidence(data, guard.n), evidence(data, guard.n)
+    return None
+
+
+def passes(data: pl.DataFrame, guard: Guard, policy: DisclosureOptions) -> np.ndarray:
+    """Per row, whether the primary rules let the guard's figures out."""
+    if (households := basis(data, guard)) is None:
+        return np.ones(data.height, bool)
+    part, whole = households
+    allowed = part >= policy.min_households
+    if isinstance(guard, Count):
+        allowed &= whole - part >= policy.min_households
+    if isinstance(guard, Amount):
+        allowed &= evidence(data, guard.top_two_share) <= policy.dominance
+    return allowed
+
+
+def _texts(data: pl.DataFrame, given: str | pl.Expr) -> list[str | None]:
+    value = given if isinstance(given, pl.Expr) else pl.lit(given)
+    return data.with_columns(value.cast(pl.String).alias("\0text"))["\0text"].to_list()
+
+
+def _conditions(data: pl.DataFrame, given: Sequence[Condition]) -> list[Conditions]:
+    columns = [zip(_texts(data, name), _texts(data, level), strict=True) for name, level in given]
+    rows = zip(*columns, strict=True) if columns else [()] * data.height
+    return [tuple((name, level) for name, level in row if name and level not in (None, ALL)) for row in rows]
+
+
+def _cell(conditions: Conditions, households: float) -> Cell:
+    return Cell(tuple(sorted(set(conditions))), round(households))
+
+
+def _entries(
+    table: str, data: pl.DataFrame, index: int, guard: Count | Size | Amount, policy: DisclosureOptions
+) -> Iterator[Entry]:
+    part, whole = basis(data, guard) or ()
+    allowed = passes(data, guard, policy)
+    among = _conditions(data, guard.among)
+    of = _conditions(data, () if isinstance(guard, Size) else guard.of)
+    nested, summed = [None] * data.height, [None] * data.height
+    if isinstance(guard, Amount):
+        of = [((AMOUNT, repr((table, index, conditions))),) for conditions in of]
+    elif isinstance(guard, Count):
+        nested = _texts(data, guard.of[-1][0]) if guard.nested else nested
+        if guard.summed_within is not None:
+            summed = [tuple(str(row[name]) for name in guard.summed_within) for row in data.to_dicts()]
+    for row in np.flatnonzero(covered_rows(data, guard) & np.isfinite(part + whole)).tolist():
+        group = None if isinstance(guard, Size) else _cell(among[row], whole[row])
+        cell = _cell(of[row] + among[row], part[row])
+        yield Entry(Place(table, index, row), cell, group, bool(allowed[row]), nested[row], summed[row])
+
+
+def ledger(sheets: Sequence[Sheet], policy: DisclosureOptions, prefix: str = "") -> list[Entry]:
+    """Every count, rate, size and amount of the sheets. `prefix` tells one analysis's tables from another's."""
+    return [
+        entry
+        for sheet in sheets
+        for index, guard in enumerate(sheet.guards)
+        if isinstance(guard, Count | Size | Amount)
+        for entry in _entries(prefix + sheet.name, sheet.data, index, guard, policy)
+    ]

@@ -1,0 +1,107 @@
+"""Which cells of a release add up to which: all that a reader could use to work a figure out."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterator, Sequence
+from itertools import combinations, pairwise
+
+import numpy as np
+from scipy import sparse
+
+from hardship.publish.ledger import AMOUNT, Cell, Conditions, Entry
+
+
+class Relations:
+    """Linear equations `matrix @ households == 0` over the published cells and those left between them."""
+
+    def __init__(self, entries: Sequence[Entry]) -> None:
+        self.index: dict[Hashable, int] = {}
+        self._households: list[int] = []
+        self._equations: dict[tuple[int, frozenset[int]], None] = {}
+        self.fixed: list[int] = []
+        """Grand totals, which are known whatever is withheld."""
+        self.sums: dict[int, list[int]] = {}
+        """Published sums of overlapping cells, with their parts."""
+        for entry in entries:
+            part = self._cell(entry.part)
+            if entry.whole and not _is_amount(entry.part):
+                self._split(self._cell(entry.whole), [part], known_complete=False)
+            elif entry.whole:
+                self._cell(entry.whole)
+        self._add_families(entries)
+        self._add_sums(entries)
+        self.households = np.array(self._households, float)
+        rows = [(row, cell, 1) for row, (_, parts) in enumerate(self._equations) for cell in parts]
+        rows += [(row, total, -1) for row, (total, _) in enumerate(self._equations)]
+        row, column, sign = np.array(rows, int).reshape(-1, 3).T
+        self.matrix = sparse.csc_array((sign, (row, column)), shape=(len(self._equations), len(self.index)))
+
+    def _node(self, key: Hashable, households: int) -> int:
+        if key not in self.index:
+            self.index[key] = len(self._households)
+            self._households.append(households)
+        return self.index[key]
+
+    def _cell(self, cell: Cell) -> int:
+        is_new = cell not in self.index
+        node = self._node(cell, cell.households)
+        if is_new and not cell.conditions:
+            self.fixed.append(node)
+        return node
+
+    def _split(self, total: int, parts: list[int], *, known_complete: bool) -> None:
+        """Record that `parts` lie within `total` without overlap. What they leave over is a cell too."""
+        rest = self._households[total] - sum(self._households[part] for part in parts)
+        if rest < 0 or total in parts:
+            return
+        leftover = total, frozenset(parts)
+        if rest or not known_complete or leftover in self.index:
+            parts = [*parts, self._node(leftover, rest)]
+        self._equations[total, frozenset(parts)] = None
+
+    def _add_families(self, entries: Sequence[Entry]) -> None:
+        nested = {entry.nested for entry in entries}
+        totals: dict[Conditions, set[Cell]] = defaultdict(set)
+        # Tables may count different populations under the same conditions, so each guard's cells form
+        # a family of their own as well as one with all others.
+        families: dict[tuple[Hashable, Conditions, tuple[str, ...]], set[Cell]] = defaultdict(set)
+        for entry in entries:
+            for cell in filter(None, (entry.part, entry.whole)):
+                totals[cell.conditions].add(cell)
+                for shared, varied in _ways_to_vary(cell.conditions):
+                    if len(varied) == 1 or nested.isdisjoint(varied):
+                        families[None, shared, varied].add(cell)
+                        families[entry.place[:2], shared, varied].add(cell)
+        for (_, shared, varied), cells in families.items():
+            if len({cell.conditions for cell in cells}) < len(cells):
+                continue
+            ordered = sorted(cells, key=lambda cell: (cell.households, cell.conditions))
+            if varied[0] in nested:
+                for inner, outer in pairwise(ordered):
+                    self._split(self.index[outer], [self.index[inner]], known_complete=True)
+                ordered = ordered[-1:]
+            size = sum(cell.households for cell in ordered)
+            if fitting := [total for total in totals.get(shared, ()) if total.households >= size]:
+                parts = [self.index[cell] for cell in ordered]
+                self._split(self.index[min(fitting)], parts, known_complete=True)
+
+    def _add_sums(self, entries: Sequence[Entry]) -> None:
+        sums: dict[Hashable, set[int]] = defaultdict(set)
+        for entry in entries:
+            if entry.summed is not None:
+                sums[entry.place[:2], entry.summed, entry.whole].add(self.index[entry.part])
+        for key, parts in sums.items():
+            total = self._node(key, sum(self._households[part] for part in parts))
+            self._split(total, sorted(parts), known_complete=True)
+            self.sums[total] = sorted(parts)
+
+
+def _is_amount(cell: Cell) -> bool:
+    return any(name == AMOUNT for name, _ in cell.conditions)
+
+
+def _ways_to_vary(conditions: Conditions) -> Iterator[tuple[Conditions, tuple[str, ...]]]:
+    """Each split of the conditions into those held fixed and the variables summed over."""
+    variables = [name for name, _ in conditions if name != AMOUNT]
+    for size in range(1, len(variables) + 1):
+        for varied in combinations(variables, size):
+            yield tuple(condition for condition in conditions if condition[0] not in varied), varied

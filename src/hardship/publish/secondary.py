@@ -1,0 +1,131 @@
+"""Secondary suppression: withhold more, until no withheld or small cell follows from what is left.
+
+A cell is safe once there is a witness: another table of non-negative counts that agrees with every
+published figure and in which the cell differs. A small cell must reach the threshold in its witness, so
+that a reader cannot even conclude that it is small. Linear programming finds the witness that needs the
+fewest further figures withheld.
+"""
+
+from collections.abc import Collection, Sequence
+
+import numpy as np
+from scipy import sparse
+
+from hardship.options import DisclosureOptions
+from hardship.publish.ledger import Entry, Place
+from hardship.publish.relations import Relations
+
+_TOLERANCE = 1e-6
+_SHORTFALL_COST = 1e7
+
+
+def _witness(relations: Relations, cost: np.ndarray, targets: np.ndarray, needs: np.ndarray) -> np.ndarray:
+    """The cheapest change to all cells that keeps every equation and moves each target by its need.
+
+    Minimises Σ cost·|change| plus a heavy price on any shortfall. Cells of infinite cost stay put.
+    """
+    from scipy.optimize import linprog
+
+    free = np.flatnonzero(np.isfinite(cost))
+    count, equations = len(free), relations.matrix[:, free]
+    rows = np.arange(len(targets))
+    moved = sparse.csc_array((np.sign(needs), (rows, targets)), shape=(len(rows), len(cost)))[:, free]
+    idle = sparse.csc_array((equations.shape[0], len(rows)))
+    upper = np.concatenate([np.full(count, np.inf), relations.households[free], np.full(len(rows), np.inf)])
+    solution = linprog(
+        np.concatenate([cost[free], cost[free], _SHORTFALL_COST / np.abs(needs)]),
+        A_ub=-sparse.hstack([moved, -moved, sparse.eye_array(len(rows))]),
+        b_ub=-np.abs(needs),
+        A_eq=sparse.hstack([equations, -equations, idle]),
+        b_eq=np.zeros(equations.shape[0]),
+        bounds=np.column_stack([np.zeros_like(upper), upper]),
+        method="highs-ds",
+    )
+    if not solution.success:
+        raise RuntimeError(f"Secondary suppression failed, so nothing is released: {solution.message}")
+    change = np.zeros(len(cost))
+    change[free] = solution.x[:count] - solution.x[count : 2 * count]
+    return change
+
+
+def _apart(matrix: sparse.csc_array, cells: np.ndarray) -> np.ndarray:
+    """As many of the cells as share no equation, so that their witnesses do not compete."""
+    taken: set[int] = set()
+    chosen = []
+    for cell in cells:
+        equations = matrix.indices[matrix.indptr[cell] : matrix.indptr[cell + 1]].tolist()
+        if taken.isdisjoint(equations):
+            taken.update(equations)
+            chosen.append(cell)
+    return np.array(chosen)
+
+
+class _Search:
+    """The figures withheld so far, and the cells that have their witness."""
+
+    def __init__(self, entries: Sequence[Entry], least: int, withheld: np.ndarray) -> None:
+        self.relations = relations = Relations(entries)
+        self.withheld = withheld
+        self.parts = np.array([relations.index[entry.part] for entry in entries])
+        self.wholes = np.array([relations.index[entry.whole or entry.part] for entry in entries])
+        self.small = relations.households < least
+        self.needs = np.where(self.small, least - relations.households, -1)
+        self.safe = np.diff(relations.matrix.indptr) == 0
+        self.safe[[*relations.fixed, *relations.sums]] = True
+        # A cell withheld in one table must not stand in another.
+        self.hide(self.small | np.isin(np.arange(len(self.small)), self.parts[withheld]) & ~self.totals())
+
+    def totals(self) -> np.ndarray:
+        """Cells that serve as a group's size. A rate of 100% is withheld without hiding its group."""
+        return np.isin(np.arange(len(self.small)), self.wholes[self.wholes != self.parts])
+
+    def hide(self, cells: np.ndarray) -> None:
+        self.withheld |= cells[self.parts] | cells[self.wholes]
+
+    def costs(self) -> np.ndarray:
+        """What moving each cell would take out of the release: nothing if it is unpublished."""
+        shown = ~self.withheld
+        figures = np.bincount([*self.parts[shown], *self.wholes[shown]], minlength=len(self.small))
+        cost = figures * np.log(2 + self.relations.households)
+        cost[self.relations.fixed] = np.inf
+        for total, parts in self.relations.sums.items():
+            cost[total] = np.inf if figures[parts].any() else 0
+        return cost
+
+    def exposed(self, cost: np.ndarray) -> np.ndarray:
+        secret = self.small.copy()
+        secret[self.parts[self.withheld]] = True
+        return np.flatnonzero(secret & ~self.safe & (cost == 0))
+
+    def attempt(self, cost: np.ndarray, targets: np.ndarray) -> bool:
+        """Find one witness, withhold what it moves, and say whether it made any target safe."""
+        # A trace of cost keeps the change away from cells that it does not need.
+        change = _witness(self.relations, cost + 1e-3, targets, self.needs[targets])
+        self.hide(np.abs(change) > _TOLERANCE)
+        self.safe |= np.where(self.small, change >= self.needs - _TOLERANCE, np.abs(change) > _TOLERANCE)
+        return bool(self.safe[targets].any())
+
+    def run(self) -> None:
+        while len(targets := self.exposed(cost := self.costs())):
+            # Many cells cover for one another; only the others cost a further figure.
+            free_only = np.where(cost == 0, 0, np.inf)
+            while len(targets) > 1 and self.attempt(free_only, targets):
+                targets = self.exposed(cost)
+            if len(targets) and not self.attempt(cost, batch := _apart(self.relations.matrix, targets)):
+                # Alone, a cell gets all the cover that the totals allow.
+                self.attempt(self.costs(), batch[:1])
+                self.safe[batch[0]] = True
+
+
+def suppress(
+    entries: Sequence[Entry], policy: DisclosureOptions, given: Collection[Place] = ()
+) -> set[Place]:
+    """The places to withhold although they pass the primary rules; those `given` are among them."""
+    if not policy.secondary or not entries:
+        return set()
+    withheld = np.array([not entry.passes or entry.place in given for entry in entries])
+    search = _Search(entries, policy.min_households, withheld)
+    search.run()
+    return {
+        entry.place for entry, hidden in zip(entries, search.withheld, strict=True) if hidden and entry.passes
+    }
