@@ -1,0 +1,131 @@
+"""private/dashboard.html. Every count for every position of the sliders is worked out here, by the rule
+that gives rows.csv its classes; the page only looks them up."""
+
+import base64
+from itertools import combinations
+from typing import Any
+
+import jinja2
+import numpy as np
+from scipy import sparse
+
+from hardship.classes.charts import CLASS_COLOURS, NO_FIGURE, SHADES
+from hardship.classes.embedding import embed
+from hardship.classes.geography import AreaMap
+from hardship.classes.groups import Grouping
+from hardship.classes.ranks import HIGH, MEDIUM, PERCENTS, most_probable
+from hardship.classes.result import Classes
+from hardship.classes.sample import draw_people
+from hardship.compute.parallel import generator
+from hardship.compute.progress import advance
+
+_MOST_CELLS = 500_000
+_MOST_WORK = 1e8
+
+
+def _packed(values: np.ndarray, dtype: str) -> str:
+    return base64.b64encode(values.astype(dtype).tobytes()).decode()
+
+
+def _step(groups: int, patterns: int) -> int:
+    """The finest slider step, in percent, that keeps the page small and quick to make."""
+    for step in (1, 2):
+        pairs = (100 / step) ** 2 / 2
+        if pairs * groups <= _MOST_CELLS and pairs * patterns <= _MOST_WORK:
+            return step
+    return 5 if groups <= 10_000 else 10
+
+
+def _membership(result: Classes, groupings: list[Grouping]) -> sparse.csc_array:
+    """(2·groups, patterns): the people of each pattern in each group, and then their weights."""
+    people = result.ranks.people
+    blocks = [
+        sparse.csc_array((amount, (g.codes, people.pattern)), shape=(len(g.names), len(people.mass)))
+        for amount in (people.units, people.design.mass * people.ranked[people.pattern])
+        for g in groupings
+    ]
+    return sparse.vstack(blocks, format="csc")
+
+
+def _tallies(result: Classes, membership: sparse.csc_array, stops: np.ndarray) -> np.ndarray:
+    """(pairs of stops, 2, 2·groups): what `membership` sums to in the high and in the medium class."""
+    ranks, tallies = result.ranks, []
+    before, tally = np.full(membership.shape[1], -1), np.zeros((2, membership.shape[0]))
+    for first, second in combinations(stops, 2):
+        advance("Preparing the dashboard", len(tallies), len(stops) * (len(stops) - 1) // 2)
+        classes = most_probable(ranks.up_to(first), ranks.up_to(second), ranks.draws)
+        # From one pair to the next, few people change class.
+        moved = np.flatnonzero(classes != before)
+        change = [(classes[moved] == k) * 1.0 - (before[moved] == k) for k in (HIGH, MEDIUM)]
+        tally = tally + (membership[:, moved] @ np.transpose(change)).T
+        tallies.append(tally)
+        before = classes
+    advance("Preparing the dashboard", 1, 1)
+    return np.maximum(tallies, 0)
+
+
+def _points(result: Classes, stops: np.ndarray) -> dict[str, Any] | None:
+    ranks, options = result.ranks, result.options
+    if not options.points:
+        return None
+    advance("Drawing the t-SNE view")
+    rows = draw_people(ranks.people, options.points, generator(options.seed, "dashboard"))
+    patterns, people = np.unique(ranks.people.pattern[rows], return_counts=True)
+    return {
+        "sampled": len(rows),
+        "places": embed(ranks.ranking, patterns, options.seed).round(4).tolist(),
+        "people": people.tolist(),
+        "ranks": ranks.intervals[:, patterns].T.tolist(),
+        "upTo": _packed(np.array([ranks.up_to(stop)[patterns] for stop in stops]), "<f4"),
+    }
+
+
+def _outlines(areas: AreaMap, area: Grouping, people: np.ndarray) -> dict[str, Any]:
+    def path(ring: np.ndarray) -> str:
+        steps = " ".join(map(str, np.diff(ring, axis=0).ravel().tolist()))
+        return f"M{ring[0, 0]} {ring[0, 1]}l{steps or '0 0'}z"
+
+    return {
+        "width": areas.width,
+        "height": areas.height,
+        "shapes": [[shape.name, shape.group, "".join(map(path, shape.rings))] for shape in areas.shapes],
+        "notOnMap": [
+            [area.names[g], int(people[g])] for g in sorted(set(np.flatnonzero(people)) - areas.matched)
+        ],
+        "notInFile": sorted({s.name for s in areas.shapes if s.group is None or not people[s.group]}),
+    }
+
+
+def dashboard(result: Classes) -> bytes:
+    ranks, area = result.ranks, result.area
+    everyone = Grouping("", "Everyone", np.zeros(len(ranks.people.pattern), np.intp), [], ["Everyone"])
+    groupings = [everyone, *result.groupings, *([area] if area else [])]
+    starts = np.cumsum([0, *(len(grouping.names) for grouping in groupings)]).tolist()
+    groups, step = starts[-1], _step(starts[-1], len(ranks.people.mass))
+    stops = np.union1d(PERCENTS[step - 1 :: step], ranks.boundaries)
+    membership = _membership(result, groupings)
+    tallies, sizes = _tallies(result, membership, stops), membership.sum(axis=1)
+    is_weighted = ranks.people.design.weights is not None
+    data = {
+        "stops": stops.tolist(),
+        "fitted": np.searchsorted(stops, ranks.boundaries).tolist(),
+        "draws": ranks.draws,
+        "colours": CLASS_COLOURS,
+        "shades": SHADES,
+        "noFigure": NO_FIGURE,
+        "groupings": [
+            {"label": g.label, "names": g.names, "start": s} for g, s in zip(groupings, starts, strict=False)
+        ],
+        "people": sizes[:groups].tolist(),
+        "weights": sizes[groups:].tolist(),
+        "countBytes": 4 if ranks.size < 2**32 else 8,
+        "counts": _packed(tallies[:, :, :groups].round(), "<u4" if ranks.size < 2**32 else "<f8"),
+        "weighted": _packed(tallies[:, :, groups:], "<f4") if is_weighted else None,
+        "map": _outlines(result.map, area, sizes[starts[-2] : groups]) if result.map and area else None,
+        "points": _points(result, stops),
+    }
+    loader = jinja2.PackageLoader("hardship.classes")
+    pages = jinja2.Environment(
+        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
+    )
+    return pages.get_template("dashboard.html").render(data=data, step=step, size=ranks.size).encode()

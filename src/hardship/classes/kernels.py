@@ -1,0 +1,101 @@
+"""Ranks without sorting: find the score at each cut of the ranking, then count who reaches it."""
+
+import numpy as np
+
+from hardship.compute.kernel import kernel, vector_kernel
+
+_MOST_BINS = 8192
+_TILE = 1024
+
+
+@kernel
+def _select(values: np.ndarray, masses: np.ndarray, size: int, limit: float, tie_share: float) -> float:
+    """Weighted quickselect in the first `size` values, which it reorders. See `cut_scores`."""
+    while True:
+        pivot = values[size // 2]
+        above, tied, higher, lower = 0.0, 0.0, 0, 0
+        for i in range(size):
+            above += masses[i] * (values[i] > pivot)
+            tied += masses[i] * (values[i] == pivot)
+            higher += values[i] > pivot
+            lower += values[i] < pivot
+        upward = limit < above and higher > 0
+        if not upward:
+            if limit < above + tied or lower == 0:
+                return pivot if above + tie_share * tied < limit else np.nextafter(pivot, np.float32(2e38))
+            limit -= above + tied
+        kept = 0
+        for i in range(size):
+            value = values[i]
+            values[kept], masses[kept] = value, masses[i]
+            kept += (value > pivot) if upward else (value < pivot)
+        size = kept
+
+
+@kernel
+def cut_scores(
+    scores: np.ndarray, mass: np.ndarray, limits: np.ndarray, tie_share: float, cuts: np.ndarray
+) -> None:
+    """Fill `cuts` (draws, k) from float32 `scores` (draws, n) ≥ 0, `mass` (n,) and rising `limits` (k,).
+
+    A score's position is the mass of higher scores plus `tie_share` of the mass of equal ones.
+    Afterwards, position < limits[j] exactly where score ≥ cuts[draw, j].
+    A histogram finds the bin in which a limit falls, and only that bin's members are examined.
+    """
+    n = scores.shape[1]
+    bins = min(n // 4 + 1, _MOST_BINS)
+    bin_mass, first = np.empty(bins + 1, np.float64), np.empty(bins + 1, np.uint32)
+    bin_of, following = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    values, masses = np.empty(n, np.float32), np.empty(n, np.float64)
+    # Floats from zero up order as their bits do, and a maximum of integers runs in SIMD lanes.
+    bits, top_bits = scores.view(np.int32), np.empty(1, np.int32)
+    top_value = top_bits.view(np.float32)
+    for draw in range(len(scores)):
+        row, row_bits = scores[draw], bits[draw]
+        highest = np.int32(0)
+        for i in range(n):
+            highest = max(highest, row_bits[i])
+        top_bits[0] = highest
+        top = top_value[0]
+        scale = np.float32(bins / max(top, 1e-30))
+        for i in range(n):
+            bin_of[i] = np.int32((top - row[i]) * scale)
+        for b in range(bins + 1):
+            bin_mass[b], first[b] = 0.0, n
+        for i in range(n):
+            slot = bin_of[i]
+            bin_mass[slot] += mass[i]
+            following[i] = first[slot]
+            first[slot] = i
+        b, above = 0, 0.0
+        for j in range(len(limits)):
+            while b <= bins and above + bin_mass[b] <= limits[j]:
+                above += bin_mass[b]
+                b += 1
+            size, member = 0, first[min(b, bins)]
+            while b <= bins and member < n:
+                values[size], masses[size] = row[member], mass[member]
+                size, member = size + 1, following[member]
+            cuts[draw, j] = _select(values, masses, size, limits[j] - above, tie_share) if size else 0.0
+
+
+@vector_kernel
+def count_reaching(scores: np.ndarray, cuts: np.ndarray, counts: np.ndarray) -> None:
+    """Add to `counts` (k, n) the number of draws with scores[draw, i] ≥ cuts[draw, j]."""
+    draws, n = scores.shape
+    last = draws - 1
+    never = np.float32(np.inf)
+    for start in range(0, n, _TILE):
+        stop = min(start + _TILE, n)
+        # Four draws a pass quarter the writes; past the end, a cut that nobody reaches pads them.
+        for draw in range(0, draws, 4):
+            a, b = scores[draw, start:stop], scores[min(draw + 1, last), start:stop]
+            c, d = scores[min(draw + 2, last), start:stop], scores[min(draw + 3, last), start:stop]
+            for j in range(len(counts)):
+                cut_a = cuts[draw, j]
+                cut_b = cuts[draw + 1, j] if draw + 1 < draws else never
+                cut_c = cuts[draw + 2, j] if draw + 2 < draws else never
+                cut_d = cuts[draw + 3, j] if draw + 3 < draws else never
+                tally = counts[j, start:stop]
+                for i in range(stop - start):
+                    tally[i] += (a[i] >= cut_a) + (b[i] >= cut_b) + (c[i] >= cut_c) + (d[i] >= cut_d)

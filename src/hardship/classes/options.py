@@ -1,0 +1,132 @@
+"""The options of `classes`, and of scoring with its model."""
+
+from collections.abc import Mapping
+from fractions import Fraction
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hardship.options import (
+    Analysis,
+    Columns,
+    DesignOptions,
+    File,
+    ItemOptions,
+    Keys,
+    OptionalKey,
+    Options,
+    RuleOptions,
+    ScoreOptions,
+    split_commas,
+)
+
+CLASSES = ("high", "medium", "low")
+MOST_NODES = 12
+
+
+def _share(value: Any) -> float:
+    text = str(value).strip()
+    try:
+        return float(Fraction(text.removesuffix("%").strip()) / (100 if text.endswith("%") else 1))
+    except (ValueError, ZeroDivisionError, OverflowError):
+        raise ValueError("give a share such as 0.2, 20% or 1/5") from None
+
+
+def _boundaries(value: Any) -> tuple[float, ...]:
+    shares = tuple(map(_share, split_commas(value) or ()))
+    if len(shares) != 2 or not 0 < shares[0] < shares[1] < 1:
+        raise ValueError("give two rising shares between 0 and 1, such as 1/3,2/3 or 20%,50%")
+    return shares
+
+
+def _bands(value: Any) -> Any:
+    if not isinstance(value, Mapping):
+        entries, value, column = split_commas(value) or (), {}, ""
+        for entry in entries:
+            named, _, edge = str(entry).rpartition("=")
+            if not (column := named.strip() or column):
+                raise ValueError("name the column first, as in age=60,70,80")
+            value.setdefault(column, []).append(edge)
+    return {column: split_commas(edges) for column, edges in value.items()}
+
+
+Share = Annotated[float, BeforeValidator(_share)]
+Lengths = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(split_commas)]
+Part = Literal["questionnaire", "classifier", "network", "dashboard"]
+
+
+class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
+    id: OptionalKey = None
+    """Column that identifies a person or household."""
+    boundaries: Annotated[tuple[float, float], BeforeValidator(_boundaries)] = Field(
+        "1/3,2/3", validate_default=True
+    )  # type: ignore[assignment]
+    """Where the high and the medium class end, as shares of the ranking from the poorest down."""
+    draws: int = Field(10_000, ge=1, le=1_000_000)
+    """Number of random weightings."""
+    weighting: Literal["indicators", "dimensions"] = "indicators"
+    """Draw a weight for each indicator, or for each of the rules' dimensions, whose indicators share it."""
+    distribution: Literal["simplex", "normalised"] = "simplex"
+    """Draw evenly over all possible weights, or divide uniform numbers by their sum, which stays near
+    equal weights."""
+    priorities: Columns = ()
+    """Indicators or dimensions from the most important down: each weighs at least as much as any later or
+    unnamed one. Join those of one level with +."""
+    ties: Literal["mid", "paper"] = "mid"
+    """mid: equal scores share their middle rank, and whoever lacks nothing is low. paper: they all take
+    the poorest of their ranks."""
+    min_answered: Share = Field(0.25, gt=0, le=1)
+    """Give no class to anyone who answered less than this share of the indicators."""
+    by: Keys = ()
+    """Columns to break the classes down by, in the report and the dashboard."""
+    bands: Annotated[dict[str, tuple[float, ...]], BeforeValidator(_bands)] = Field(default_factory=dict)
+    """Numeric columns to break down by, each with the values at which a band starts: age=60,70,80."""
+    map: File = None
+    """A GeoJSON file with the outline of each area."""
+    area: OptionalKey = None
+    """Column with each row's area on the map."""
+    map_key: str | None = None
+    """The GeoJSON property that holds the areas' names or codes; by default the one that matches most."""
+    accuracy: Share = Field(0.85, gt=0, le=1)
+    """The questionnaire is the shortest that recovers this share of the classes out of fold."""
+    questions: int | None = Field(None, ge=1)
+    """Fix the questionnaire's length instead."""
+    folds: int = Field(10, ge=2, le=50)
+    """Folds on which the questionnaire and the classifier are tested."""
+    lengths: Lengths = (1, 3, 5, 10, 20, 40)
+    """Numbers of indicators at which the boosted classifier is tested, besides all of them."""
+    nodes: int = Field(8, ge=1, le=MOST_NODES)
+    """Number of indicators in the Bayesian network."""
+    require: Columns = ()
+    """Arcs that the Bayesian network must have, such as 'no_work>class'."""
+    forbid: Columns = ()
+    """Arcs that it must not have, by name or pattern, such as 'class>*'."""
+    ask: Columns = ()
+    """Answers for which the network gives the chance of each class, such as cold_home=yes+no_car=no."""
+    points: int = Field(2000, ge=0, le=20_000)
+    """Most people in the dashboard's t-SNE view; a larger file is sampled."""
+    skip: Annotated[tuple[Part, ...], BeforeValidator(split_commas)] = ()
+    """Parts of the analysis to leave out."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.map is not None and not self.area:
+            raise ValueError("--map needs --area, the column that holds each row's area")
+        if self.map is None and self.map_key:
+            raise ValueError("--map-key needs --map, the GeoJSON file")
+        if self.weighting == "dimensions" and self.rules is None:
+            raise ValueError("--weighting dimensions needs --rules, which gives each indicator's dimension")
+        return self
+
+    def key_columns(self) -> list[str]:
+        return [*super().key_columns(), *self.bands]
+
+
+class ClassesScoreOptions(ScoreOptions):
+    using: Literal["questionnaire", "classifier", "network"] | None = None
+    """What a classes model scores with; by default the questionnaire."""
+
+
+ANALYSIS = Analysis(
+    "Who is poor, whatever the weights?", "rank_classes", ClassesOptions, score_options=ClassesScoreOptions
+)

@@ -1,0 +1,118 @@
+"""Random weightings of the indicators, and how often each person falls within each cut of the ranking."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from hardship.classes.kernels import count_reaching, cut_scores
+from hardship.compute.parallel import generator, worker_count
+from hardship.compute.progress import advance
+
+_BATCH = 500
+"""Draws that share a random stream, whatever the size of the file."""
+_BLOCK_CELLS = 1 << 17
+_LEAST_BLOCK, _MOST_BLOCK_CELLS = 125, 50_000_000
+_WORKING_BYTES = 1_000_000_000
+_ROUNDING = 1e-11
+
+
+@dataclass(frozen=True)
+class Weightings:
+    """`draws` vectors of `size` weights that sum to 1."""
+
+    size: int
+    draws: int
+    seed: int
+    normalised: bool = False
+    """Divide uniform numbers by their sum, instead of drawing uniformly on the simplex."""
+    tiers: np.ndarray | None = None
+    """Per weight, its place in the expert's priorities: a lower tier never weighs less than a higher one."""
+
+    @property
+    def batches(self) -> int:
+        return -(-self.draws // _BATCH)
+
+    def batch(self, index: int) -> np.ndarray:
+        rng = generator(self.seed, "weightings", index)
+        shape = (min(_BATCH, self.draws - index * _BATCH), self.size)
+        weights = rng.random(shape, np.float32)
+        # Numbers in the open interval, so that no weight is zero or infinite.
+        np.maximum(weights, np.float32(2**-25), out=weights)
+        if not self.normalised:
+            np.log(weights, out=weights)
+        weights /= weights.sum(axis=1, keepdims=True)
+        if self.tiers is not None:
+            rising = np.argsort(rng.random(shape) - self.tiers, axis=1)
+            np.put_along_axis(weights, rising, np.sort(weights, axis=1), axis=1)
+        return weights
+
+    def all(self) -> np.ndarray:
+        return np.vstack([self.batch(index) for index in range(self.batches)])
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController().select(user_api="blas")
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """Distinct answer patterns, to be ranked under every weighting.
+
+    A pattern's position is the mass of the patterns with a higher score, plus `tie_share` of the mass
+    with an equal one, its own included. So its rank is position + 1 − tie_share, and 1 is the poorest.
+    """
+
+    degrees: np.ndarray
+    """Float32 (size, patterns)."""
+    mass: np.ndarray
+    weightings: Weightings
+    tie_share: float = 0.5
+    jobs: int | None = None
+
+    def limits(self, shares: np.ndarray) -> np.ndarray:
+        """The positions that bound the poorest `shares`. A mid-rank on the boundary counts as inside."""
+        return (shares + (_ROUNDING if self.tie_share else -_ROUNDING)) * self.mass.sum()
+
+    def within(self, limits: np.ndarray) -> np.ndarray:
+        """The number of draws (limits, patterns) in which position < limit, for rising `limits`."""
+        n, batches = len(self.mass), self.weightings.batches
+        # Few patterns: a block of scores stays in the cache. Many: it is as wide as memory allows.
+        block = max(1, min(_BATCH, max(_BLOCK_CELLS // n, _LEAST_BLOCK), _MOST_BLOCK_CELLS // n))
+        block = -(-_BATCH // -(-_BATCH // block))
+        dtype = np.dtype(np.uint16 if self.weightings.draws < 2**16 else np.uint32)
+        each = n * (4 * block + dtype.itemsize * len(limits) + 20)
+        workers = max(1, min(worker_count(self.jobs), batches, _WORKING_BYTES // each))
+        waiting, stopped = iter(range(batches)), threading.Event()
+
+        def work(report: bool) -> np.ndarray:
+            counts = np.zeros((len(limits), n), dtype)
+            scores, cuts = np.empty((block, n), np.float32), np.empty((block, len(limits)), np.float32)
+            for index in waiting:
+                weights = self.weightings.batch(index)
+                for start in range(0, len(weights), block):
+                    if stopped.is_set():
+                        return counts
+                    some = weights[start : start + block]
+                    drawn = np.matmul(some, self.degrees, out=scores[: len(some)])
+                    cut_scores(drawn, self.mass, limits, self.tie_share, cuts)
+                    count_reaching(drawn, cuts, counts)
+                if report:
+                    advance("Ranking under random weights", index, batches)
+            return counts
+
+        # Each worker adds to one table of its own: a result per task, as from `seeded_map`, would not fit.
+        with _thread_pools().limit(limits=1), ThreadPoolExecutor(workers) as pool:
+            helpers = [pool.submit(work, False) for _ in range(workers - 1)]
+            try:
+                counts = work(True)
+                while helpers:
+                    counts += helpers.pop().result()
+            finally:
+                stopped.set()
+        advance("Ranking under random weights", batches, batches)
+        return counts

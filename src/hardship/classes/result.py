@@ -1,0 +1,142 @@
+"""The result of `rank_classes`."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.classes.classifier import Classifier, fit_classifier
+from hardship.classes.explanation import Expertise, Explanation, explain
+from hardship.classes.geography import AreaMap
+from hardship.classes.groups import Grouping
+from hardship.classes.model import Model, SavedCard
+from hardship.classes.options import ClassesOptions
+from hardship.classes.questionnaire import Questionnaire, fit_cards, fit_questionnaire
+from hardship.classes.ranks import MOST_FOR_MATRIX, Ranks
+from hardship.classes.rows import TOO_FEW_ANSWERS, class_names, probability_columns, with_ids
+from hardship.classes.sample import Sample
+from hardship.errors import InputError, check_limit
+from hardship.publish import Output, Result, Usage
+
+LEAST_TO_LEARN = 30
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Classes(Result):
+    options: ClassesOptions
+    ranks: Ranks
+    ids: pl.Series | None
+    groupings: list[Grouping]
+    area: Grouping | None
+    map: AreaMap | None
+    expertise: Expertise
+    questionnaire: Questionnaire | None = None
+    classifier: Classifier | None = None
+    explanation: Explanation | None = None
+
+    def __repr__(self) -> str:
+        return f"<Classes: {self.ranks.size:,} people, {len(self.ranks.people.names):,} indicators>"
+
+    def _per_row(self, **columns: np.ndarray) -> pl.DataFrame:
+        ranks = self.ranks
+        by_pattern = pl.DataFrame(probability_columns(ranks.probabilities) | columns, nan_to_null=True)
+        return with_ids(
+            by_pattern.insert_column(0, class_names(ranks.classes))[ranks.people.pattern], self.ids
+        )
+
+    @cached_property
+    def probabilities(self) -> pl.DataFrame:
+        """Each row's class, and its probability of each class."""
+        return self._per_row()
+
+    @cached_property
+    def rows(self) -> pl.DataFrame:
+        """The same, with the median rank, its 95% interval and the number of indicators answered."""
+        low, median, high = self.ranks.intervals
+        answered = (~self.ranks.people.blank).sum(axis=0)
+        return self._per_row(rank=median, rank_low=low, rank_high=high, answered=answered)
+
+    def rank_matrix(self) -> pl.DataFrame:
+        """Each row's probability of each rank, from the poorest (`rank_1`) on."""
+        people = max(self.ranks.size, len(self.ranks.people.pattern))
+        check_limit("people for a full rank matrix", people, MOST_FOR_MATRIX, "Use the intervals in `rows`.")
+        matrix = self.ranks.matrix()[self.ranks.people.pattern]
+        names = [f"rank_{rank + 1}" for rank in range(self.ranks.size)]
+        return with_ids(pl.DataFrame(matrix, names, orient="row").fill_nan(None), self.ids)
+
+    @property
+    def unlearnable(self) -> str:
+        """Why no questionnaire, classifier or network can be fitted; empty if they can."""
+        if self.ranks.size < LEAST_TO_LEARN:
+            return f"they need at least {LEAST_TO_LEARN} people"
+        one_class = np.ptp(self.ranks.classes[self.ranks.people.mass > 0]) == 0
+        return "everyone is in one class" if one_class else ""
+
+    def _sample(self) -> Sample:
+        if self.unlearnable:
+            raise InputError(f"No questionnaire, classifier or network can be fitted: {self.unlearnable}.")
+        return Sample.of(self.ranks, self.options.folds, self.options.seed)
+
+    def with_questionnaire(self) -> "Classes":
+        """Add the shortest points card that reaches `accuracy` out of fold."""
+        return replace(self, questionnaire=fit_questionnaire(self._sample(), self.options))
+
+    def with_classifier(self) -> "Classes":
+        """Add the paper's boosted classifier, tested at each of `lengths`."""
+        return replace(self, classifier=fit_classifier(self._sample(), self.options))
+
+    def with_network(self) -> "Classes":
+        """Add the Bayesian network over the class and the indicators that a questionnaire would ask first."""
+        names = self.ranks.people.names
+        card = next(fit_cards(self._sample(), np.array([min(self.options.nodes, len(names))])))
+        main = [names[question] for question in card.questions]
+        return replace(self, explanation=explain(self.ranks, main, self.expertise, self.options))
+
+    def query(self, answers: dict[str, Any] | None = None, /, **named: Any) -> dict[str, float]:
+        """P(class | these answers) from the Bayesian network, as in `query(cold_home="yes")`."""
+        explanation = self.explanation or self.with_network().explanation
+        assert explanation
+        return explanation.network.query(answers, **named)
+
+    @property
+    def model(self) -> Model | None:
+        """What `score` applies to new people; None until something has been added to score with."""
+        if not (self.questionnaire or self.classifier or self.explanation):
+            return None
+        people = self.ranks.people
+        return Model(
+            codes=Model.codes_of(people.table.options),
+            id=None if self.ids is None else self.ids.name,
+            indicators=people.names,
+            graded=[name for name, is_graded in zip(people.names, people.graded, strict=True) if is_graded],
+            rules=people.rules,
+            min_answered=self.options.min_answered,
+            questionnaire=SavedCard.of(self.questionnaire.card, people.names) if self.questionnaire else None,
+            classifier=self.classifier.trees if self.classifier else None,
+            network=self.explanation.network if self.explanation else None,
+        )
+
+    def output(self) -> Output:
+        from hardship.classes.dashboard import dashboard
+        from hardship.classes.sections import sections
+
+        people, counts = self.ranks.people, self.ranks.people.design.counts
+        left_out = {
+            TOO_FEW_ANSWERS: counts @ ~people.ranked[people.pattern],
+            "with a weight of 0": counts @ people.ranked[people.pattern] - self.ranks.size,
+        }
+        private = {"rank_matrix": self.rank_matrix()} if self.ranks.is_small else {}
+        private |= {"network_probabilities": self.explanation.conditionals} if self.explanation else {}
+        return Output(
+            "Who is poor, whatever the weights?",
+            sections(self),
+            Usage(self.ranks.size, left_out, unit="people", skipped=people.table.skipped),
+            rows=self.rows,
+            model=self.model,
+            private_tables=private,
+            private_files={}
+            if "dashboard" in self.options.skip
+            else {"dashboard.html": partial(dashboard, self)},
+        )

@@ -1,0 +1,210 @@
+"""The report: the classes, their breakdowns and the map. `learned_sections` has the rest."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.classes.charts import class_bars, shaded_map
+from hardship.classes.groups import UNKNOWN, Grouping, breakdown
+from hardship.classes.learned_sections import learned_sections
+from hardship.classes.options import CLASSES
+from hardship.classes.result import Classes
+from hardship.classes.weighting import by_dimension
+from hardship.errors import plural
+from hardship.publish import Count, Figure, Named, Section, Sheet, Size, Tables, say
+
+SURE = 0.8
+_MOST_BARS = 30
+_PARTS = ("people", "share", "se", "ci_low", "ci_high")
+
+
+def _method(result: Classes) -> str:
+    options, people = result.options, result.ranks.people
+    first, second = (f"{100 * share:.3g}%" for share in options.boundaries)
+    target = "their dimensions" if by_dimension(people, options) else "them"
+    how = {
+        "simplex": "evenly over all possible weights",
+        "normalised": "as uniform numbers divided by their sum",
+    }
+    return " ".join(
+        [
+            f"People are ranked on {plural(len(people.names), 'indicator')} under "
+            f"{plural(options.draws, 'random weighting')} of {target}, drawn {how[options.distribution]}.",
+            *(
+                [f"Weights fall in this order: {', '.join(options.priorities)}, the rest."]
+                * bool(options.priorities)
+            ),
+            f"In each ranking the poorest {first} are high and those up to {second} are medium; a person's class "
+            "is the one they fall in most often. The classes are relative: they say who is poorer, not how many "
+            "are poor.",
+            *(["Ranks and shares use the survey weights."] * bool(options.weight)),
+            "Equal scores share their middle rank, and whoever lacks nothing is low."
+            if options.ties == "mid"
+            else "Equal scores all take the poorest of their ranks, even if they lack nothing.",
+            "A blank counts as the degree expected from the person's other answers.",
+            *([f"No questionnaire or network was fitted: {result.unlearnable}."] * bool(result.unlearnable)),
+        ]
+    )
+
+
+def _overview(result: Classes) -> Section:
+    ranks, mass = result.ranks, result.ranks.people.mass
+    units = np.bincount(ranks.people.pattern, ranks.people.units)
+    member = ranks.classes == np.arange(3)[:, None]
+    sure = member & (ranks.probabilities >= SURE)
+    data = pl.DataFrame(
+        {
+            "class": CLASSES,
+            "people": (member @ units).astype(np.int64),
+            "share": member @ mass / mass.sum(),
+            "sure_people": (sure @ units).astype(np.int64),
+            "sure_share": sure @ mass / np.where(member @ mass > 0, member @ mass, np.nan),
+        },
+        nan_to_null=True,
+    )
+    is_class = [("class", pl.col("class"))]
+    sheet = Sheet(
+        "classes",
+        "People in each class",
+        data,
+        [
+            Count(["people", "share"], part="people", whole=ranks.size, of=is_class),
+            Count(["sure_people", "sure_share"], "sure_people", "people", [("sure", "yes")], among=is_class),
+        ],
+        show={
+            "Class": "{class}",
+            "People in the file": "{people:,}",
+            "Share": "{share:.1%}",
+            f"In this class under {SURE:.0%} or more of the weightings": "{sure_share:.1%}",
+        },
+    )
+
+    def figures(tables: Tables, column: str) -> dict[str, Any]:
+        return dict.fromkeys(CLASSES) | dict(tables["classes"].select("class", column).iter_rows())
+
+    def finding(tables: Tables) -> str:
+        shares, sure = figures(tables, "share"), figures(tables, "sure_share")["high"]
+        told = [f"{name} {say(share, '.1%')}" for name, share in shares.items()]
+        text = f"By risk of poverty, the classes hold these shares of people: {', '.join(told)}."
+        if None not in shares.values():
+            text = "{high:.1%} of people are at high risk of poverty, {medium:.1%} at medium and {low:.1%} at low risk."
+            text = text.format_map(shares)
+        if sure is not None:
+            text += f" Of the high class, {sure:.0%} are in it under at least {SURE:.0%} of the weightings"
+            text += "; for the others, it depends on what matters most."
+        return text
+
+    def draw(tables: Tables) -> Any:
+        return class_bars(
+            pl.DataFrame([{"who": "Everyone", **figures(tables, "share")}]), "who", "{}", "Share"
+        )
+
+    figure = Figure("classes", "The three classes.", draw)
+    return Section(
+        "Who is in which class?", finding, figures=[figure], sheets=[sheet], method=_method(result)
+    )
+
+
+def _breakdown_sheet(
+    name: str, title: str, result: Classes, groupings: list[Grouping], **layout: Any
+) -> Sheet:
+    people = result.ranks.people
+    classes = result.ranks.classes[people.pattern]
+    among = [(pl.col("column"), pl.col("group"))]
+    guards = [
+        Count([f"{c}_{part}" for part in _PARTS], f"{c}_people", "people", [("class", c)], among=among)
+        for c in CLASSES
+    ]
+    show = {"Breakdown": "{label}"} if len(groupings) > 1 else {}
+    show |= {
+        "Group" if show else groupings[0].label: "{group}",
+        "People ": "{people:,}",
+        "High": "{high_share:.1%}",
+    }
+    show |= {"95% interval": "{high_ci_low:.1%} to {high_ci_high:.1%}"}
+    show |= {"Medium": "{medium_share:.1%}", "Low": "{low_share:.1%}"}
+    data = pl.concat(breakdown(people, classes, grouping) for grouping in groupings)
+    return Sheet(name, title, data, [Size(["people"], "people", among), *guards], show=show, **layout)
+
+
+def _contrast(rows: pl.DataFrame, label: str) -> str:
+    known = rows.filter(pl.col("group") != UNKNOWN).drop_nulls("high_share").sort("high_share", "group")
+    if known.height < 2:
+        return f"{label}: too few groups are large enough to compare."
+    least, most = known.row(0, named=True), known.row(-1, named=True)
+    return (
+        f"{label}: the share in the high class runs from {least['high_share']:.0%} ({least['group']}) "
+        f"to {most['high_share']:.0%} ({most['group']})."
+    )
+
+
+def _group_bars(sheet: str, column: str, tables: Tables) -> Any:
+    rows = tables[sheet].filter(pl.col("column") == column)
+    if rows.height > _MOST_BARS:
+        rows = rows.sort("high_share", descending=True, nulls_last=True, maintain_order=True).head(_MOST_BARS)
+    return class_bars(rows, "group", "{}_share", "Share of the group")
+
+
+def _bars_figure(name: str, sheet: str, grouping: Grouping) -> Figure:
+    caption = f"Classes by {grouping.label}. Of over {_MOST_BARS} groups, those with most in the high class are drawn."
+    caption = caption if len(grouping.names) > _MOST_BARS else f"Classes by {grouping.label}."
+    return Figure(name, caption, partial(_group_bars, sheet, grouping.column))
+
+
+_BREAKDOWN_METHOD = (
+    "Everyone is ranked together, so a group's share in the high class can be compared with the overall share. "
+    "Intervals allow for the sample design and take each person's class as given."
+)
+
+
+def _groups(result: Classes) -> Section:
+    groupings = result.groupings
+    return Section(
+        "Which groups are poorest?",
+        lambda tables: "\n".join(
+            _contrast(tables["groups"].filter(pl.col("column") == g.column), g.label) for g in groupings
+        ),
+        figures=[_bars_figure(f"groups_{i}", "groups", grouping) for i, grouping in enumerate(groupings, 1)],
+        sheets=[_breakdown_sheet("groups", "Classes by group", result, groupings, most_rows=80)],
+        method=_BREAKDOWN_METHOD,
+    )
+
+
+def _areas(result: Classes, area: Grouping) -> Section:
+    sheets = [_breakdown_sheet("areas", "Classes by area", result, [area], order=[-pl.col("high_share")])]
+    figure, method, outlines = _bars_figure("areas", "areas", area), _BREAKDOWN_METHOD, result.map
+    if outlines:
+        group = {area.names[index]: index for index in outlines.matched}
+        lost = sheets[0].data.filter(~pl.col("group").is_in(list(group)))
+        title, named = "Areas in the file that are not on the map", Named(lost["people"])
+        sheets.append(
+            Sheet("unmatched_areas", title, lost.select("group"), [named], show={"Area": "{group}"})
+        )
+
+        def draw(tables: Tables) -> Any:
+            shares = tables["areas"].select("group", "high_share").drop_nulls().iter_rows()
+            return shaded_map(outlines, {group[name]: share for name, share in shares if name in group})
+
+        figure = Figure(
+            "map", "Share in the high class. A grey area has no people in the file, or too few.", draw
+        )
+        method += f" Areas are matched to the map on its property {outlines.key!r}."
+
+    def finding(tables: Tables) -> str:
+        lost = tables["unmatched_areas"].height if outlines else 0
+        return _contrast(tables["areas"], area.label) + f" Not on the map: {plural(lost, 'area')}." * bool(
+            lost
+        )
+
+    return Section("Where do the poorest live?", finding, figures=[figure], sheets=sheets, method=method)
+
+
+def sections(result: Classes) -> list[Section]:
+    return [
+        _overview(result),
+        *([_groups(result)] if result.groupings else []),
+        *([_areas(result, result.area)] if result.area else []),
+        *learned_sections(result),
+    ]
