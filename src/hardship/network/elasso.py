@@ -9,6 +9,7 @@ import numpy as np
 from hardship.network.path import Path, Regressors, lasso_path
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
+Paths = list[tuple[Path, np.ndarray] | float]
 
 
 @dataclass(frozen=True)
@@ -47,15 +48,17 @@ def fit_paths(
     outcomes: np.ndarray | None = None,
     at_risk: np.ndarray | None = None,
     design_effects: np.ndarray | None = None,
+    allowed: np.ndarray | None = None,
     thorough: bool = False,
     mapper: Mapper = map,
-) -> list[tuple[Path, np.ndarray] | float]:
+) -> Paths:
     """Each outcome's path with its criterion's cost of a slope at each γ, or its log-odds if set aside.
 
     `predictors` (m, p) are 0/1 patterns. `weights` (m) sum to the number of rows, and `counts` (m) are the
     unweighted rows, if they differ. `covariates` (m, c) are never penalised. Without `outcomes` (m, t), each
     predictor is regressed on the others. `at_risk` (m, t) multiplies the rows of each outcome's regression.
-    An outcome's design effect d turns eBIC into −2ℓ/d + J·ln(n/d) + 2γJ·ln q.
+    An outcome's design effect d turns eBIC into −2ℓ/d + J·ln(n/d) + 2γJ·ln q. `allowed` (t, p) marks the
+    slopes that may be non-zero.
     """
     counts = weights if counts is None else counts
     used = np.flatnonzero(weights > 0)
@@ -83,6 +86,8 @@ def fit_paths(
             return float(np.log((cases + 0.5) / (rows - cases + 0.5)))
         if outcomes is None:
             scales[j] = np.inf
+        if allowed is not None:
+            scales[~allowed[j]] = np.inf
         q = max(np.count_nonzero(scales < np.inf), 1)
         effect = 1.0 if design_effects is None else design_effects[j]
         costs = effect * (np.log(max(rows / effect, 2.0)) + twice_gammas * np.log(q))
@@ -93,7 +98,7 @@ def fit_paths(
 
 
 def select(
-    paths: list[tuple[Path, np.ndarray] | float],
+    paths: Paths,
     predictors: int,
     covariates: int,
     gamma: int = 0,

@@ -1,0 +1,35 @@
+"""The network analysis: the estimate alone for Python, and everything for the command."""
+
+from hardship.compute.progress import advance
+from hardship.network.checking import cross_validated
+from hardship.network.estimator import Estimator
+from hardship.network.options import NetworkOptions
+from hardship.network.reading import Rows, read_rows
+from hardship.network.result import Network
+from hardship.options import takes
+from hardship.tables import Source, as_table
+
+
+def estimate(rows: Rows, options: NetworkOptions) -> Network:
+    advance("Estimating the network")
+    estimator = Estimator.of(rows.sample(), options.gamma, options.rule, options.seed)
+    if options.select == "cv":
+        estimator = cross_validated(estimator, options.seed, options.jobs)
+    data = estimator.complete()
+    return Network(options, rows.coding, estimator, data, estimator.regressions(data, options.jobs))
+
+
+@takes(NetworkOptions)
+def fit_network(frame: Source, options: NetworkOptions) -> Network:
+    """Estimate which problems come together, with all the others held fixed.
+
+    The result has `edges` and `weights`. Ask it for `bootstrap()`, `stability()`, `predictability()`,
+    `check()` and `what_if()`, and `save(directory)` its report.
+    """
+    return estimate(read_rows(as_table(frame, options), options), options)
+
+
+def run(file: Source, options: NetworkOptions) -> Network:
+    advance("Reading the file")
+    network = estimate(read_rows(as_table(file, options), options), options)
+    return network.bootstrap().stability().predictability().check().what_if()

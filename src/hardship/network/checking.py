@@ -1,0 +1,132 @@
+"""Choosing and checking a model: cross-validation, a sweep over γ, and the joint likelihood."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.special import xlogy
+
+from hardship.compute.parallel import generator, seeded_map
+from hardship.compute.progress import advance
+from hardship.network.estimator import Completed, Estimator
+from hardship.network.field import Field, prevalence
+from hardship.network.joint import Joint, background_types, calibrate
+from hardship.network.path import POINTS
+from hardship.network.resampling import fold_factors
+from hardship.network.sample import Patterns
+
+FOLDS = 10
+
+
+def _held_out_deviance(
+    estimator: Estimator, folds: list[np.ndarray], index: int, rng: np.random.Generator
+) -> np.ndarray:
+    """The deviance (p, points) in one fold of each path fitted to the others."""
+    trained = estimator.complete(1 - folds[index])
+    tested = estimator.complete(folds[index], follow=False)
+    rows = np.flatnonzero(tested.mass)
+    patterns, mass = tested.patterns.take(rows), tested.mass[rows]
+    # Weighted mass is scaled to the fold's own rows; a fold should count by its share of the whole.
+    mass = mass * (estimator.sample.design.mass @ folds[index]) / mass.sum()
+    regressors = np.column_stack([np.ones(len(rows)), patterns.profiles[patterns.profile], patterns.values])
+    deviances = np.zeros((patterns.values.shape[1], POINTS))
+    for j, entry in enumerate(estimator.paths(trained, [estimator.gamma])):
+        if not isinstance(entry, float):
+            against = (regressors @ entry[0].coefficients.T) * (1.0 - 2 * patterns.values[:, j, None])
+            found = 2 * mass @ np.logaddexp(0, against)
+            deviances[j] = found[np.minimum(np.arange(POINTS), len(found) - 1)]
+    return deviances
+
+
+def cross_validated(estimator: Estimator, seed: int, jobs: int | None) -> Estimator:
+    """The estimator that takes each regression's λ/λmax of least held-out deviance."""
+    folds = fold_factors(estimator.sample.design, FOLDS, generator(seed, "folds"))
+    task = partial(_held_out_deviance, replace(estimator, points=None), folds)
+    deviances = seeded_map(task, len(folds), step="Cross-validating", seed=seed, jobs=jobs)
+    return replace(estimator, points=np.sum(deviances, axis=0).argmin(axis=1))
+
+
+@dataclass(frozen=True)
+class Observed:
+    """The completed sample as the joint model sees it, with its backgrounds merged into types."""
+
+    data: Completed
+    type_of: np.ndarray
+    types: np.ndarray
+
+    @classmethod
+    def of(cls, data: Completed, field: Field) -> "Observed":
+        patterns = data.patterns
+        mass = np.bincount(patterns.profile, data.mass, len(patterns.profiles))
+        return cls(data, *background_types(patterns.profiles, mass, field))
+
+    @cached_property
+    def table(self) -> tuple[Patterns, np.ndarray]:
+        given = self.data.patterns
+        patterns, position = Patterns.of(given.values, self.type_of[given.profile], self.types)
+        return patterns, np.bincount(position, self.data.mass)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        patterns, mass = self.table
+        return np.bincount(patterns.profile, mass, len(self.types)) / mass.sum()
+
+    def problem_counts(self) -> np.ndarray:
+        patterns, mass = self.table
+        return np.bincount(patterns.values.sum(axis=1), mass, patterns.values.shape[1] + 1) / mass.sum()
+
+    def joint(self, field: Field, rng: np.random.Generator) -> Joint:
+        start = field.recalibrated(*self.table)
+        return calibrate(start, self.types, self.shares, prevalence(*self.table), rng)
+
+    def likelihood(self, joint: Joint, rng: np.random.Generator) -> tuple[float, float, float]:
+        """The joint log-likelihood, its Monte Carlo error, and G² = 2·Σ observed·ln(observed/expected)."""
+        patterns, mass = self.table
+        log_partition, error = joint.log_partition(rng)
+        loglik = mass @ joint.field.energy(patterns) - mass.sum() * log_partition
+        saturated = xlogy(mass, mass / (mass.sum() * self.shares[patterns.profile])).sum()
+        return float(loglik), float(mass.sum() * error), max(float(2 * (saturated - loglik)), 0.0)
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One way of choosing the edges. `gamma` is None for cross-validation and for the model without edges."""
+
+    name: str
+    gamma: float | None
+    field: Field
+    is_used: bool
+    loglik: float
+    loglik_error: float
+    g2: float
+
+
+def _judge(observed: Observed, fields: list[Field], index: int, rng: np.random.Generator) -> tuple:
+    return observed.likelihood(observed.joint(fields[index], rng), rng)
+
+
+def compare_models(
+    estimator: Estimator, observed: Observed, gammas: Sequence[float], seed: int, jobs: int | None
+) -> list[Candidate]:
+    """The model without edges, eBIC's at each γ, and cross-validation's, with their joint likelihoods."""
+    advance("Sweeping gamma")
+    by_ebic, data = replace(estimator, points=None), observed.data
+    gammas = sorted({*gammas, estimator.gamma}, reverse=True)
+    paths = by_ebic.paths(data, gammas, jobs)
+    validated = cross_validated(estimator, seed, jobs) if estimator.points is None else estimator
+    empty = replace(estimator, points=np.zeros(len(paths), np.intp))
+    entries: list[tuple[str, float | None, Field, bool]] = [
+        ("No edges", None, empty.field(empty.select(paths)), False)
+    ]
+    for k, gamma in enumerate(gammas):
+        is_used = estimator.points is None and gamma == estimator.gamma
+        entries.append((f"eBIC, γ = {gamma:g}", gamma, by_ebic.field(by_ebic.select(paths, k)), is_used))
+    field = validated.field(validated.regressions(data, jobs))
+    entries.append(("Cross-validation", None, field, estimator.points is not None))
+    # Equal models are judged once, so that sampling noise cannot tell them apart.
+    distinct = {entry[2].weights.tobytes(): entry[2] for entry in entries}
+    task = partial(_judge, observed, list(distinct.values()))
+    found = seeded_map(task, len(distinct), step="Comparing models", seed=seed, jobs=jobs)
+    fits = dict(zip(distinct, found, strict=True))
+    return [Candidate(*entry, *fits[entry[2].weights.tobytes()]) for entry in entries]

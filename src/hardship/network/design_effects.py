@@ -1,0 +1,68 @@
+"""How much less each regression knows than its number of rows suggests.
+
+The extended BIC weighs deviance as if rows were independent, equally weighted and complete. Where they are
+not, chance alone gives a larger drop in deviance, by the design effect, and false edges would follow.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from hardship.network.sample import Sample
+from hardship.survey.variance import covariance
+
+_CELLS = 8_000_000
+
+
+def column_blocks(columns: int, rows: int) -> Iterator[slice]:
+    """Slices that keep an array of (rows, block) small."""
+    step = max(1, _CELLS // rows)
+    return (slice(start, start + step) for start in range(0, columns, step))
+
+
+def total_variance(sample: Sample, scores: np.ndarray) -> np.ndarray:
+    """The design variance (k) of Σ mass·score, for `scores` (m, k) by pattern."""
+    blocks = column_blocks(scores.shape[1], len(sample.design))
+    parts = [covariance(scores[sample.pattern_of, block], sample.design, diagonal=True) for block in blocks]
+    return np.concatenate([np.empty(0), *parts])
+
+
+def sampling_effects(sample: Sample) -> np.ndarray:
+    """Per item, the mean design effect of its covariances with the other items, and at least 1."""
+    values, mass, design = sample.patterns.values, sample.mass, sample.design
+    size = values.shape[1]
+    if design.weights is None and design.psu is None:
+        return np.ones(size)
+    known = values >= 0
+    centred = np.where(known, values - (mass @ (values == 1)) / np.maximum(mass @ known, 1e-300), 0.0)
+    means = (centred.T * mass) @ centred / mass.sum()
+
+    def spread(weights: np.ndarray) -> np.ndarray:
+        """Σ weights·(product − mean product)² for each pair."""
+        squares = ((centred**2).T * weights) @ centred**2
+        return squares - 2 * means * ((centred.T * weights) @ centred) + means**2 * weights.sum()
+
+    # Strata alone only lower the variance, and are ignored.
+    variance = spread(np.bincount(sample.pattern_of, design.mass**2 / design.counts, len(mass)))
+    if design.psu is not None:
+        for j in range(size - 1):
+            products = centred[:, j, None] * centred[:, j + 1 :] - means[j, j + 1 :]
+            variance[j, j + 1 :] = variance[j + 1 :, j] = total_variance(sample, products)
+    simple = spread(mass)
+    usable = (simple > 1e-9) & ~np.eye(size, dtype=bool)
+    ratios = np.where(usable, variance / np.where(usable, simple, 1), 0)
+    return np.maximum(ratios.sum(axis=1) / np.maximum(usable.sum(axis=1), 1), 1.0)
+
+
+def overlap(sample: Sample) -> np.ndarray:
+    """The weighted share (p, p) of rows that answer both items."""
+    known = sample.patterns.values >= 0
+    return (known.T * sample.mass) @ known / sample.mass.sum()
+
+
+def gap_effects(both: np.ndarray, allowed: np.ndarray, rule: str) -> np.ndarray:
+    """Per item, 1 / its least overlap with another. Under AND, an edge needs only one strict regression,
+    so a pair counts against its emptier item alone."""
+    answered = both.diagonal()
+    charged = allowed & ((answered[:, None] <= answered) | (rule == "or"))
+    return 1 / np.maximum(np.where(charged, both, answered[:, None]).min(axis=1), 1e-9)

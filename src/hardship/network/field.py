@@ -1,0 +1,54 @@
+"""The parameters of a network, and each item's chance given all the others."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.special import expit
+
+from hardship.network.sample import Patterns
+
+
+@dataclass(frozen=True)
+class Field:
+    """P(x | z) ∝ exp(Σ_j (thresholds_j + effects_j·z)·x_j + Σ_{j<k} weights_jk·x_j·x_k), x in {0, 1}.
+
+    Shapes are (p), (p, p) and (p, c). Each edge counts once.
+    """
+
+    thresholds: np.ndarray
+    weights: np.ndarray
+    effects: np.ndarray
+
+    def tendencies(self, profiles: np.ndarray) -> np.ndarray:
+        """Each item's log-odds (s, p) under each background, when a household has no other problem."""
+        return self.thresholds + profiles @ self.effects.T
+
+    def log_odds(self, patterns: Patterns) -> np.ndarray:
+        """Each item's log-odds (m, p) given the others, in complete patterns. Row j of `weights` predicts j."""
+        return self.tendencies(patterns.profiles)[patterns.profile] + patterns.values @ self.weights.T
+
+    def energy(self, patterns: Patterns) -> np.ndarray:
+        """The exponent (m) of each complete pattern."""
+        halved = replace(self, weights=self.weights / 2)
+        return np.einsum("ij,ij->i", halved.log_odds(patterns), patterns.values)
+
+    def recalibrated(self, patterns: Patterns, mass: np.ndarray) -> "Field":
+        """With thresholds under which each item's mean chance given the others is its prevalence."""
+        log_odds, wanted = self.log_odds(patterns), prevalence(patterns, mass)
+        shift, reach = np.zeros_like(wanted), np.full_like(wanted, 2.0)
+        step = np.zeros_like(wanted)
+        for _ in range(100):
+            chance = expit(log_odds + shift)
+            newton = (wanted * mass.sum() - mass @ chance) / (mass @ (chance * (1 - chance)) + 1e-12)
+            reach[newton * step < 0] /= 2
+            step = np.clip(newton, -reach, reach)
+            shift += step
+            if np.abs(step).max() < 1e-7:
+                break
+        return replace(self, thresholds=self.thresholds + shift)
+
+
+def prevalence(patterns: Patterns, mass: np.ndarray) -> np.ndarray:
+    """Weighted shares (p) in complete patterns, a hair away from 0 and 1 so that log-odds are finite."""
+    least = 0.01 / (mass.sum() + 1)
+    return np.clip(np.einsum("i,ij->j", mass, patterns.values) / mass.sum(), least, 1 - least)

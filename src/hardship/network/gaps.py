@@ -1,0 +1,149 @@
+"""Rows with gaps, shared out over the ways in which they could be complete (fractional imputation).
+
+EM alternates between sharing out each row by its chances under a network with every edge, and refitting
+that network. Its equations are unbiased when items are missing at random.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit, logit
+
+from hardship.network.field import Field
+from hardship.network.gibbs import gibbs
+from hardship.network.path import Regressors, logistic
+from hardship.network.sample import Patterns
+
+# The network that fills gaps has every edge, so a normal prior with deviation 2 keeps it steady.
+_RIDGE = 0.25
+_LEAST_DRAWS, _DRAWS_A_ROW, _MOST_DRAWS, _MOST_CELLS = 32, 8, 4096, 60_000_000
+_BURN_IN, _ROUNDS, _MOST_STEPS = 12, 4, 25
+
+
+@dataclass(frozen=True)
+class Completions:
+    """Complete `patterns`, and `links` (given, complete): the log of each link's weight before the model's.
+
+    That is 0 for a listed completion, and minus its exponent when it was drawn for a drawn one.
+    """
+
+    patterns: Patterns
+    links: sparse.csr_array
+    exact: bool
+
+    @classmethod
+    def of(cls, given: Patterns, draws: np.ndarray, field: Field, rng: np.random.Generator) -> "Completions":
+        """Each pattern gets all its completions if they are no more than its `draws`, else that many drawn."""
+        blank = given.values < 0
+        gaps = blank.sum(axis=1)
+        ways = 2.0 ** np.minimum(gaps, 30)
+        while np.minimum(ways, draws).sum() * blank.shape[1] > _MOST_CELLS and draws.max() > 2:
+            draws = np.maximum(draws / 2, 2)
+        listed = ways <= draws
+        sizes = np.minimum(ways, draws).astype(np.int64)
+        ends = sizes.cumsum()
+        origin = np.repeat(np.arange(len(given)), sizes)
+        # The binary digits of a completion's number fill its pattern's gaps.
+        number = (np.arange(ends[-1]) - (ends - sizes)[origin]) * listed[origin]
+        values = given.values[origin]
+        for column in values.T:
+            rows = np.flatnonzero(column < 0)
+            column[rows] = number[rows] & 1
+            number[rows] >>= 1
+        drawn = np.flatnonzero(~listed[origin])
+        for rows in np.array_split(drawn, len(drawn) // 200_000 + 1) if len(drawn) else ():
+            states, source = values[rows], origin[rows]
+            tendencies = field.tendencies(given.profiles)[given.profile[source]]
+            gibbs(states, tendencies, field.weights, _BURN_IN, rng, blank[source])
+            values[rows] = states
+        patterns, position = Patterns.of(values, given.profile[origin], given.profiles)
+        prior = np.where(listed[origin], 0.0, -field.energy(patterns)[position])
+        links = sparse.csr_array((prior, position, np.append(0, ends)), (len(given), len(patterns)))
+        return cls(patterns, links, bool(listed.all()))
+
+    def shares(self, field: Field) -> sparse.csr_array:
+        """The chance (given, complete) of each completion; rows sum to one."""
+        links, sizes = self.links, np.diff(self.links.indptr)
+        exponent = links.data + field.energy(self.patterns)[links.indices]
+        odds = np.exp(exponent - np.repeat(np.maximum.reduceat(exponent, links.indptr[:-1]), sizes))
+        odds /= np.repeat(np.add.reduceat(odds, links.indptr[:-1]), sizes)
+        return sparse.csr_array((odds, links.indices, links.indptr), links.shape)
+
+
+@dataclass(frozen=True)
+class Filling:
+    """A sample's completions with the network that weighs them. `tickets` decide which rare ones stay."""
+
+    completions: Completions
+    field: Field
+    tickets: np.ndarray
+
+    def filled(self, mass: np.ndarray, grain: float) -> tuple[Patterns, np.ndarray]:
+        """Complete patterns with their mass. One lighter than `grain` rows is raised to that or dropped, by
+        lot and without bias: most completions are that light, and they would slow every fit."""
+        spread = mass @ self.completions.shares(self.field)
+        kept = np.flatnonzero(spread > grain * self.tickets)
+        return self.completions.patterns.take(kept), np.maximum(spread[kept], grain)
+
+    def improved(self, mass: np.ndarray, grain: float, steps: int, tolerance: float = 0.0) -> "Filling":
+        """After some EM steps, or as soon as no weight moves by `tolerance`."""
+        filling = self
+        for _ in range(steps):
+            field = _saturated(*filling.filled(mass, grain))
+            moved = np.abs(field.weights - filling.field.weights).max()
+            filling = Filling(self.completions, field, self.tickets)
+            if moved < tolerance:
+                break
+        return filling
+
+
+def regressions(patterns: Patterns, mass: np.ndarray, included: np.ndarray, ridge: float) -> Field:
+    """Each item's logistic regression on those that its row of `included` (p, p) marks; not symmetric."""
+    regressors = Regressors.of(patterns.values, patterns.covariates)
+    coefficients = np.zeros((len(included), len(regressors.columns)))
+    for j, outcome in enumerate(regressors.columns[regressors.free :]):
+        cases = np.einsum("i,i", mass, outcome)
+        if min(cases, mass.sum() - cases) > 1e-6:
+            coefficients[j] = logistic(regressors, outcome, mass, included[j], ridge)
+        else:
+            coefficients[j, 0] = logit((cases + 0.5) / (mass.sum() + 1))
+    return Field(coefficients[:, 0], coefficients[:, regressors.free :], coefficients[:, 1 : regressors.free])
+
+
+def _saturated(patterns: Patterns, mass: np.ndarray) -> Field:
+    apart = regressions(patterns, mass, ~np.eye(patterns.values.shape[1], dtype=bool), _RIDGE)
+    averaged = Field(apart.thresholds, (apart.weights + apart.weights.T) / 2, apart.effects)
+    return averaged.recalibrated(patterns, mass)
+
+
+def fill(
+    given: Patterns, mass: np.ndarray, counts: np.ndarray, grain: float, rng: np.random.Generator
+) -> Filling:
+    """Run EM from independence. Drawn completions are drawn again as the network improves."""
+    size = given.values.shape[1]
+    ones, known = (np.einsum("i,ij->j", mass, cells) for cells in (given.values == 1, given.values >= 0))
+    start = logit((ones + 0.5) / (known + 1))
+    field = Field(start, np.zeros((size, size)), np.zeros((size, given.profiles.shape[1])))
+    draws = np.clip(_DRAWS_A_ROW * counts, _LEAST_DRAWS, _MOST_DRAWS)
+    for turn in range(_ROUNDS):
+        completions = Completions.of(given, draws, field, rng)
+        filling = Filling(completions, field, rng.random(len(completions.patterns)))
+        is_last = completions.exact or turn == _ROUNDS - 1
+        filling = filling.improved(mass, grain, _MOST_STEPS if is_last else 3, 2e-3)
+        if is_last:
+            break
+        field = filling.field
+    return filling
+
+
+def chances(field: Field, given: Patterns, shares: sparse.csr_array, complete: Patterns) -> np.ndarray:
+    """Each item's chance (m, p) given the pattern's other known answers, never its own.
+
+    For a gap that is the mean of P(x_j = 1 | rest) over the completions. For a known answer,
+    P(x_j | others known) = 1 / mean(1 / P(x_j | rest)), which undoes the completions' knowledge of it.
+    """
+    log_odds = np.clip(field.log_odds(complete), -35, 35)
+    against = shares @ np.exp(np.where(complete.values == 1, -log_odds, log_odds))
+    known = np.where(given.values == 1, 1, against) / (1 + against)
+    return np.where(given.values < 0, shares @ expit(log_odds), known)

@@ -1,0 +1,43 @@
+"""Gibbs sampling, for what is too large to enumerate."""
+
+import numpy as np
+
+from hardship.compute.kernel import kernel
+
+_NOISE_CELLS = 4_000_000
+
+
+@kernel
+def _sweep(states: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, noise: np.ndarray) -> None:
+    """Set states[i, j] to noise[i, j] < log_odds[i, j], item by item, keeping `log_odds` (n, p) current."""
+    chains, size = states.shape
+    for i in range(chains):
+        for j in range(size):
+            change = np.int8(noise[i, j] < log_odds[i, j]) - states[i, j]
+            if change:
+                states[i, j] += change
+                for k in range(size):
+                    log_odds[i, k] += change * weights[j, k]
+
+
+def gibbs(
+    states: np.ndarray,
+    tendencies: np.ndarray,
+    weights: np.ndarray,
+    sweeps: int,
+    rng: np.random.Generator,
+    free: np.ndarray | None = None,
+) -> None:
+    """Advance chains `states` (n, p; int8, row-major) in place. Only the cells that `free` marks change."""
+    step = max(1, _NOISE_CELLS // states.shape[1])
+    weights = np.ascontiguousarray(weights, np.float32)
+    for start in range(0, len(states), step):
+        rows = slice(start, start + step)
+        part = states[rows]
+        log_odds = (tendencies[rows] + part @ weights).astype(np.float32)
+        for _ in range(sweeps):
+            uniform = rng.random(part.shape, np.float32) + np.float32(1e-30)
+            noise = np.log(uniform / (1 - uniform))
+            if free is not None:
+                noise = np.where(free[rows], noise, np.where(part, np.float32(-np.inf), np.float32(np.inf)))
+            _sweep(part, log_odds, weights, noise)

@@ -1,0 +1,51 @@
+"""Where the items go in a drawing."""
+
+import random
+
+import numpy as np
+
+from hardship.network.graph import as_graph
+
+# A faint pull between all items keeps unconnected ones from drifting away.
+_GRAVITY = 0.15
+
+
+def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
+    """Positions (p, 2) in the unit square, with the longer extent across. Strong edges pull harder."""
+    import igraph
+
+    size = len(weights)
+    sizes = np.abs(weights)
+    typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
+    graph, pulls = as_graph(np.minimum(sizes / typical, 3) + _GRAVITY / size)
+    igraph.set_random_number_generator(random.Random(seed))
+    try:
+        places = np.array(graph.layout_fruchterman_reingold(weights=pulls.tolist(), niter=1000).coords)
+    finally:
+        igraph.set_random_number_generator(random)
+    places -= places.mean(axis=0)
+    places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]
+    extent = np.ptp(places, axis=0)
+    return np.where(extent > 1e-2 * extent.max(), (places - places.min(axis=0)) / (extent + 1e-12), 0.5)
+
+
+def spread_out(
+    places: np.ndarray, boxes: np.ndarray, width: float, height: float
+) -> tuple[np.ndarray, float]:
+    """Centres in pixels near `places`, at which `boxes` (p, 2) do not overlap; and the height that took."""
+    upper = np.triu(np.ones((len(places),) * 2), 1)
+    order = (upper - upper.T)[:, :, None]
+    while True:
+        frame = np.array([width, height])
+        centres = boxes / 2 + places * (frame - boxes)
+        for _ in range(300):
+            apart = centres[:, None] - centres + 1e-6 * order
+            depth = (boxes[:, None] + boxes) / 2 - np.abs(apart)
+            clash = (depth > 0).all(axis=2) & (order[:, :, 0] != 0)
+            if not clash.any():
+                return centres, height
+            # Each pair parts mostly along the axis on which it has the least way to go.
+            ease = np.where(depth <= depth[:, :, ::-1], 0.5, 0.05)
+            centres += (np.sign(apart) * (depth + 1) * ease * clash[:, :, None]).sum(axis=1)
+            centres = np.clip(centres, boxes / 2, frame - boxes / 2)
+        height *= 1.25

@@ -1,0 +1,128 @@
+"""Distinct answer patterns, with the design that they were sampled under."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from hardship.compute.patterns import collapse
+from hardship.survey.design import Design
+
+
+@dataclass(frozen=True)
+class Patterns:
+    """Distinct rows. `values` (m, p) holds 1, 0, or -1 for a gap. `profile` (m) points into the distinct
+    backgrounds `profiles` (s, c); without background there is one, with no column."""
+
+    values: np.ndarray
+    profile: np.ndarray
+    profiles: np.ndarray
+
+    @classmethod
+    def of(
+        cls, values: np.ndarray, profile: np.ndarray, profiles: np.ndarray
+    ) -> tuple["Patterns", np.ndarray]:
+        """The distinct rows, and each given row's position among them."""
+        distinct, position = collapse(values)
+        if len(profiles) == 1:
+            return cls(distinct, np.zeros(len(distinct), np.intp), profiles), position
+        pairs, position = collapse(np.column_stack([position, profile]))
+        return cls(distinct[pairs[:, 0]], pairs[:, 1], profiles), position
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    @property
+    def covariates(self) -> np.ndarray | None:
+        return self.profiles[self.profile] if self.profiles.shape[1] else None
+
+    def take(self, rows: np.ndarray) -> "Patterns":
+        return replace(self, values=self.values[rows], profile=self.profile[rows])
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`design` and `pattern_of` have an entry for each distinct pair of pattern and place in the design."""
+
+    patterns: Patterns
+    pattern_of: np.ndarray
+    design: Design
+    household: np.ndarray | None = None
+    """Codes from zero, where a household has several rows."""
+
+    @classmethod
+    def of(
+        cls, patterns: Patterns, pattern_of: np.ndarray, design: Design, household: np.ndarray | None = None
+    ) -> "Sample":
+        """Merge the rows that agree in everything. Their order no longer depends on the file's."""
+        if design.is_simple and household is None:
+            return cls(patterns, np.arange(len(patterns)), Design(np.bincount(pattern_of, design.counts)))
+        weight = None if design.weights is None else np.unique(design.weights, return_inverse=True)[1]
+        keys = [key for key in (design.strata, design.psu, household, pattern_of, weight) if key is not None]
+        distinct, position = collapse(np.array(keys).T)
+        first = np.empty(len(distinct), np.intp)
+        first[position] = np.arange(len(position))
+        merged = replace(design.take(first), counts=np.bincount(position, design.counts))
+        return cls(patterns, pattern_of[first], merged, None if household is None else household[first])
+
+    @classmethod
+    def simple(cls, answers: np.ndarray, design: Design | None = None) -> "Sample":
+        """From answers (n, p) without background."""
+        patterns, position = Patterns.of(answers, np.zeros(len(answers), np.intp), np.empty((1, 0)))
+        return cls.of(patterns, position, design or Design(np.ones(len(answers))))
+
+    @cached_property
+    def size(self) -> float:
+        """The unweighted number of rows."""
+        return float(self.design.counts.sum())
+
+    @cached_property
+    def has_gaps(self) -> bool:
+        return bool((self.patterns.values < 0).any())
+
+    def totals(self, factors: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+        """Per pattern, the weighted and the unweighted rows when each design row is taken `factors` times.
+
+        Both sum to the number of rows taken.
+        """
+        counts = np.bincount(self.pattern_of, self.design.counts * factors, len(self.patterns))
+        if self.design.weights is None:
+            return counts, counts
+        mass = np.bincount(self.pattern_of, self.design.mass * factors, len(self.patterns))
+        return mass * (counts.sum() / max(mass.sum(), 1e-300)), counts
+
+    @cached_property
+    def mass(self) -> np.ndarray:
+        return self.totals()[0]
+
+    @cached_property
+    def counts(self) -> np.ndarray:
+        return self.totals()[1]
+
+    def households(self, marked: np.ndarray, factors: np.ndarray | None = None) -> np.ndarray:
+        """How many households show a pattern that each column of `marked` (m, k) marks."""
+        if self.household is None:
+            return np.einsum("i,ij->j", self.counts if factors is None else self.totals(factors)[1], marked)
+        taken = np.ones(len(self.household)) if factors is None else factors
+        shown = sparse.csr_array((taken, (self.household, self.pattern_of)))
+        return np.array([np.minimum(shown @ column, 1).sum() for column in marked.T])
+
+    @cached_property
+    def all_households(self) -> float:
+        return self.size if self.household is None else float(len(np.unique(self.household)))
+
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """Households (2, 2, p, p): entry [a, b, j, k] has answer a to item j and answer b to item k."""
+        answers = [self.patterns.values == answer for answer in (0, 1)]
+        if self.household is None:
+            return np.array([[(a.T * self.counts) @ b for b in answers] for a in answers])
+        return np.array(
+            [[[self.households(b & item[:, None]) for item in a.T] for b in answers] for a in answers]
+        )
+
+    @cached_property
+    def rarer(self) -> np.ndarray:
+        """Per item, the households with its rarer answer: what any figure about the item rests on."""
+        return np.minimum(self.cells[0, 0].diagonal(), self.cells[1, 1].diagonal())

@@ -1,0 +1,26 @@
+"""From a fitted network to the report's tables and sections."""
+
+from hardship.network.result import Network
+from hardship.network.sections import accuracy, centrality, checks, implied, prediction, structure
+from hardship.publish import Output
+
+TITLE = "Which problems come together?"
+
+
+def output(network: Network) -> Output:
+    sections = [structure.graph(network), structure.prevalence(network), structure.communities(network)]
+    if network.replicates is not None:
+        sections.append(accuracy.intervals(network, network.replicates))
+    sections.append(centrality.centrality(network))
+    if network.replicates is not None:
+        sections.append(accuracy.differences(network, network.replicates))
+    if network.dropping is not None:
+        sections.append(accuracy.stability(network, network.dropping))
+    if network.prediction is not None:
+        sections.append(prediction.predictability(network, network.prediction))
+        sections.append(prediction.screening(network, network.prediction))
+    if network.has_what_if:
+        sections += [implied.what_if(network), implied.bridges(network)]
+    if network.candidates is not None:
+        sections += [checks.choice(network, network.candidates), checks.fit(network)]
+    return Output(TITLE, [*sections, *network.further], network.coding.usage, model=network.model)

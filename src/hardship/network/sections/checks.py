@@ -1,0 +1,171 @@
+"""The choice among models, and how well the joint model fits."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.network import exact
+from hardship.network.checking import FOLDS, Candidate
+from hardship.network.result import Network
+from hardship.network.sections.common import TOO_FEW, by_item
+from hardship.publish import Count, Estimate, Figure, Private, Public, Section, Sheet, Tables, charts
+
+
+def _choice_finding(tables: Tables) -> str:
+    table = tables["models"].drop_nulls("edges")
+    if table.is_empty():
+        return TOO_FEW
+    swept, used = table.drop_nulls("gamma"), table.filter("used").row(0, named=True)
+    fewest, most = min(swept["edges"]), max(swept["edges"])
+    text = f"Across the values of γ the network has {f'{fewest:,} to ' * (fewest < most)}{most:,} edges"
+    text += f"; cross-validation keeps {table['edges'][-1]:,}."
+    if used["explained"] is not None and used["edges"]:
+        text += f" The model in this report removes {used['explained']:.0%} of the misfit (G²) of a model without edges."
+    return text
+
+
+def choice(network: Network, candidates: list[Candidate]) -> Section:
+    sample, used = network.sample, network.weights != 0
+    edges = np.array([np.count_nonzero(c.field.weights) // 2 for c in candidates])
+    loglik, g2 = np.array([(c.loglik, c.g2) for c in candidates]).T
+    parameters = edges + len(used) * (1 + sample.patterns.profiles.shape[1])
+    effect = network.estimator.design_effects.mean()
+    columns = {
+        "edges": edges,
+        "shared_edges": [int(np.count_nonzero(c.field.weights * used)) // 2 for c in candidates],
+        "parameters": parameters,
+        "loglik": loglik,
+        "loglik_error": [c.loglik_error for c in candidates],
+        "g2": g2,
+        "explained": 1 - g2 / g2[0] if g2[0] > 1e-6 else np.full(len(g2), np.nan),
+        "bic": -2 * loglik / effect + parameters * np.log(max(sample.size / effect, 2)),
+    }
+    settings = {
+        "model": [c.name for c in candidates],
+        "gamma": pl.Series([c.gamma for c in candidates], dtype=pl.Float64),
+        "used": [c.is_used for c in candidates],
+    }
+    is_exact = network.joint.draws is None
+    sheet = Sheet(
+        "models",
+        "Other ways of choosing the edges",
+        pl.DataFrame(settings | columns).fill_nan(None),
+        [Public(["gamma", "used"]), Estimate(list(columns), sample.all_households)],
+        show={
+            "Model": "{model}",
+            "In this report": "{used}",
+            "Edges": "{edges:,}",
+            "Also in this report's": "{shared_edges:,}",
+            "Log-likelihood": "{loglik:,.0f}" + ("" if is_exact else " ± {loglik_error:,.0f}"),
+            "G²": "{g2:,.0f}",
+            "BIC": "{bic:,.0f}",
+        },
+    )
+    how = (
+        "summed exactly"
+        if is_exact
+        else f"sampled, as there are over {exact.MOST_EXACT} problems; ± is its standard error"
+    )
+    return Section(
+        "Does the choice of model matter?",
+        _choice_finding,
+        sheets=[sheet],
+        method=f"A higher γ asks more evidence of an edge. Cross-validation ({FOLDS} folds) aims at prediction and keeps "
+        f"more. The joint likelihood uses recalibrated thresholds and is {how}. G² and BIC compare models, lower being "
+        "better; most patterns are too rare for a χ² test. Gaps count as filled in.",
+    )
+
+
+def _fit_finding(tables: Tables) -> str:
+    known = tables["problem_counts"].drop_nulls(["observed", "implied"])
+    if known.is_empty():
+        return TOO_FEW
+    row = known.sort((pl.col("observed") - pl.col("implied")).abs()).row(-1, named=True)
+    return (
+        f"On the number of problems a household has, the model is furthest off at {row['problems']}: it implies "
+        f"{row['implied']:.1%} of households, and the data show {row['observed']:.1%}."
+    )
+
+
+def _counts_chart(tables: Tables) -> Any:
+    known = tables["problem_counts"].drop_nulls("observed")
+    long = pl.concat(
+        known.select("problems", source=pl.lit(n.capitalize()), share=n) for n in ("observed", "implied")
+    )
+    long = long.with_columns(pl.col("problems").cast(pl.String))
+    return charts.lines(
+        long, "problems", "share", "Number of problems", "Share of households", y_format="~%", series="source"
+    )
+
+
+def fit(network: Network) -> Section:
+    sample, data, joint, size = network.sample, network.data, network.joint, len(network.items)
+    if sample.has_gaps:
+        households = np.bincount(data.patterns.values.sum(axis=1), data.counts, size + 1)
+        households *= sample.all_households / sample.size
+    else:
+        households = sample.households(sample.patterns.values.sum(axis=1)[:, None] == np.arange(size + 1))
+    counts = pl.DataFrame(
+        {
+            "problems": np.arange(size + 1),
+            "observed": network.observed.problem_counts(),
+            "implied": joint.problem_counts(),
+        }
+    )
+    cell = [("number of problems", pl.col("problems").cast(pl.String))]
+    count_guards = [
+        Public(["problems"]),
+        Count(["observed"], households, households.sum(), of=cell),
+        Estimate(["implied"], sample.rarer.max()),
+    ]
+    raw = np.full(size, np.nan)
+    if joint.draws is None:
+        raw = (
+            joint.shares @ exact.moments(network.parameters.tendencies(joint.profiles), network.weights).means
+        )
+    shares = {
+        "observed": data.mass @ data.patterns.values / data.mass.sum(),
+        "implied_before": raw,
+        "implied": joint.prevalence,
+    }
+    thresholds = {"threshold_before": network.thresholds, "threshold": joint.field.thresholds}
+    cases = sample.cells[1, 1].diagonal()
+    prevalence_guard = Count(
+        list(shares), cases, cases + sample.cells[0, 0].diagonal(), of=[(pl.col("item"), "yes")]
+    )
+    before = {"Implied before recalibrating": "{implied_before:.2%}"} if joint.draws is None else {}
+    return Section(
+        "Does the model reproduce the data?",
+        _fit_finding,
+        figures=[
+            Figure(
+                "problem_counts", "Problems per household: observed, and implied by the model.", _counts_chart
+            )
+        ],
+        sheets=[
+            Sheet(
+                "problem_counts",
+                "Problems per household",
+                counts,
+                count_guards,
+                show={"Problems": "{problems}", "Observed": "{observed:.2%}", "Implied": "{implied:.2%}"},
+                shown_rows=pl.col("observed").is_not_null(),
+            ),
+            Sheet(
+                "implied_prevalence",
+                "Observed and implied prevalences",
+                by_item(network.coding, **shares, **thresholds),
+                [prevalence_guard, Private(list(thresholds))],
+                show={
+                    "Problem": "{label}",
+                    "Observed": "{observed:.2%}",
+                    **before,
+                    "Implied": "{implied:.2%}",
+                },
+                order=[-pl.col("observed")],
+            ),
+        ],
+        method="Averaging two regressions into one edge leaves their thresholds off, so these are recalibrated until "
+        "the joint model gives the observed prevalences. The numbers of problems are not fitted, and so test it.",
+    )

@@ -1,0 +1,182 @@
+"""What the model implies: removing a problem, and the bridges between communities."""
+
+from itertools import combinations
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.network import graph
+from hardship.network.result import Network
+from hardship.network.sections.common import MOST_BARS, TOO_FEW, by_item, by_pair, edge_evidence, joined, top
+from hardship.network.sections.structure import community_numbers
+from hardship.network.what_if import changes, dependence, interval
+from hardship.publish import Estimate, Figure, Named, Section, Sheet, Tables, charts
+
+_CAUTION = "This is association under the model, not a proven effect."
+_MOST_COMMUNITIES, _BRIDGES_HELD = 8, 2
+
+
+def _what_if_finding(tables: Tables) -> str:
+    for row in top(tables["what_if"].filter(pl.col("fewer") > 0), "fewer"):
+        text = (
+            f"If no household had {row['label']}, the model implies {row['fewer']:,.1f} fewer other problems per "
+            "1,000 households, more than for any other that can be shown."
+        )
+        pairs = (
+            tables["what_if_pairs"].filter(pl.col("a") == row["item"]).with_columns(drop=-pl.col("change"))
+        )
+        for pair in top(pairs.filter(pl.col("drop") > 0), "drop"):
+            text += f" {pair['label_b']} would go from {pair['now']:.1%} to {pair['removed']:.1%}."
+        return f"{text} {_CAUTION}"
+    return f"Removing a problem implies no drop in the others that can be shown. {_CAUTION}"
+
+
+def what_if(network: Network) -> Section:
+    joint, sample, reduction = network.joint, network.sample, network.options.reduction
+    change, replicates = changes(joint), network.replicated_changes
+    a, b = pairs = np.nonzero(~np.eye(len(change), dtype=bool))
+    now, fewer = joint.prevalence[b], -1000 * change.sum(axis=1) + 0.0
+    each = {"now": now, "removed": now + change[pairs], "reduced": now + reduction * change[pairs]}
+    each["change"] = change[pairs]
+    totals = {"fewer": fewer, "fewer_if_reduced": reduction * fewer}
+    show = {"Problem removed": "{label}", "Fewer other problems per 1,000 households": "{fewer:,.1f}"}
+    pair_show = {
+        "Problem removed": "{label_a}",
+        "Other problem": "{label_b}",
+        "Now": "{now:.1%}",
+        "Then": "{removed:.1%}",
+    }
+    if replicates is not None:
+        low, high = (bound[pairs] for bound in interval(change, replicates))
+        each |= {"change_low": np.maximum(low, -now), "change_high": np.minimum(high, 1 - now)}
+        totals |= dict(
+            zip(("ci_low", "ci_high"), interval(fewer, -1000 * replicates.sum(axis=2)), strict=True)
+        )
+        show["95% interval"] = "{ci_low:,.1f} to {ci_high:,.1f}"
+        pair_show["95% interval of the change"] = "{change_low:+.1%} to {change_high:+.1%}"
+    show[f"If reduced by {100 * reduction:g}%"] = "{fewer_if_reduced:,.1f}"
+    # Along an edge, the implied prevalence is close to the pair's own cross-table.
+    evidence = np.where(
+        network.weights != 0, sample.cells.min(axis=(0, 1)), edge_evidence(sample, network.weights)
+    )
+
+    def draw(tables: Tables) -> Any:
+        bounds: dict[str, Any] = {} if replicates is None else {"low": "ci_low", "high": "ci_high"}
+        title = "Fewer other problems per 1,000 households"
+        return charts.bars(tables["what_if"].head(MOST_BARS), "label", "fewer", title, **bounds)
+
+    return Section(
+        "What if a problem were removed?",
+        _what_if_finding,
+        figures=[
+            Figure("what_if", f"The implied drop in other problems if nobody had this one. {_CAUTION}", draw)
+        ],
+        sheets=[
+            Sheet(
+                "what_if",
+                "Problems ranked by what their removal implies",
+                by_item(network.coding, **totals),
+                [Estimate(list(totals), sample.rarer)],
+                show=show,
+                order=[-pl.col("fewer")],
+            ),
+            Sheet(
+                "what_if_pairs",
+                "The largest implied changes",
+                by_pair(network.coding, a, b, **each),
+                [Estimate(list(each), evidence[pairs])],
+                show=pair_show,
+                order=[-pl.col("change").abs()],
+                most_rows=15,
+            ),
+        ],
+        method="Removing a problem gives everyone the other problems' chances of like households without it, under the "
+        "joint model; reducing it lowers its threshold. Where a problem is a consequence, or shares a cause with the "
+        "others, real action would achieve less."
+        + ("" if replicates is None else f" Intervals come from {len(replicates)} bootstrap replicates."),
+    )
+
+
+def _held(network: Network, strengths: np.ndarray) -> np.ndarray:
+    """The user's choice, or the strongest bridges among the items that the report may name."""
+    if network.options.hold:
+        return np.array(network.coding.positions(network.options.hold)[:12])
+    strengths = strengths * (network.sample.rarer >= network.options.min_households)
+    return np.argsort(-strengths, kind="stable")[: min(_BRIDGES_HELD, np.count_nonzero(strengths))]
+
+
+def _dependence_sheet(network: Network, held: np.ndarray) -> Sheet:
+    found, free = network.communities, ~np.isin(np.arange(len(network.items)), held)
+    sides = {
+        str(c + 1): np.flatnonzero((found == c) & free)
+        for c in np.flatnonzero(np.bincount(found) > 1)[:_MOST_COMMUNITIES]
+    }
+    names, rows, evidence = joined((network.coding.labels[j] for j in held), 12), [], []
+    for (one, first), (other, second) in combinations(sides.items(), 2) if len(held) else ():
+        if len(first) and len(second):
+            left = dependence(network.joint, first, second, held)
+            remains = left.after / left.before if left.before > 0 else None
+            between = "patterns" if left.between_patterns else "numbers of problems"
+            rows.append((one, other, names, between, 1000 * left.before, 1000 * left.after, remains))
+            evidence.append(min(network.sample.rarer[side].max() for side in (first, second)))
+    figures = dict.fromkeys(("before", "after", "remains"), pl.Float64)
+    schema = dict.fromkeys(("community", "other_community", "held", "between"), pl.String) | figures
+    return Sheet(
+        "dependence",
+        "Dependence between communities, in thousandths of a nat",
+        pl.DataFrame(rows, schema, orient="row"),
+        [Named(np.array(evidence)), Estimate(list(figures), np.array(evidence))],
+        show={
+            "Communities": "{community} and {other_community}",
+            "Held fixed": "{held}",
+            "Before": "{before:.3f}",
+            "After": "{after:.3f}",
+            "Remains": "{remains:.0%}",
+        },
+        order=[-pl.col("before")],
+    )
+
+
+def _bridges_finding(tables: Tables) -> str:
+    best = top(tables["bridges"].filter(pl.col("bridge_strength") > 0), "bridge_strength", 2)
+    if tables["bridges"]["bridge_strength"].count() == 0:
+        return TOO_FEW
+    if not best:
+        return "No edge that can be shown runs between communities."
+    text = f"The strongest ties to other communities are those of {joined(row['label'] for row in best)}."
+    for row in top(tables["dependence"].drop_nulls("remains"), "before"):
+        text += (
+            f" Communities {row['community']} and {row['other_community']} depend on each other most; with "
+            f"{row['held']} held fixed, {row['remains']:.0%} of that dependence remains. {_CAUTION}"
+        )
+    return text
+
+
+def bridges(network: Network) -> Section:
+    columns = dict(zip(graph.BRIDGES, graph.bridges(network.weights, network.communities), strict=True))
+    table = by_item(network.coding, community=community_numbers(network), **columns)
+    sheet = Sheet(
+        "bridges",
+        "Bridge centrality",
+        table,
+        [Estimate(["community", *columns], network.sample.rarer)],
+        show={
+            "Problem": "{label}",
+            "Community": "{community}",
+            "Bridge strength": "{bridge_strength:.2f}",
+            "With signs": "{bridge_expected_influence:.2f}",
+            "Closeness": "{bridge_closeness:.2f}",
+            "Betweenness": "{bridge_betweenness:,.0f}",
+        },
+        order=[-pl.col("bridge_strength")],
+        most_rows=10,
+    )
+    return Section(
+        "Which problems bridge the communities?",
+        _bridges_finding,
+        sheets=[sheet, _dependence_sheet(network, _held(network, columns["bridge_strength"]))],
+        method="Bridge centrality counts only the ties to other communities. Dependence is the mutual information "
+        "between two communities under the joint model, the held problems apart; in a large network, between their "
+        "numbers of problems. Zero means independence. Holding a problem fixed can also raise it.",
+    )

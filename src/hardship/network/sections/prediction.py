@@ -1,0 +1,171 @@
+"""Predictability in the held-out third, and the reach of screening."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.network.prediction import MODELS, SCORES, Prediction
+from hardship.network.result import Network
+from hardship.network.sections.common import MOST_BARS, TOO_FEW, by_item, top
+from hardship.publish import Count, Estimate, Figure, Public, Section, Sheet, Tables, charts, say
+
+_NAMES = {"tpr": "TPR", "precision": "Precision", "f1": "F1", "auc": "AUC", "brier_skill": "Brier skill"}
+_MODEL_NAMES = {"graph": "Graph", "logistic": "Logistic regression"}
+_FEATURED = 4
+
+
+def _predictability_finding(tables: Tables) -> str:
+    mean = tables["mean_predictability"].filter(pl.col("score") == "AUC").row(0, named=True)
+    for best in top(tables["predictability"], "auc_graph"):
+        return (
+            f"{best['label']} is the easiest to tell from a household's other problems, with an AUC of "
+            f"{best['auc_graph']:.2f} (0.5 is chance, 1 is perfect). The mean AUC is {say(mean['graph'], '.2f')} for "
+            f"the graph, and {say(mean['logistic'], '.2f')} for a separate logistic regression of each problem."
+        )
+    return TOO_FEW
+
+
+def _auc_chart(tables: Tables) -> Any:
+    shown = tables["predictability"].head(MOST_BARS)
+    long = pl.concat(shown.select("label", model=pl.lit(_MODEL_NAMES[m]), auc=f"auc_{m}") for m in MODELS)
+    return charts.bars(
+        long, "label", "auc", "AUC in held-out households", series="model", dots=True, reference=0.5
+    )
+
+
+def predictability(network: Network, found: Prediction) -> Section:
+    columns = {f"{s}_{m}": found.scores[i, k] for k, s in enumerate(SCORES) for i, m in enumerate(MODELS)}
+    rarer = np.minimum(found.cases, found.answered - found.cases)
+    guards: list[Count | Estimate] = []
+    evidence = np.broadcast_to(rarer, found.scores.shape).copy()
+    for i, model in enumerate(MODELS):
+        hits, misses, alarms = found.hits[i], found.cases - found.hits[i], found.flagged[i] - found.hits[i]
+        evidence[i, :3] = np.minimum(hits, [misses, alarms, np.minimum(misses, alarms)])
+        for score, whole in (("tpr", found.cases), ("precision", found.flagged[i])):
+            cell = pl.concat_str(pl.lit(f"held-out {score} {model} "), "item")
+            guards.append(Count([f"{score}_{model}"], hits, whole, of=[(cell, "yes")]))
+        guards += [
+            Estimate([f"f1_{model}"], evidence[i, 2]),
+            Estimate([f"auc_{model}", f"brier_skill_{model}"], rarer),
+        ]
+    show = {
+        f"{_NAMES[s]}: {'graph' if m == 'graph' else 'LR'}": f"{{{s}_{m}:.2f}}"
+        for s in SCORES
+        for m in MODELS
+    }
+    table = Sheet(
+        "predictability",
+        "The graph and logistic regression (LR) in held-out households",
+        by_item(network.coding, **columns),
+        guards,
+        show={"Problem": "{label}", **show},
+        order=[-pl.col("auc_graph")],
+    )
+
+    # As in the paper's table, a problem that is never predicted counts with a precision of 0.
+    scores = found.scores.copy()
+    scores[:, :3] = np.nan_to_num(scores[:, :3])
+    scored = ~np.isnan(scores) & (rarer > 0)
+    means = np.where(scored, scores, 0).sum(axis=2) / np.where(scored.any(axis=2), scored.sum(axis=2), np.nan)
+    # A mean gives away the sum of its withheld terms, so that sum must be fit to release.
+    hidden = scored & (evidence < network.options.min_households)
+    behind = np.where(hidden.sum(axis=2) > 1, rarer.sum(), (evidence * hidden).sum(axis=2))
+    behind = np.where(hidden.any(axis=2), behind, rarer.sum())
+    summary = pl.DataFrame(
+        {"score": list(_NAMES.values()), **dict(zip(MODELS, means, strict=True))}
+    ).fill_nan(None)
+    mean_table = Sheet(
+        "mean_predictability",
+        "Mean over the problems",
+        summary,
+        [Estimate([model], behind[i]) for i, model in enumerate(MODELS)],
+        show={"Score": "{score}", "Graph": "{graph:.2f}", "Logistic regression": "{logistic:.2f}"},
+    )
+    thresholds = (
+        "refitted to the averaged edges" if network.options.thresholds == "recalibrated" else "left as fitted"
+    )
+    return Section(
+        "How well can each problem be told from the others?",
+        _predictability_finding,
+        figures=[Figure("predictability", "How well cases are ranked above other households.", _auc_chart)],
+        sheets=[table, mean_table],
+        method=f"Both models were fitted to two thirds of the data, the graph's thresholds {thresholds}, and judged on "
+        "the other third. The true positive rate (TPR), precision and F1 call a problem present from a chance of 0.5, "
+        "which a rare problem seldom reaches. AUC and Brier skill (the drop in squared error from guessing the "
+        "prevalence) stay useful there.",
+    )
+
+
+def _featured(network: Network, tables: Tables) -> pl.DataFrame:
+    """The released rows of the target, or else of the problems that are easiest to find."""
+    table = tables["screening"].drop_nulls("reach")
+    items = [network.items[j] for j in network.coding.positions(network.options.target)]
+    ranked = tables["predictability"].join(table, on="item", how="semi")
+    items = items or [row["item"] for row in top(ranked, "auc_graph", _FEATURED)]
+    return pl.concat([table.clear(), *(table.filter(pl.col("item") == item) for item in items[:_FEATURED])])
+
+
+def _screening_finding(network: Network, tables: Tables) -> str:
+    rows = _featured(network, tables)
+    if rows.is_empty():
+        return TOO_FEW
+    rows = rows.filter(pl.col("item") == rows["item"][0])
+    row = rows.sort((pl.col("budget") - 0.1).abs()).row(0, named=True)
+    return (
+        f"Asking the {100 * row['budget']:g}% of households that the graph ranks first would reach {row['reach']:.0%} "
+        f"of those with {row['label']}, where asking at random would reach {100 * row['budget']:g}%."
+    )
+
+
+def screening(network: Network, found: Prediction) -> Section:
+    items, budgets = (axis.ravel() for axis in np.indices(found.reach.T.shape))
+    columns = {
+        "budget": found.budgets[budgets],
+        "reach": found.reach.T.ravel(),
+        "hit_rate": found.hit_rate.T.ravel(),
+    }
+    hits, screened = found.found.T.ravel(), found.screened.T.ravel()
+    level = pl.col("budget").cast(pl.String)
+    reached = [(pl.concat_str(pl.lit("held-out cases screened "), "item"), level)]
+    # Of the screened, those without the problem must be as safe to count as those with it.
+    others = np.minimum(screened - hits, np.minimum(hits, found.cases[items] - hits))
+    targets = [network.items[j] for j in network.coding.positions(network.options.target)]
+    sheet = Sheet(
+        "screening",
+        "Reach at each budget" if targets else "Reach of screening a tenth, or the nearest budget",
+        by_item(network.coding, items, **columns),
+        [
+            Public(["budget"]),
+            Count(["reach", "hit_rate"], hits, found.cases[items], of=reached, nested=True),
+            Estimate(["hit_rate"], others),
+        ],
+        show={
+            "Looking for": "{label}",
+            "Households asked": "{budget:.1%}",
+            "Share of all cases reached": "{reach:.0%}",
+            "Cases among those asked": "{hit_rate:.1%}",
+        },
+        shown_rows=pl.col("item").is_in(targets)
+        if targets
+        else pl.col("budget") == found.budgets[np.abs(found.budgets - 0.1).argmin()],
+    )
+
+    def draw(tables: Tables) -> Any:
+        titles = "Share of households asked", "Share of the cases reached"
+        rows = _featured(network, tables)
+        return charts.lines(
+            rows, "budget", "reach", *titles, x_format="~%", y_format="~%", series="label", diagonal=True
+        )
+
+    return Section(
+        "Whom should a service ask about another problem?",
+        lambda tables: _screening_finding(network, tables),
+        figures=[
+            Figure("screening", "Reach in held-out households. The dashed line is asking at random.", draw)
+        ],
+        sheets=[sheet],
+        method="Held-out households are ranked by their chance of the problem, given their other problems. The data "
+        "hold recorded problems only, so unmet need that looks different will be missed. The command hardship score "
+        "ranks new households with the saved model.",
+    )
