@@ -155,6 +155,13 @@ def test_no_withheld_cell_is_pinned(seed):
     assert pinned_cells(cube) == []
 
 
+def test_no_cell_is_pinned_among_many_wards():
+    rng = np.random.default_rng(3)
+    cube = rng.poisson(rng.lognormal(1.5, 1.2, (3, 70, 1)), (3, 70, 2))
+    assert pinned_cells(cube) == []
+    assert released(*cross_tables(cube)[0])["ward"]["n"].count() > 30
+
+
 def test_text_stays_text_and_withheld_figures_reach_no_file(tmp_path, open_page):
     labels = ["</script><img src=x>", "=1+1", "../x", "{=2+2}", "rare"]
     data = pl.DataFrame(

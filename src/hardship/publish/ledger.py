@@ -112,7 +112,7 @@ def _entries(
 
 
 def ledger(sheets: Sequence[Sheet], policy: DisclosureOptions, prefix: str = "") -> list[Entry]:
-    """Every count, rate, size and amount of the sheets. `prefix` tells one analysis's tables from another's."""
+    """Every count, rate, size and amount of the sheets. `prefix` keeps analyses apart."""
     return [
         entry
         for sheet in sheets

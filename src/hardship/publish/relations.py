@@ -16,6 +16,8 @@ class Relations:
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.index: dict[Hashable, int] = {}
         self._households: list[int] = []
+        self.conditions: list[Conditions] = []
+        """Per cell. One that is left between others has those of its total."""
         self._equations: dict[tuple[int, frozenset[int]], None] = {}
         self.fixed: list[int] = []
         """Grand totals, which are known whatever is withheld."""
@@ -35,15 +37,16 @@ class Relations:
         row, column, sign = np.array(rows, int).reshape(-1, 3).T
         self.matrix = sparse.csc_array((sign, (row, column)), shape=(len(self._equations), len(self.index)))
 
-    def _node(self, key: Hashable, households: int) -> int:
+    def _node(self, key: Hashable, households: int, conditions: Conditions) -> int:
         if key not in self.index:
             self.index[key] = len(self._households)
             self._households.append(households)
+            self.conditions.append(conditions)
         return self.index[key]
 
     def _cell(self, cell: Cell) -> int:
         is_new = cell not in self.index
-        node = self._node(cell, cell.households)
+        node = self._node(cell, cell.households, cell.conditions)
         if is_new and not cell.conditions:
             self.fixed.append(node)
         return node
@@ -55,7 +58,7 @@ class Relations:
             return
         leftover = total, frozenset(parts)
         if rest or not known_complete or leftover in self.index:
-            parts = [*parts, self._node(leftover, rest)]
+            parts = [*parts, self._node(leftover, rest, self.conditions[total])]
         self._equations[total, frozenset(parts)] = None
 
     def _add_families(self, entries: Sequence[Entry]) -> None:
@@ -90,7 +93,9 @@ class Relations:
             if entry.summed is not None:
                 sums[entry.place[:2], entry.summed, entry.whole].add(self.index[entry.part])
         for key, parts in sums.items():
-            total = self._node(key, sum(self._households[part] for part in parts))
+            total = self._node(
+                key, sum(self._households[part] for part in parts), self.conditions[min(parts)]
+            )
             self._split(total, sorted(parts), known_complete=True)
             self.sums[total] = sorted(parts)
 

@@ -6,17 +6,20 @@ that a reader cannot even conclude that it is small. Linear programming finds th
 fewest further figures withheld.
 """
 
-from collections.abc import Collection, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
 from scipy import sparse
 
 from hardship.options import DisclosureOptions
-from hardship.publish.ledger import Entry, Place
+from hardship.publish.ledger import AMOUNT, Entry, Place
 from hardship.publish.relations import Relations
 
 _TOLERANCE = 1e-6
 _SHORTFALL_COST = 1e7
+_FEW_LEVELS = 8
+_CELLS_AT_ONCE = 200
 
 
 def _witness(relations: Relations, cost: np.ndarray, targets: np.ndarray, needs: np.ndarray) -> np.ndarray:
@@ -28,6 +31,7 @@ def _witness(relations: Relations, cost: np.ndarray, targets: np.ndarray, needs:
 
     free = np.flatnonzero(np.isfinite(cost))
     count, equations = len(free), relations.matrix[:, free]
+    equations = equations[np.unique(equations.indices)]
     rows = np.arange(len(targets))
     moved = sparse.csc_array((np.sign(needs), (rows, targets)), shape=(len(rows), len(cost)))[:, free]
     idle = sparse.csc_array((equations.shape[0], len(rows)))
@@ -68,9 +72,12 @@ class _Search:
         self.withheld = withheld
         self.parts = np.array([relations.index[entry.part] for entry in entries])
         self.wholes = np.array([relations.index[entry.whole or entry.part] for entry in entries])
+        self.published = np.isin(np.arange(len(relations.index)), [self.parts, self.wholes])
         self.small = relations.households < least
         self.needs = np.where(self.small, least - relations.households, -1)
         self.safe = np.diff(relations.matrix.indptr) == 0
+        pairs = [(total, part) for total, parts in relations.sums.items() for part in parts]
+        self.sums, self.summed = np.array(pairs, int).reshape(-1, 2).T
         self.safe[[*relations.fixed, *relations.sums]] = True
         # A cell withheld in one table must not stand in another.
         self.hide(self.small | np.isin(np.arange(len(self.small)), self.parts[withheld]) & ~self.totals())
@@ -85,11 +92,10 @@ class _Search:
     def costs(self) -> np.ndarray:
         """What moving each cell would take out of the release: nothing if it is unpublished."""
         shown = ~self.withheld
-        figures = np.bincount([*self.parts[shown], *self.wholes[shown]], minlength=len(self.small))
+        figures = np.bincount(np.append(self.parts[shown], self.wholes[shown]), minlength=len(self.small))
         cost = figures * np.log(2 + self.relations.households)
         cost[self.relations.fixed] = np.inf
-        for total, parts in self.relations.sums.items():
-            cost[total] = np.inf if figures[parts].any() else 0
+        cost[self.sums[figures[self.summed] > 0]] = np.inf
         return cost
 
     def exposed(self, cost: np.ndarray) -> np.ndarray:
@@ -105,16 +111,46 @@ class _Search:
         self.safe |= np.where(self.small, change >= self.needs - _TOLERANCE, np.abs(change) > _TOLERANCE)
         return bool(self.safe[targets].any())
 
-    def run(self) -> None:
-        while len(targets := self.exposed(cost := self.costs())):
+    def protect(self, within: np.ndarray) -> None:
+        """Find witnesses for the exposed cells among those marked, moving no others if that can be."""
+        while len(targets := self.exposed(cost := np.where(within, self.costs(), np.inf))):
             # Many cells cover for one another; only the others cost a further figure.
             free_only = np.where(cost == 0, 0, np.inf)
             while len(targets) > 1 and self.attempt(free_only, targets):
                 targets = self.exposed(cost)
             if len(targets) and not self.attempt(cost, batch := _apart(self.relations.matrix, targets)):
-                # Alone, a cell gets all the cover that the totals allow.
-                self.attempt(self.costs(), batch[:1])
-                self.safe[batch[0]] = True
+                for cell in batch:
+                    self.protect_alone(cell, within)
+
+    def protect_alone(self, cell: int, within: np.ndarray) -> None:
+        for allowed in (within, True):
+            if not self.safe[cell]:
+                self.attempt(np.where(allowed, self.costs(), np.inf), np.array([cell]))
+        # It now has all the cover that the grand totals allow.
+        self.safe[cell] = True
+
+    def neighbourhoods(self) -> Iterator[np.ndarray]:
+        """A few levels of a variable at a time, with the totals, so that time grows as the tables do."""
+        levels = Counter(name for name, _ in {pair for pairs in self.relations.conditions for pair in pairs})
+        wide = {name for name, count in levels.items() if count > _FEW_LEVELS and name != AMOUNT}
+        numbers: dict[tuple[str, str], int] = {("", ""): 0}
+        widest = (
+            max(
+                (pair for pair in pairs if pair[0] in wide),
+                key=lambda pair: levels[pair[0]],
+                default=("", ""),
+            )
+            for pairs in self.relations.conditions
+        )
+        owner = np.array([numbers.setdefault(pair, len(numbers)) for pair in widest])
+        for name in sorted(wide):
+            members = np.array([number for pair, number in numbers.items() if pair[0] == name], int)
+            pieces = min(np.isin(owner, members).sum() // _CELLS_AT_ONCE, len(members) // 4) + 1
+            for start in range(pieces):
+                hidden = np.bincount(owner, self.relations.households * (self.costs() == 0) * self.published)
+                cover = members[np.argsort(-hidden[members], kind="stable")[:2]]
+                yield np.isin(owner, [0, *members[start::pieces], *cover])
+        yield np.ones(len(owner), bool)
 
 
 def suppress(
@@ -125,7 +161,8 @@ def suppress(
         return set()
     withheld = np.array([not entry.passes or entry.place in given for entry in entries])
     search = _Search(entries, policy.min_households, withheld)
-    search.run()
+    for cells in search.neighbourhoods() if len(search.exposed(search.costs())) else ():
+        search.protect(cells)
     return {
         entry.place for entry, hidden in zip(entries, search.withheld, strict=True) if hidden and entry.passes
     }
