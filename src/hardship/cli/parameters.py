@@ -10,8 +10,6 @@ from pydantic.fields import FieldInfo
 
 from hardship.options import DesignOptions, DisclosureOptions, Options, ReadOptions, Settings, flag
 
-Out = Annotated[Path, Parameter(help="Folder to write share/ and private/ in.")]
-
 _GROUPS: list[tuple[type[Settings], Group]] = [
     (DesignOptions, Group("Sample design", sort_key=2)),
     (ReadOptions, Group("Reading the file", sort_key=3)),
@@ -66,6 +64,7 @@ def command(
     options: Mapping[str, FieldInfo],
     *,
     out: str = "out",
+    out_help: str = "Folder to write share/ and private/ in.",
     optional: tuple[str, ...] = (),
 ) -> Callable[..., None]:
     """A function for cyclopts that calls `action(inputs, out, options given)`."""
@@ -89,7 +88,7 @@ def command(
         )
         for name, text in inputs.items()
     ]
-    out_annotation = Annotated[Out, Parameter(group=_OWN)]
+    out_annotation = Annotated[Path, Parameter(help=out_help, group=_OWN)]
     folder = inspect.Parameter(
         "out", inspect.Parameter.KEYWORD_ONLY, default=Path(out), annotation=out_annotation
     )

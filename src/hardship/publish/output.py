@@ -67,6 +67,18 @@ class Figure:
 
 
 @dataclass(frozen=True)
+class Usage:
+    """The rows that an analysis used, and those that it left out."""
+
+    used: float
+    left_out: Mapping[str, float] = field(default_factory=dict)
+    """By reason, worded to follow a number: 'with a missing answer'."""
+    unit: str = "rows"
+    skipped: Mapping[str, int] = field(default_factory=dict)
+    """`Table.skipped`: lines of the file that were no data."""
+
+
+@dataclass(frozen=True)
 class Section:
     title: str
     finding: Callable[[Tables], str]
@@ -78,18 +90,8 @@ class Section:
     """Plain text. It may quote settings, but no figure that comes from the data."""
     page: str | None = None
     """A file stem under which the section is also written alone, for printing: a scorecard, say."""
-
-
-@dataclass(frozen=True)
-class Usage:
-    """The rows that an analysis used, and those that it left out."""
-
-    used: float
-    left_out: Mapping[str, float] = field(default_factory=dict)
-    """By reason, worded to follow a number: 'with a missing answer'."""
-    unit: str = "rows"
-    skipped: Mapping[str, int] = field(default_factory=dict)
-    """`Table.skipped`: lines of the file that were no data."""
+    usage: Usage | None = None
+    """Where the section rests on other rows than the rest of its analysis."""
 
 
 @dataclass(frozen=True)

@@ -112,12 +112,12 @@ def chapter(
     sections: list[dict[str, Any]] = []
     for section in output.sections:
         advance("Drawing the report", len(sections), len(output.sections))
-        sections.append(_section(section, released, prefix, pictures))
+        usage = usage_sentence(section.usage or output.usage, policy.min_households, policy.round_to)
+        sections.append(_section(section, released, prefix, pictures) | {"usage": usage})
     advance("Drawing the report", len(sections), len(sections))
-    usage = usage_sentence(output.usage, policy.min_households, policy.round_to)
     body, card = (templates().get_template(name) for name in ("chapter.html", "card.html"))
-    pages = {s["page"]: card.render(section=s, title=s["title"], usage=usage) for s in sections if s["page"]}
-    html = body.render(sections=sections, usage=usage)
+    pages = {s["page"]: card.render(section=s, title=s["title"]) for s in sections if s["page"]}
+    html = body.render(sections=sections)
     return (
         Chapter(output.title, prefix.rstrip("_") or "report", sections[0]["finding"], html),
         pictures,
