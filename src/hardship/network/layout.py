@@ -29,6 +29,13 @@ def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
     return np.where(extent > 1e-2 * extent.max(), (places - places.min(axis=0)) / (extent + 1e-12), 0.5)
 
 
+def labels_above(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Whether an item's edges mostly leave downwards, so that its label hides fewer of them on top."""
+    towards = places - places[:, None]
+    downwards = towards[:, :, 1] / (np.linalg.norm(towards, axis=2) + 1e-12)
+    return (np.abs(weights) * downwards**3).sum(axis=1) > 0
+
+
 def spread_out(
     places: np.ndarray, boxes: np.ndarray, width: float, height: float
 ) -> tuple[np.ndarray, float]:

@@ -8,7 +8,7 @@ import polars as pl
 from hardship.network import exact
 from hardship.network.checking import FOLDS, Candidate
 from hardship.network.result import Network
-from hardship.network.sections.common import TOO_FEW, by_item
+from hardship.network.sections.common import TOO_FEW, by_item, prevalence_guards
 from hardship.publish import Count, Estimate, Figure, Private, Public, Section, Sheet, Tables, charts
 
 
@@ -51,7 +51,13 @@ def choice(network: Network, candidates: list[Candidate]) -> Section:
         "models",
         "Other ways of choosing the edges",
         pl.DataFrame(settings | columns).fill_nan(None),
-        [Public(["gamma", "used"]), Estimate(list(columns), sample.all_households)],
+        [
+            Public(["gamma", "used"]),
+            Estimate(list(columns), sample.all_households),
+            # Without edges the likelihood is a function of the prevalences, and would give a withheld one away.
+            Estimate(["explained"], sample.rarer.min()),
+            Estimate(["loglik", "g2", "bic"], sample.rarer.min(), where=pl.col("edges") == 0),
+        ],
         show={
             "Model": "{model}",
             "In this report": "{used}",
@@ -116,7 +122,7 @@ def fit(network: Network) -> Section:
     cell = [("number of problems", pl.col("problems").cast(pl.String))]
     count_guards = [
         Public(["problems"]),
-        Count(["observed"], households, households.sum(), of=cell),
+        Count(["observed"], households, sample.all_households, of=cell),
         Estimate(["implied"], sample.rarer.max()),
     ]
     raw = np.full(size, np.nan)
@@ -130,10 +136,7 @@ def fit(network: Network) -> Section:
         "implied": joint.prevalence,
     }
     thresholds = {"threshold_before": network.thresholds, "threshold": joint.field.thresholds}
-    cases = sample.cells[1, 1].diagonal()
-    prevalence_guard = Count(
-        list(shares), cases, cases + sample.cells[0, 0].diagonal(), of=[(pl.col("item"), "yes")]
-    )
+
     before = {"Implied before recalibrating": "{implied_before:.2%}"} if joint.draws is None else {}
     return Section(
         "Does the model reproduce the data?",
@@ -156,7 +159,7 @@ def fit(network: Network) -> Section:
                 "implied_prevalence",
                 "Observed and implied prevalences",
                 by_item(network.coding, **shares, **thresholds),
-                [prevalence_guard, Private(list(thresholds))],
+                [*prevalence_guards(sample, list(shares)), Private(list(thresholds))],
                 show={
                     "Problem": "{label}",
                     "Observed": "{observed:.2%}",

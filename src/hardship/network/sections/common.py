@@ -8,6 +8,7 @@ import polars as pl
 
 from hardship.network.reading import Coding
 from hardship.network.sample import Sample
+from hardship.publish import Count, Estimate
 
 TOO_FEW = "Too few households are involved for these figures to be released."
 MEASURE_NAMES = {
@@ -39,6 +40,23 @@ def edge_evidence(sample: Sample, weights: np.ndarray) -> np.ndarray:
         weights > 0, np.minimum(cells[1, 1], cells[0, 0]), np.minimum(cells[0, 1], cells[1, 0])
     )
     return np.where(weights != 0, driving, np.minimum.outer(sample.rarer, sample.rarer))
+
+
+def prevalence_guards(
+    sample: Sample,
+    columns: list[str],
+    item: str = "item",
+    positions: Any = slice(None),
+    *,
+    summed: bool = False,
+) -> list[Count | Estimate]:
+    """For columns that give away the prevalence of the item named in column `item`."""
+    cases, cell = sample.cells[1, 1].diagonal()[positions], [(pl.col(item), "yes")]
+    return [
+        Count(columns, cases, sample.all_households, of=cell, summed_within=[] if summed else None),
+        # With gaps, fewer households say no than the total less those that say yes.
+        Estimate(columns, sample.rarer[positions]),
+    ]
 
 
 def joined(names: Iterable[str], most: int = 6) -> str:

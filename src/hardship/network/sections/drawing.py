@@ -8,10 +8,10 @@ import numpy as np
 import polars as pl
 
 from hardship.network.layout import spread_out
-from hardship.publish.charts import BLUE, GREY, INK, PALETTE, RED
+from hardship.publish.charts import BLUE, GREY, INK, ORANGE, RED, SKY, YELLOW
 
 _WIDTH, _RADIUS, _LINE = 780, 11, 13
-_FILLS = [*PALETTE[1:5], PALETTE[6], "#B8A9E0", "#A6D854", "#E5C494", "#8DD3C7", "#FBB4AE"]
+_FILLS = [ORANGE, SKY, "#5FCBA8", "#E3A6C8", YELLOW, "#B8A9E0", "#A6D854", "#E5C494", "#8DD3C7", "#FBB4AE"]
 
 
 def _wrapped(label: str, columns: int, lines: int) -> list[str]:
@@ -29,8 +29,10 @@ def draw_graph(
     edges: pl.DataFrame,
     signs: tuple[str, str] = ("Come together", "Keep apart"),
 ) -> Any:
-    """`nodes` has item, label, x, y (0 to 1) and community (a number or null); `edges` has a, b, weight (a log
-    odds ratio) and unbounded. `signs` names positive and negative edges. Equal nodes get equal places."""
+    """`nodes` has item, label, x, y (0 to 1) and community (a number or null), and perhaps label_above.
+
+    `edges` has a, b, weight (a log odds ratio) and unbounded. `signs` names positive and negative edges. Equal nodes get equal places.
+    """
     nodes = nodes.drop_nulls(["x", "y"]).sort("item")
     if nodes.is_empty():
         return None
@@ -41,11 +43,13 @@ def draw_graph(
     boxes[:, 0] = np.maximum(boxes[:, 0], 3 * _RADIUS)
     least_height = max(min(120.0 + 30 * len(nodes), 560), 2.2 * boxes.prod(axis=1).sum() / _WIDTH)
     centres, height = spread_out(nodes.select("x", "y").to_numpy(), boxes, _WIDTH, least_height)
+    above = nodes.get_column("label_above", default=pl.Series([False])).to_numpy()
     placed = nodes.select(
         "item",
         "community",
         x=centres[:, 0],
-        y=centres[:, 1] - boxes[:, 1] / 2 + _RADIUS + 4,
+        y=centres[:, 1] + np.where(above, 1, -1) * (boxes[:, 1] / 2 - _RADIUS - 4),
+        text_y=centres[:, 1] - boxes[:, 1] / 2 + np.where(above, 7, 2 * _RADIUS + 7),
         text=pl.Series(["\n".join(text) for text in lines]),
         fill=pl.Series(
             ["#D9DDE2" if c is None else _FILLS[(c - 1) % len(_FILLS)] for c in nodes["community"]]
@@ -104,7 +108,8 @@ def draw_graph(
         )
     )
     base = alt.Chart(placed).encode(**place)
-    below: dict[str, Any] = {"dy": _RADIUS + 3, "baseline": "top", "lineBreak": "\n", "lineHeight": _LINE}
+    lined: dict[str, Any] = {"baseline": "top", "lineBreak": "\n", "lineHeight": _LINE}
+    labels = alt.Chart(placed.select("x", "text", y="text_y")).encode(text="text:N", **place)
     layers = [
         base.mark_circle(size=4 * _RADIUS**2, opacity=1, stroke=INK, strokeWidth=1).encode(
             fill=alt.Fill("fill:N", scale=None)
@@ -112,7 +117,7 @@ def draw_graph(
         base.transform_filter("isValid(datum.community)")
         .mark_text(fontSize=11, dy=1)
         .encode(text="community:N"),
-        base.mark_text(stroke="white", strokeWidth=3.5, strokeJoin="round", **below).encode(text="text:N"),
-        base.mark_text(**below).encode(text="text:N"),
+        labels.mark_text(stroke="white", strokeWidth=3.5, strokeJoin="round", **lined),
+        labels.mark_text(**lined),
     ]
     return alt.layer(*([links] if len(edges) else []), *layers).properties(width=_WIDTH, height=height)

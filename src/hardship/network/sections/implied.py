@@ -8,7 +8,16 @@ import polars as pl
 
 from hardship.network import graph
 from hardship.network.result import Network
-from hardship.network.sections.common import MOST_BARS, TOO_FEW, by_item, by_pair, edge_evidence, joined, top
+from hardship.network.sections.common import (
+    MOST_BARS,
+    TOO_FEW,
+    by_item,
+    by_pair,
+    edge_evidence,
+    joined,
+    prevalence_guards,
+    top,
+)
 from hardship.network.sections.structure import community_numbers
 from hardship.network.what_if import changes, dependence, interval
 from hardship.publish import Estimate, Figure, Named, Section, Sheet, Tables, charts
@@ -64,7 +73,7 @@ def what_if(network: Network) -> Section:
     def draw(tables: Tables) -> Any:
         bounds: dict[str, Any] = {} if replicates is None else {"low": "ci_low", "high": "ci_high"}
         title = "Fewer other problems per 1,000 households"
-        return charts.bars(tables["what_if"].head(MOST_BARS), "label", "fewer", title, **bounds)
+        return charts.bars(tables["what_if"].head(MOST_BARS), "label", "fewer", title, format=",~f", **bounds)
 
     return Section(
         "What if a problem were removed?",
@@ -85,7 +94,7 @@ def what_if(network: Network) -> Section:
                 "what_if_pairs",
                 "The largest implied changes",
                 by_pair(network.coding, a, b, **each),
-                [Estimate(list(each), evidence[pairs])],
+                [Estimate(list(each), evidence[pairs]), *prevalence_guards(sample, list(each), "b", b)],
                 show=pair_show,
                 order=[-pl.col("change").abs()],
                 most_rows=15,
@@ -145,10 +154,11 @@ def _bridges_finding(tables: Tables) -> str:
     if not best:
         return "No edge that can be shown runs between communities."
     text = f"The strongest ties to other communities are those of {joined(row['label'] for row in best)}."
-    for row in top(tables["dependence"].drop_nulls("remains"), "before"):
+    falls = tables["dependence"].drop_nulls("remains").with_columns(fall=pl.col("before") - pl.col("after"))
+    for row in top(falls, "fall"):
         text += (
-            f" Communities {row['community']} and {row['other_community']} depend on each other most; with "
-            f"{row['held']} held fixed, {row['remains']:.0%} of that dependence remains. {_CAUTION}"
+            f" Holding {row['held']} fixed does most for communities {row['community']} and "
+            f"{row['other_community']}: {row['remains']:.0%} of their dependence remains. {_CAUTION}"
         )
     return text
 

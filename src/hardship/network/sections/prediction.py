@@ -37,18 +37,13 @@ def _auc_chart(tables: Tables) -> Any:
 def predictability(network: Network, found: Prediction) -> Section:
     columns = {f"{s}_{m}": found.scores[i, k] for k, s in enumerate(SCORES) for i, m in enumerate(MODELS)}
     rarer = np.minimum(found.cases, found.answered - found.cases)
-    guards: list[Count | Estimate] = []
+    guards = []
     evidence = np.broadcast_to(rarer, found.scores.shape).copy()
     for i, model in enumerate(MODELS):
         hits, misses, alarms = found.hits[i], found.cases - found.hits[i], found.flagged[i] - found.hits[i]
         evidence[i, :3] = np.minimum(hits, [misses, alarms, np.minimum(misses, alarms)])
-        for score, whole in (("tpr", found.cases), ("precision", found.flagged[i])):
-            cell = pl.concat_str(pl.lit(f"held-out {score} {model} "), "item")
-            guards.append(Count([f"{score}_{model}"], hits, whole, of=[(cell, "yes")]))
-        guards += [
-            Estimate([f"f1_{model}"], evidence[i, 2]),
-            Estimate([f"auc_{model}", f"brier_skill_{model}"], rarer),
-        ]
+        # This is a Count's rule. These rates enter no sum, and a Count would drop the row's AUC with them.
+        guards += [Estimate([f"{score}_{model}"], evidence[i, k]) for k, score in enumerate(SCORES)]
     show = {
         f"{_NAMES[s]}: {'graph' if m == 'graph' else 'LR'}": f"{{{s}_{m}:.2f}}"
         for s in SCORES
@@ -127,7 +122,8 @@ def screening(network: Network, found: Prediction) -> Section:
     }
     hits, screened = found.found.T.ravel(), found.screened.T.ravel()
     level = pl.col("budget").cast(pl.String)
-    reached = [(pl.concat_str(pl.lit("held-out cases screened "), "item"), level)]
+    reached = [(pl.concat_str(pl.lit("screened for "), "item"), level)]
+    among = [(pl.concat_str(pl.lit("held out with "), "item"), "yes")]
     # Of the screened, those without the problem must be as safe to count as those with it.
     others = np.minimum(screened - hits, np.minimum(hits, found.cases[items] - hits))
     targets = [network.items[j] for j in network.coding.positions(network.options.target)]
@@ -137,7 +133,7 @@ def screening(network: Network, found: Prediction) -> Section:
         by_item(network.coding, items, **columns),
         [
             Public(["budget"]),
-            Count(["reach", "hit_rate"], hits, found.cases[items], of=reached, nested=True),
+            Count(["reach", "hit_rate"], hits, found.cases[items], of=reached, among=among, nested=True),
             Estimate(["hit_rate"], others),
         ],
         show={

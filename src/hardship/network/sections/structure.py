@@ -9,10 +9,20 @@ from hardship.errors import plural
 from hardship.network import graph as graphs
 from hardship.network.accuracy import percentiles
 from hardship.network.design_effects import total_variance
+from hardship.network.layout import labels_above
 from hardship.network.result import Network
-from hardship.network.sections.common import MOST_BARS, TOO_FEW, by_item, by_pair, edge_evidence, joined, top
+from hardship.network.sections.common import (
+    MOST_BARS,
+    TOO_FEW,
+    by_item,
+    by_pair,
+    edge_evidence,
+    joined,
+    prevalence_guards,
+    top,
+)
 from hardship.network.sections.drawing import draw_graph
-from hardship.publish import Count, Estimate, Figure, Named, Private, Section, Sheet, Tables, charts
+from hardship.publish import Estimate, Figure, Named, Private, Section, Sheet, Tables, charts
 from hardship.survey.variance import share_interval
 
 
@@ -140,6 +150,7 @@ def graph(network: Network) -> Section:
         community=community_numbers(network),
         x=network.layout[:, 0],
         y=network.layout[:, 1],
+        label_above=labels_above(network.layout, network.weights),
         fitted=regressions.fitted,
         threshold=regressions.thresholds,
         penalty=regressions.penalties,
@@ -153,7 +164,7 @@ def graph(network: Network) -> Section:
         lambda tables: draw_graph(tables["nodes"], tables["edges"].filter("drawn")),
     )
     node_guards = [
-        Estimate(["community", "x", "y"], sample.rarer),
+        Estimate(["community", "x", "y", "label_above"], sample.rarer),
         Private(["fitted", "threshold", "penalty", "ebic", "design_effect"]),
     ]
     return Section(
@@ -204,16 +215,15 @@ def prevalence(network: Network) -> Section:
         ci_high=high,
         gaps=(sample.counts @ ~known).astype(np.int64),
     )
-    whole = cases + sample.cells[0, 0].diagonal()
-    guard = Count(
-        ["households", "share", "se", "ci_low", "ci_high"], cases, whole, of=[(pl.col("item"), "yes")]
-    )
+    # The model check publishes the number of problems per household, whose mean is the prevalences' sum.
+    figures = ["households", "share", "se", "ci_low", "ci_high"]
+    guards = prevalence_guards(sample, figures, summed=network.candidates is not None)
     show = {"Problem": "{label}", "Households in the data": "{households:,}", "Share": "{share:.1%}"}
     sheet = Sheet(
         "prevalence",
         "Households with each problem",
         table,
-        [guard, Private(["gaps"])],
+        [*guards, Private(["gaps"])],
         show=show | {"95% interval": "{ci_low:.1%} to {ci_high:.1%}"},
         order=[-pl.col("share")],
     )
