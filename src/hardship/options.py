@@ -143,13 +143,30 @@ class DisclosureOptions(Settings):
     """Round counts in share/ to a multiple of this, and rates to a matching precision."""
 
 
-class Options(ReadOptions, DisclosureOptions):
+class WorkerOptions(Settings):
+    """Where the work is done. No result depends on it."""
+
+    jobs: int | None = Field(None, ge=1, le=1024)
+    """Cores to use; all by default. Results do not depend on it."""
+    cluster: str | None = Field(None, min_length=1)
+    """Address of a dask.distributed scheduler to run replicates, permutations, starts and folds on."""
+
+    @property
+    def workers(self) -> int | str | None:
+        """What `seeded_map` takes as its `jobs`."""
+        return self.cluster or self.jobs
+
+
+class Options(ReadOptions, DisclosureOptions, WorkerOptions):
     """What every analysis takes."""
 
     seed: int = Field(2021, ge=0, lt=2**63)
     """Seed of every random step."""
-    jobs: int | None = Field(None, ge=1, le=1024)
-    """Cores to use; all by default. Results do not depend on it."""
+
+    def named_columns(self) -> list[str]:
+        """Names and patterns that must each fit a column of some input. A study checks them up front."""
+        chosen = [*getattr(self, "items", ()), *getattr(self, "exclude", ())]
+        return [*self.key_columns(), *([] if getattr(self, "rules", None) else chosen)]
 
 
 class ItemOptions(Settings):

@@ -1,8 +1,10 @@
-"""A parallel map whose results do not depend on the number of workers."""
+"""A parallel map whose results depend neither on the number of workers nor on where they are."""
 
 import zlib
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from functools import partial
+from typing import Any, TypeVar
 
 import joblib
 import numpy as np
@@ -11,8 +13,11 @@ from hardship.compute.progress import advance
 
 T = TypeVar("T")
 Task = Callable[[int, np.random.Generator], T]
+Jobs = int | str | None
+"""A number of local threads, None for one on every core, or the address of a cluster."""
 
 _MOST_CHUNKS = 64
+_inside_task = ContextVar("inside_task", default=False)
 
 
 def generator(seed: int, step: str, index: int = 0) -> np.random.Generator:
@@ -20,28 +25,48 @@ def generator(seed: int, step: str, index: int = 0) -> np.random.Generator:
     return np.random.default_rng([seed, zlib.crc32(step.encode()), index])
 
 
-def worker_count(jobs: int | None) -> int:
-    return jobs or int(joblib.cpu_count())
+def worker_count(jobs: Jobs) -> int:
+    """The threads to use on this machine."""
+    return jobs if isinstance(jobs, int) else int(joblib.cpu_count())
 
 
-def _run_chunk(task: Task[T], indices: range, seed: int, step: str) -> list[T]:
-    return [task(index, generator(seed, step, index)) for index in indices]
+def _run_chunk(task: Task[T], seed: int, step: str, indices: range) -> list[T]:
+    token = _inside_task.set(True)
+    try:
+        return [task(index, generator(seed, step, index)) for index in indices]
+    finally:
+        _inside_task.reset(token)
 
 
-def seeded_map(task: Task[T], count: int, *, step: str, seed: int, jobs: int | None) -> list[T]:
+def _finished(run: Callable[[range], Any], chunks: list[range], jobs: Jobs) -> Iterator[Any]:
+    if isinstance(jobs, str) and len(chunks) > 1:
+        from hardship.compute.cluster import on_cluster
+
+        return on_cluster(run, chunks, jobs)
+    threads = min(worker_count(jobs), len(chunks))
+    if threads <= 1:
+        return map(run, chunks)
+    return joblib.Parallel(threads, backend="threading", return_as="generator")(
+        map(joblib.delayed(run), chunks)
+    )
+
+
+def seeded_map(task: Task[T], count: int, *, step: str, seed: int, jobs: Jobs) -> list[T]:
     """Return `task(i, generator(seed, step, i))` for each i below `count`.
 
     Tasks run on threads, so their time must be spent outside the GIL. A task must pickle (a
     `functools.partial` of a module's function does) and must not change what it shares with others.
     `step` also labels the progress bar.
     """
+    run = partial(_run_chunk, task, seed, step)
+    if _inside_task.get():
+        # The workers are all busy with the outer map.
+        return run(range(count))
     size = max(1, -(-count // _MOST_CHUNKS))
     chunks = [range(start, min(start + size, count)) for start in range(0, count, size)]
-    workers = min(worker_count(jobs), len(chunks))
-    calls = (joblib.delayed(_run_chunk)(task, chunk, seed, step) for chunk in chunks)
     results: list[T] = []
     advance(step, 0, count)
-    for finished in joblib.Parallel(max(workers, 1), backend="threading", return_as="generator")(calls):
+    for finished in _finished(run, chunks, jobs):
         results += finished
         advance(step, len(results), count)
     return results

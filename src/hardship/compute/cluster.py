@@ -1,0 +1,48 @@
+"""Run chunks of tasks on a dask.distributed cluster that the user names."""
+
+import pickle
+import warnings
+from collections.abc import Callable, Iterator
+from importlib.metadata import version
+from typing import Any
+
+from hardship.errors import InputError
+
+_CONNECT_SECONDS = 10
+_WORKER_SECONDS = 60
+
+
+def _unpack(packed: bytes, release: str) -> Any:
+    if version("hardship") != release:
+        raise InputError(f"A worker has hardship {version('hardship')}. Install {release} on every worker.")
+    return pickle.loads(packed)
+
+
+def _call(run: Callable[[range], Any], chunk: range) -> Any:
+    return run(chunk)
+
+
+def on_cluster(run: Callable[[range], Any], chunks: list[range], address: str) -> Iterator[Any]:
+    """Yield `run(chunk)` in order. The data travels once to each worker; a chunk is just a range of seeds."""
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("--cluster needs dask.distributed: pip install '.[cluster]'") from None
+    try:
+        client = distributed.Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No scheduler answers at {address} ({error}). Check --cluster.") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_WORKER_SECONDS)
+            with warnings.catch_warnings():
+                # Scattered data would die with its worker; the scheduler can hand this out again.
+                warnings.filterwarnings("ignore", "Sending large graph")
+                shared = client.submit(_unpack, pickle.dumps(run), version("hardship"), pure=False)
+            for future in [client.submit(_call, shared, chunk, pure=False) for chunk in chunks]:
+                yield future.result()
+        except (TimeoutError, distributed.KilledWorker, distributed.CancelledError, ImportError) as error:
+            raise InputError(
+                f"The cluster at {address} could not do the work ({type(error).__name__}). Check that it has "
+                "workers, with enough memory and with hardship installed."
+            ) from None
