@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from hardship.models import load
     from hardship.network.analysis import fit_network
     from hardship.risk.analysis import fit_risk
+    from hardship.study.run import run_study
     from hardship.tables import read_table
     from hardship.takeup.analysis import fit_takeup
 
@@ -26,6 +27,7 @@ __all__ = [
     "measure_poverty",
     "rank_classes",
     "read_table",
+    "run_study",
 ]
 
 # Imported on first use, so that one analysis does not pay for the libraries of the others.
@@ -38,6 +40,7 @@ _HOMES = {
     "measure_poverty": "measure.analysis",
     "rank_classes": "classes.analysis",
     "read_table": "tables",
+    "run_study": "study.run",
 }
 
 

@@ -97,9 +97,9 @@ class Settings(BaseModel):
             column for value in values if value for column in ([value] if isinstance(value, str) else value)
         ]
 
-    def files(self) -> dict[str, Path]:
-        values = {name: getattr(self, name) for name in self.marked(FILE)}
-        return {name: Path(value) for name, value in values.items() if isinstance(value, str | Path)}
+    def files(self) -> list[Path]:
+        values = (getattr(self, name) for name in self.marked(FILE))
+        return [Path(value) for value in values if isinstance(value, str | Path)]
 
 
 class ReadOptions(Settings):

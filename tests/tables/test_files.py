@@ -130,6 +130,12 @@ def test_labels_and_user_missing_codes_carry_over(tmp_path):
         assert identifiers(table, "id").to_list() == ["17", "18", "19"]
 
 
+def test_stata_tagged_missing_values(tmp_path):
+    frame = pd.DataFrame({"x": [1, 0, "a", np.nan]})
+    pyreadstat.write_dta(frame, tmp_path / "d.dta", missing_user_values={"x": ["a"]})
+    assert read_table(tmp_path / "d.dta")["x"].to_list() == [1, 0, None, None]
+
+
 def test_labels_from_a_codebook(tmp_path):
     codebook = saved(tmp_path, "name,label\nDEBT,Has debts\nother,Unused\n", "labels.csv")
     assert read_table(saved(tmp_path, CLEAN), labels=codebook).label("debt") == "Has debts"

@@ -10,14 +10,16 @@ from typing import Any
 from cyclopts import App, CycloptsError, Group
 
 from hardship import __version__, analyses
+from hardship.cli import studies
 from hardship.cli.parameters import command
 from hardship.errors import InputError
 
 QUESTIONS = Group("Questions", sort_key=0)
-TOOLS = Group("Tools", sort_key=1)
+STUDIES = Group("Studies", sort_key=1)
+TOOLS = Group("Tools", sort_key=2)
 
 
-def _publish(compute: Callable[[], Any], out: Path) -> None:
+def _publish(compute: Callable[[], Any], inputs: list[Path], out: Path) -> None:
     from hardship.cli.terminal import announce, showing_progress
     from hardship.compute.progress import advance
     from hardship.publish import folder
@@ -28,13 +30,13 @@ def _publish(compute: Callable[[], Any], out: Path) -> None:
         result = compute()
         output = result.output()
         advance("Drawing the report")
-        report = save(output, result.options, out)
+        report = save(output, result.options, out, inputs)
     announce(report, output.usage)
 
 
 def _analyse(name: str, inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
     options = analyses.declaration(name).options.parse(given)
-    _publish(lambda: analyses.run(name, inputs, options), out)
+    _publish(lambda: analyses.run(name, inputs, options), inputs, out)
 
 
 def _score(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
@@ -48,7 +50,7 @@ def _score(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
         )
     if inputs[0].resolve().is_relative_to(out.resolve() / "private") or inputs[0].resolve() == out.resolve():
         raise InputError(f"Scoring into {out} would replace the model and its report. Choose another --out.")
-    _publish(lambda: model.score(*files, **given), out)
+    _publish(lambda: model.score(*files, **given), inputs, out)
 
 
 def build_app() -> App:
@@ -84,6 +86,8 @@ def build_app() -> App:
         group=TOOLS,
         help="Draft a deprivation rules file from data.",
     )
+    for name in ("run", "init", "demo"):
+        app.command(getattr(studies, name), name=name, group=STUDIES)
     return app
 
 

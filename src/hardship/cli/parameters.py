@@ -58,19 +58,19 @@ def _keyword(name: str, option: FieldInfo) -> inspect.Parameter:
 
 
 def command(
-    action: Callable[[list[Path], Path, dict[str, Any]], None],
+    action: Callable[[list[Path], Any, dict[str, Any]], None],
     summary: str,
     inputs: Mapping[str, str],
     options: Mapping[str, FieldInfo],
     *,
-    out: str = "out",
+    out: str | None = "out",
     out_help: str = "Folder to write share/ and private/ in.",
     optional: tuple[str, ...] = (),
 ) -> Callable[..., None]:
     """A function for cyclopts that calls `action(inputs, out, options given)`."""
 
     def run(*paths: Path | None, **given: Any) -> None:
-        folder = given.pop("out", Path(out))
+        folder = given.pop("out", None) or (out and Path(out))
         values = {
             name: ",".join(v) if isinstance(v, list) else v for name, v in given.items() if v is not None
         }
@@ -88,9 +88,9 @@ def command(
         )
         for name, text in inputs.items()
     ]
-    out_annotation = Annotated[Path, Parameter(help=out_help, group=_OWN)]
+    out_annotation = Annotated[Path | None, Parameter(help=out_help, group=_OWN)]
     folder = inspect.Parameter(
-        "out", inspect.Parameter.KEYWORD_ONLY, default=Path(out), annotation=out_annotation
+        "out", inspect.Parameter.KEYWORD_ONLY, default=out and Path(out), annotation=out_annotation
     )
     parameters = [*positional, folder, *(_keyword(name, option) for name, option in options.items())]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

@@ -18,6 +18,14 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
+@contextmanager
+def labelled(label: str) -> Iterator[None]:
+    """Put a label before the steps taken meanwhile."""
+    outer = _listener.get() or (lambda *_: None)
+    with listening(lambda step, done, total: outer(f"{label}: {step[:1].lower()}{step[1:]}", done, total)):
+        yield
+
+
 def advance(step: str, done: int = 0, total: int = 1) -> None:
     """Say that `step` has come to `done` of `total`. The text must not come from the data."""
     if listener := _listener.get():

@@ -10,7 +10,8 @@ import json
 import os
 import re
 import shutil
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
 
@@ -81,11 +82,18 @@ def _refuse_foreign(directory: Path, names: list[str]) -> None:
         )
 
 
-def _unwritable(directory: Path, error: OSError) -> InputError:
-    return InputError(
-        f"Cannot write to {error.filename or directory}: {error.strerror}. Close any open file there, "
-        "or choose another --out. Earlier output is unchanged."
-    )
+@contextmanager
+def writing(directory: Path) -> Iterator[None]:
+    """Make the folder, with a private/ that only its owner can open, and explain a failure to write."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True)
+        (directory / "private").mkdir(mode=0o700, exist_ok=True)
+        yield
+    except OSError as error:
+        raise InputError(
+            f"Cannot write to {error.filename or directory}: {error.strerror}. Close any open file there, "
+            "or choose another --out. Earlier output is unchanged."
+        ) from None
 
 
 def prepare(directory: Path) -> None:
@@ -130,14 +138,24 @@ def _swap(directory: Path, files: Mapping[str, bytes]) -> None:
 
 def commit(directory: Path, files: Mapping[str, bytes]) -> None:
     """Make `files`, by relative path, the folder's output."""
-    try:
-        directory.mkdir(parents=True, exist_ok=True)
-        (directory / "private").mkdir(mode=0o700, exist_ok=True)
+    with writing(directory):
         _roll_back(directory)
         _refuse_foreign(directory, list(files))
         try:
             _swap(directory, files)
         finally:
             _roll_back(directory)
+
+
+def create(file: Path, content: bytes) -> None:
+    """Write a file for the user to edit. One that exists and differs is never replaced."""
+    try:
+        if file.is_file() and file.read_bytes() == content:
+            return
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.touch(mode=0o600, exist_ok=False)
+        file.write_bytes(content)
+    except FileExistsError:
+        raise InputError(f"{file} exists already, and may hold your edits. Choose another --out.") from None
     except OSError as error:
-        raise _unwritable(directory, error) from None
+        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another --out.") from None

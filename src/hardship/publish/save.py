@@ -6,11 +6,12 @@ from pathlib import Path
 
 import polars as pl
 
-from hardship.options import DisclosureOptions
+from hardship.options import DisclosureOptions, Options
 from hardship.publish import folder, render, report
 from hardship.publish.disclosure import release
 from hardship.publish.ledger import Place
 from hardship.publish.output import Output
+from hardship.publish.record import RECORD, describe, run_record
 from hardship.publish.spreadsheets import csv_bytes, workbook_bytes
 
 REPORT = "share/report.html"
@@ -76,6 +77,9 @@ def report_page(output: Output, policy: DisclosureOptions) -> str:
     return report.page(output.title, [chapter], policy)
 
 
-def save(output: Output, policy: DisclosureOptions, directory: Path) -> Path:
-    folder.commit(directory, release_files(output.title, [draw_part(output, policy)], policy))
+def save(output: Output, options: Options, directory: Path, inputs: Sequence[Path] = ()) -> Path:
+    """Write one analysis's release. The run's record holds the digests of `inputs`."""
+    files = release_files(output.title, [draw_part(output, options)], options)
+    record = run_record(describe(options, [*inputs, *options.files()]))
+    folder.commit(directory, files | {RECORD: record})
     return directory / REPORT

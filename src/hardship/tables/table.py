@@ -31,6 +31,9 @@ class Table:
     labels: Mapping[str, str] = field(default_factory=dict)
     value_labels: Mapping[str, Mapping[str, str]] = field(default_factory=dict)
     """Per column, the label of each code; codes are in their `plain` spelling."""
+    user_missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """Per column, the codes that the file itself marks as missing. They are not blanks: a refusal differs
+    from a question that was skipped."""
     options: ReadOptions = field(default_factory=ReadOptions)
     decimal: str | None = None
     """The decimal mark that the file's other numbers suggest."""
@@ -101,6 +104,7 @@ class Table:
             stored=cells,
             columns=cells.columns,
             value_labels={name: labels for name, labels in self.value_labels.items() if name not in exempt},
+            user_missing={name: codes for name, codes in self.user_missing.items() if name not in exempt},
             options=self.options.model_copy(update=codes),
         )
 
@@ -188,6 +192,7 @@ class Table:
         spared = () in entries or column in self.key_columns
         general = () if spared else getattr(self.options, kind).get(EVERY_COLUMN, ())
         own = [] if () in entries else [code for entry in entries for code in entry]
+        own += self.user_missing.get(column, ()) if kind == "missing" else ()
         labelled = {fold(label): code for code, label in self.value_labels.get(column, {}).items()}
         own_codes, general_codes = (
             {fold(labelled.get(fold(c), c)) for c in given} for given in (own, general)
@@ -195,7 +200,9 @@ class Table:
         return own_codes, general_codes
 
     def _cleaned(self, column: str, dtype: pl.DataType) -> pl.Expr | None:
-        codes = set.union(*self.codes("missing", column)) if self.options.missing else set()
+        codes = (
+            set.union(*self.codes("missing", column)) if self.options.missing or self.user_missing else set()
+        )
         numeric = [float(code) for code in codes if re.fullmatch(r"[-+]?\d+(\.\d+)?", code)]
         values = pl.col(column)
         if dtype.is_numeric():

@@ -1,0 +1,54 @@
+"""The commands around study files: run, init and demo."""
+
+from pathlib import Path
+from typing import Any
+
+from hardship.cli.parameters import command
+from hardship.options import ReadOptions, WorkerOptions
+
+
+def _run(inputs: list[Path], out: Path | None, given: dict[str, Any]) -> None:
+    from hardship.cli.terminal import announce, showing_progress
+    from hardship.study.run import run_study
+
+    with showing_progress():
+        report = run_study(inputs[0], out, **given)
+    announce(report)
+
+
+def _init(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
+    from hardship.publish.folder import create
+    from hardship.study.draft import draft_study
+
+    create(out, draft_study(inputs[0], out, ReadOptions.parse(given)).encode())
+    print(f"Wrote {out}. Check it, then run: hardship run {out}")
+
+
+def _demo(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
+    from hardship.synthetic.demo import write_demo
+
+    print("The demo's town is simulated: no figure in it describes real households.", flush=True)
+    study = write_demo(out)
+    _run([study], None, given)
+    print(f"To try changes, edit {study} or the files beside it, then: hardship run {study}")
+
+
+run = command(
+    _run,
+    "Run a study file: link registers, analyse, and write one report.",
+    {"study": "The study file, such as study.toml."},
+    WorkerOptions.model_fields,
+    out=None,
+    out_help="Folder to write share/ and private/ in; by default the one that the study file names.",
+)
+init = command(
+    _init,
+    "Draft a study file from data.",
+    {"file": "The table to study."},
+    {name: option for name, option in ReadOptions.model_fields.items() if name != "labels"},
+    out="study.toml",
+    out_help="The study file to write.",
+)
+demo = command(
+    _demo, "Simulate a town and run every analysis on it.", {}, WorkerOptions.model_fields, out="demo"
+)

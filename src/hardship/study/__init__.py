@@ -1,0 +1,1 @@
+"""Study files: link registers, run several analyses, and make one release."""

@@ -1,0 +1,123 @@
+"""Draft a study file from a look at the data."""
+
+import os
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from hardship.errors import InputError
+from hardship.options import ReadOptions
+from hardship.tables import Table, as_table, periods, yes_no
+from hardship.tables.spelling import fold
+
+_SAMPLE_ROWS = 50_000
+_MOST_ITEMS = 60
+_NAMES = {
+    "id": r"(.*[_ ])?(id|hhid|pid)|id[_ ].*|household|person|seqn|[dh]b030|rb030",
+    "time": r"(survey[_ ])?(year|wave|period|round|time)|[dhr]b010",
+    "weight": r"(.*[_ ])?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050",
+    "strata": r"strat(a|um)|sdmvstra|db050",
+    "psu": r"psu|cluster|sdmvpsu|db060",
+    "income": r"(.*[_ ])?income|eqincome|hx090",
+}
+
+
+def _line(key: str, value: Any, note: str = "") -> str:
+    return tomli_w.dumps({key: value}).rstrip() + (f"  # {note}" if note else "")
+
+
+def _roles(table: Table) -> dict[str, str]:
+    """Columns whose name alone says what they are. Where two fit a role, neither is taken."""
+    fits = {role: [c for c in table.columns if re.fullmatch(name, fold(c))] for role, name in _NAMES.items()}
+    if table.matching("*height*"):
+        del fits["weight"]
+    return {role: columns[0] for role, columns in fits.items() if len(columns) == 1}
+
+
+def _items(table: Table, taken: set[str]) -> tuple[list[str], int]:
+    """The yes/no columns that vary, and the number of others that have few values."""
+    items, coded = [], 0
+    for column in (column for column in table.columns if column not in taken):
+        try:
+            if {0, 1} <= set(np.unique(yes_no(table, [column]))):
+                items.append(column)
+        except InputError:
+            coded += 1 < table.cells[column].n_unique() <= 10
+    return items, coded
+
+
+def _section(name: str, lines: list[str], unless: str | None) -> list[str]:
+    """An analysis's table, commented out with what it still needs."""
+    body = "\n".join([f"[{name}]", *lines]).splitlines()
+    return ["", f"# {unless}", *(f"# {line}" for line in body)] if unless else ["", *body]
+
+
+def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
+    whole = as_table(file, options)
+    roles = _roles(whole)
+    repeats = "id" in roles and whole.column(roles["id"]).is_duplicated().any()
+    waves = 0
+    if "time" in roles:
+        with suppress(InputError):
+            waves = len(periods(whole, roles["time"]).labels)
+    table = whole.take(np.arange(min(len(whole), _SAMPLE_ROWS)))
+    items, coded = _items(table, set(roles.values()))
+    relative = (
+        os.path.relpath(file, target.parent)
+        if file.resolve().drive == target.resolve().drive
+        else file.resolve()
+    )
+
+    lines = [
+        "# Drafted from the data. Check every line, then: hardship run " + target.name,
+        "# Keys are the commands' options. Those up here hold for every analysis that takes them.",
+        _line("format", 1),
+        _line("title", f"Household hardship in {file.name.split('.')[0]}"),
+        _line("file", Path(relative).as_posix()),
+        *(
+            _line(role, roles[role], "taken from its name")
+            for role in ("id", "weight", "strata", "psu")
+            if role in roles
+        ),
+    ]
+    if "weight" not in roles:
+        lines.append('# weight = "..."  # if this is a sample with weights')
+    for key, value in options.model_dump(exclude_defaults=True, exclude={"labels"}).items():
+        lines += (
+            [f"{key}.{_line(*pair)}" for pair in value.items()]
+            if isinstance(value, dict)
+            else [_line(key, value)]
+        )
+    lines += [
+        "",
+        "# The yes/no columns. Yes must mean a problem: remove the others.",
+        _line("items", items[:_MOST_ITEMS]),
+    ]
+    if len(items) > _MOST_ITEMS:
+        lines.append(f"# These are the first {_MOST_ITEMS} of {len(items):,}.")
+    if coded:
+        lines.append(
+            f"# {coded:,} more columns have a few codes. Set missing and yes, or draft rules: hardship rules FILE"
+        )
+
+    too_few = "Needs at least two items." if len(items) < 2 else None
+    time = [_line("time", roles["time"])] if waves > 1 else []
+    income = [_line("income", roles["income"], "is it equivalised?")] if "income" in roles else []
+    lines += _section("measure", [*time, *(f"# {line}" for line in income)], too_few)
+    lines += _section("classes", [], too_few or ("Needs one row per id." if repeats else None))
+    lines += _section(
+        "dynamics",
+        time or ['time = "..."'],
+        too_few or (None if repeats and time else "Needs an id and a time column."),
+    )
+    lines += _section("network", [], too_few)
+    lines += _section(
+        "risk", ['target = "..."', "items = []  # all other columns"], "Needs an outcome to predict."
+    )
+    takeup = ['nodes = "..."', 'edges = "..."', 'target = "..."', 'group = "..."', "items = []"]
+    lines += _section("takeup", takeup, "Needs the ties between households.")
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""From person registers to a household table and panel."""

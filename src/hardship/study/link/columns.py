@@ -1,0 +1,114 @@
+"""Ids and days of a register, coded batch by batch."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from datetime import date
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from hardship.tables import Table, dates, identifiers
+from hardship.tables.categories import distinct
+from hardship.tables.dates import date_readings
+
+ALWAYS, FOREVER = -(2**24), 2**24
+"""Days before and after every date, for the open ends of spells."""
+
+
+def day_number(day: date) -> int:
+    return (day - date(1970, 1, 1)).days
+
+
+def pieces(table: Table) -> Iterator[Table]:
+    return (replace(table, stored=batch) for batch in table.batches())
+
+
+def few_values(piece: Table, column: str) -> tuple[Table, np.ndarray]:
+    """A column's distinct cells and then a blank, as a table to code, and each row's place in it."""
+    cells = piece.cells.get_column(piece.find(column))
+    values, positions = distinct(cells)
+    repeats = np.roll(np.bincount(positions + 1, minlength=len(values) + 1), -1)
+    stored = values.extend_constant(None, 1).to_frame()
+    return replace(piece, stored=stored, columns=stored.columns, repeats=repeats), positions
+
+
+class Calendar:
+    """Reads a file's dates. Whether day or month comes first is settled by the whole file, not a batch."""
+
+    def __init__(self, table: Table, columns: list[str | None]) -> None:
+        self.table, self.columns = table, [table.find(column) for column in columns if column]
+
+    @cached_property
+    def order(self) -> Literal["dmy", "mdy"] | None:
+        found = [
+            piece.column(name).cast(pl.String).unique()
+            for piece in pieces(self.table)
+            for name in self.columns
+        ]
+        spellings = pl.concat(found).drop_nulls().unique()
+        misfits = [date_readings(spellings, order)[0].null_count() for order in ("dmy", "mdy")]
+        return None if not any(misfits) else "dmy" if misfits[0] <= misfits[1] else "mdy"
+
+    def days(self, piece: Table, column: str | None, blank: int) -> pl.Series:
+        if column is None:
+            return pl.repeat(blank, len(piece), dtype=pl.Int32, eager=True)
+        if piece.cells.schema[piece.find(column)].is_temporal():
+            return dates(piece, column).to_physical().fill_null(blank)
+        values, positions = few_values(piece, column)
+        if (
+            not piece.options.date_order
+            and values.column(column).cast(pl.String).str.contains(r"^\d\d?\D+\d\d?\D").any()
+        ):
+            values = replace(values, options=values.options.model_copy(update={"date_order": self.order}))
+        return pl.Series(dates(values, column).to_physical().fill_null(blank).to_numpy()[positions])
+
+    def spells(self, piece: Table, start: str | None, end: str | None) -> tuple[pl.Series, pl.Series]:
+        first, last = self.days(piece, start, ALWAYS), self.days(piece, end, FOREVER)
+        if end and (last < first).any():
+            cells = piece.column(end)
+            raise piece.fault(
+                cells.name,
+                f"has spells that end before they start: {piece.tally(cells, last < first)}. Correct those dates.",
+            )
+        return first, last
+
+
+@dataclass(frozen=True)
+class Matching:
+    """How ids are compared across files.
+
+    Spreadsheets and SPSS drop leading zeros, and people change letter case. Both are ignored, unless
+    they tell two ids of the reference file apart.
+    """
+
+    kind: Literal["number", "loose", "exact"]
+
+    @classmethod
+    def of(cls, reference: pl.Series) -> "Matching":
+        numeric = reference.str.contains(r"^[0-9]{1,18}$").all()
+        if numeric and reference.str.len_bytes().n_unique() == 1:
+            return cls("number")
+        relaxed = cls("number" if numeric else "loose")
+        return relaxed if relaxed._key(reference).n_unique() == reference.n_unique() else cls("exact")
+
+    def _key(self, ids: pl.Series) -> pl.Series:
+        if self.kind == "number":
+            return ids.cast(pl.Int64, strict=False)
+        return ids if self.kind == "exact" else ids.str.to_uppercase().str.strip_chars_start("0")
+
+    def keys(self, piece: Table, column: str) -> pl.Series:
+        """What to join on; null where an id is blank or cannot be among the reference's."""
+        cells = piece.cells.get_column(piece.find(column))
+        if self.kind == "number" and (cells.dtype.is_integer() or cells.dtype == pl.String):
+            numbers = cells.cast(pl.Int64, strict=False)
+            if numbers.null_count() == cells.null_count() and not any(piece.codes("missing", cells.name)):
+                return numbers
+        if self.kind == "exact" and cells.dtype.is_numeric():
+            raise piece.fault(
+                cells.name,
+                "stores ids as numbers, but ids such as '007' and '7' are different ones in the other files. "
+                "Export it as text.",
+            )
+        return self._key(identifiers(piece, column, blanks=True))
