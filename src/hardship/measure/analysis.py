@@ -11,7 +11,7 @@ from hardship.measure.counting import Patterns, counting_measures
 from hardship.measure.income import NoLine, income_measures, read_lines
 from hardship.measure.missing import missing_answers
 from hardship.measure.options import MeasureOptions
-from hardship.measure.result import NO_INCOME, NO_ITEM, Counting, Income, Poverty
+from hardship.measure.result import Counting, Income, Poverty
 from hardship.measure.sample import Sample, id_columns, positive, read_sample, with_usual_design
 from hardship.measure.scheme import Scheme, read_scheme
 from hardship.options import takes
@@ -45,8 +45,8 @@ def _counting(
     score, poor = scheme.passes(deprived)
     if barred is not None:
         poor &= seen[:, -1:] == 0
-    answered = ~(is_blank.any(axis=1) if options.incomplete == "drop" else is_blank.all(axis=1))
-    keep, usage = _usable(table, sample, answered[of_row], NO_ITEM)
+    answered = is_blank.sum(axis=1) < (1 if options.incomplete == "drop" else len(scheme.items))
+    keep, usage = _usable(table, sample, answered[of_row], "with a missing item")
     if not usage.used:
         order = np.argsort(-(np.bincount(of_row) @ is_blank), kind="stable")[:3]
         raise InputError(
@@ -74,7 +74,7 @@ def _counting(
 
 def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) -> Income:
     lines, income = read_lines(options.line), numbers(table, column)
-    keep, usage = _usable(table, sample, ~np.isnan(income), NO_INCOME)
+    keep, usage = _usable(table, sample, ~np.isnan(income), "with no income figure")
     if not usage.used:
         raise table.fault(column, "has no income in any row that counts. Choose another --income.")
     if options.equivalence:
@@ -98,9 +98,19 @@ def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) 
 
 def _items(table: Table, options: MeasureOptions, income: list[str]) -> list[str]:
     named = options.items or [item for members in options.dimensions.values() for item in members]
-    if not (items := table.choose(named, [*options.exclude, *income])):
+    # A column that is named as an item stays one when it also forms groups: without it, 3/9 would change.
+    grouped = {table.find(name) for name in named if table.has(name)} & {*table.match(options.by)}
+    chosen = {*table.choose(named, [*options.exclude, *income]), *grouped - {*table.match(options.exclude)}}
+    if not chosen:
         raise InputError(f"{table.source} has no columns left to count as items. Name them with --items.")
-    return items
+    return [column for column in table.match(named) or table.columns if column in chosen]
+
+
+def _narrowed(table: Table, needed: list[str], options: MeasureOptions) -> Table:
+    """Only the needed columns, read in one pass. A register's equal rows are merged as they stream."""
+    if options.id or options.weight or options.income or isinstance(table.stored, pl.DataFrame):
+        return replace(table, stored=pl.concat(batch[needed] for batch in table.batches()), columns=needed)
+    return table.collapse(needed)
 
 
 def run(frame: Source, options: MeasureOptions) -> Poverty:
@@ -110,19 +120,18 @@ def run(frame: Source, options: MeasureOptions) -> Poverty:
     if options.rules is not None:
         rules = choose_rules(table, options.rules, options.items, options.exclude)
         options, within = with_usual_design(table, rules, options)
-        table = replace(
-            table, stored=table.cells if "cells" in vars(table) else table.stored, options=options
-        )
+        table = as_table(table, options)
         items = source_columns(table, rules)
     else:
         items = _items(table, options, income) if options.counts_items else []
     needed = list(dict.fromkeys([*items, *income, *within, *table.match(options.key_columns())]))
-    if options.id or options.weight or options.income:
-        # Rows hardly repeat, so only the columns that are not needed can be spared.
-        table = replace(table, stored=pl.concat(batch[needed] for batch in table.batches()), columns=needed)
-    elif not isinstance(table.stored, pl.DataFrame):
-        table = table.collapse(needed)
+    table = _narrowed(table, needed, options)
     sample = read_sample(table, options, within)
+    pooled = [column for column in within if table.column(column).n_unique() > 1]
+    if income and pooled and any(line.share for line in read_lines(options.line)):
+        raise table.fault(
+            pooled[0], "has several countries, and each has its own line. Measure one at a time."
+        )
     counting = None
     if options.counts_items:
         ruled = None if rules is None else apply_rules(table, rules, binary=True)

@@ -12,7 +12,7 @@ from hardship.compute.progress import advance
 from hardship.measure.estimates import Estimates, Kinds, Tabulation, check_size, tabulate
 from hardship.measure.sample import Sample
 from hardship.measure.scheme import Scheme
-from hardship.survey.domains import Domains
+from hardship.survey.domains import Domains, cross_tabulate
 
 HEADLINE = ("H", "A", "M0")
 OF_GROUPS = ("population_share", "poverty_share")
@@ -43,7 +43,9 @@ class Totals:
 
     def __init__(self, sample: Sample, domains: Domains, patterns: Patterns):
         self.sample, self.domains, self.patterns = sample, domains, patterns
-        self.mass = domains.by_cell(patterns.of_row, len(patterns.score))
+        self.mass = cross_tabulate(
+            domains.cell, patterns.of_row, sample.design.mass, (len(domains.of_cell), len(patterns.score))
+        )
         self.everyone = self.mass @ np.ones((len(patterns.score), 1))
 
     @cached_property
@@ -52,7 +54,7 @@ class Totals:
         if self.sample.household is not None:
             holder, domain = self.sample.households(self.domains)
         shape = (self.domains.size if domain is None else len(domain), len(self.patterns.score))
-        return sparse.csr_array((self.sample.design.units, (holder, self.patterns.of_row)), shape), domain
+        return cross_tabulate(holder, self.patterns.of_row, self.sample.design.units, shape), domain
 
     def households(self, values: np.ndarray) -> np.ndarray:
         """Per domain, the households in which some row has a value above zero."""

@@ -53,7 +53,7 @@ class Distribution:
 
     @cached_property
     def _bandwidth(self) -> float:
-        """Silverman's rule, on the quartiles where they differ: a few large incomes would swamp the deviation."""
+        """Silverman's rule. The quartiles keep a few large incomes from swamping it."""
         deviation = np.sqrt(self.mean((self.income - self.mean(self.income)) ** 2))
         quartiles = (self.quantile(0.75) - self.quantile(0.25)) / 1.349
         return 0.9 * min(deviation, quartiles or deviation) * self.effective_size**-0.2

@@ -42,7 +42,7 @@ class Kinds:
     is_share: np.ndarray
     """Lies between 0 and 1, so its interval is taken on the logit scale."""
     is_rate: np.ndarray
-    """A mean over all units, so that the sample's size bounds it even where no unit, or each, has the trait."""
+    """A mean over all units, which the sample's size bounds even where it is 0 or 1."""
     has_changes: np.ndarray
 
 
@@ -99,7 +99,7 @@ class Tabulation:
         return _frame(texts, figures, kinds.keys[statistic])
 
     def changes(self) -> pl.DataFrame:
-        """Absolute and relative changes; where years are known, also per year (the relative one compounded)."""
+        """Absolute and relative changes; where years are known, also per year (compounded)."""
         domains, covariances, years = self.domains, self.found.covariances, self.sample.years
         steps = domains.pairs[domains.periods :]
         present = (self.households > 0).reshape(domains.periods, domains.groups)[steps].all(axis=1)

@@ -20,7 +20,7 @@ def _design(poverty: Poverty, measures: Measures) -> str:
     sentences.append(
         f"Intervals come from Taylor linearisation and allow for the {' and '.join(parts)}."
         if parts
-        else "Intervals treat the rows as drawn independently; for a full register they show chance variation only."
+        else "Intervals treat the rows as drawn independently; in a register they show chance variation."
     )
     if design.strata is not None and (design.psus_per_stratum == 1).any() and design.lonely_psu in _LONELY:
         sentences.append(f"A stratum with one sampling unit {_LONELY[design.lonely_psu]}.")
@@ -31,8 +31,9 @@ def _design(poverty: Poverty, measures: Measures) -> str:
 
 def counting_method(poverty: Poverty, counting: Counting) -> str:
     sentences = [
-        "Alkire and Foster's counting method. A row's score is the weighted share of the items that it lacks, and "
-        "it is poor if that reaches the cut-off. H is the share who are poor, A their mean score, and M0 = H × A."
+        "Alkire and Foster's counting method. A row's score is the weighted share of the items that it "
+        "lacks, and it is poor if that reaches the cut-off. H is the share who are poor, A their mean score, "
+        "and M0 = H × A."
     ]
     if rules := counting.rules:
         if rules.title:
@@ -45,10 +46,11 @@ def counting_method(poverty: Poverty, counting: Counting) -> str:
             )
         if (children := rules.children) and any(rule.personal for rule in rules.indicators.values()):
             sentences.append(
-                f"A child under {children.under:g} lacks a personal item if at least {children.adults_share:.0%} of "
-                f"its household's adults do, and is poor only if it lacks {children.household_items} or more "
-                "household items."
+                f"A child under {children.under:g} lacks a personal item if at least "
+                f"{children.adults_share:.0%} of its household's adults do."
             )
+            if least := children.household_items:
+                sentences.append(f"It is poor only if it lacks {least} or more household items.")
     if counting.missing is not None:
         dropped = poverty.options.incomplete == "drop"
         sentences.append(
@@ -64,7 +66,7 @@ def income_method(poverty: Poverty, income: Income) -> str:
     ]
     if any(line.share for line in income.lines):
         sentences.append(
-            f"All groups share one line, from the median of everyone{' in the same period' if poverty.time else ''}, "
+            f"All groups share one line, from the median of everyone{' in the period' * bool(poverty.time)}, "
             "and the intervals allow for its being estimated."
         )
     sentences.append("Medians are rounded to three digits, since an exact one is a household's income.")
@@ -76,11 +78,14 @@ GROUPS = (
     "The charts show up to 30 groups, the poorest first."
 )
 ITEMS = (
-    "“Deprived” is the uncensored headcount, and “deprived and poor” the censored one. An item's share of M0 is "
-    "its weight times its censored headcount, over M0."
+    "“Deprived” is the uncensored headcount, and “deprived and poor” the censored one. An item's share of "
+    "M0 is its weight times its censored headcount, over M0."
 )
 CHANGES = (
-    "The interval of a change allows for sampling units that the two periods share. The file also has changes in "
-    "A and M0, relative changes and, where the years are known, changes per year."
+    "The interval of a change allows for sampling units that the two periods share. The file also has "
+    "changes in A and M0, relative changes and, where the years are known, changes per year."
 )
-BOUNDS = "The lower figure takes every missing answer as not lacked, the upper as lacked. Neither has a sampling error."
+BOUNDS = (
+    "These bounds cover all rows, complete or not. The lower takes every missing answer as not lacked, and "
+    "the upper as lacked. Neither allows for sampling error."
+)

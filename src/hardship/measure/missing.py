@@ -15,7 +15,7 @@ def missing_answers(
     the blanks (patterns, items) would give."""
     _, domains = next(sample.domains())
     totals = Totals(sample, domains, patterns)
-    incomplete = is_blank.any(axis=1)[:, None]
+    incomplete = np.asarray(is_blank.any(axis=1, keepdims=True))
     surely = patterns.poor
     possibly = np.where(incomplete, scheme.passes(patterns.deprived | is_blank)[1], surely)
     everyone = totals.households(np.ones_like(incomplete))

@@ -15,8 +15,6 @@ from hardship.publish.result import Result
 from hardship.rules.model import Rules
 from hardship.survey.design import Design
 
-NO_ITEM, NO_INCOME = "with a missing item", "with no income figure"
-
 
 @dataclass(frozen=True, repr=False)
 class Measures:

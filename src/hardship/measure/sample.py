@@ -160,12 +160,19 @@ def read_sample(table: Table, options: MeasureOptions, within: list[str]) -> Sam
     household = _households(table, options, region)
     if design.psu is None and household is not None:
         design = replace(design, psu=household)
+    period, times, years = _periods(table, options)
     if options.size:
+        if household is not None and _nested(household, period).max() + 1 < len(household):
+            raise table.fault(
+                table.find(options.id or ""),
+                "repeats within a period, so the rows are persons already. Leave out --size, or name the "
+                "waves with --time.",
+            )
         sizes = positive(table, options.size, "A household's size")
         design = replace(design, weights=sizes if design.weights is None else sizes * design.weights)
     everyone = Grouping(ALL, np.zeros(len(table), np.int32), [ALL])
     groupings = [everyone, *(_grouping(table, column) for column in table.match(options.by))]
-    return Sample(design, groupings, *_periods(table, options), household)
+    return Sample(design, groupings, period, times, years, household)
 
 
 def id_columns(table: Table, options: MeasureOptions, within: list[str]) -> pl.DataFrame | None:

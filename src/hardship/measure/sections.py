@@ -8,12 +8,15 @@ from typing import Any
 import polars as pl
 
 from hardship.measure import methods
-from hardship.measure.result import NO_INCOME, NO_ITEM, Counting, Income, Poverty
+from hardship.measure.result import Counting, Income, Poverty
 from hardship.measure.sheets import EVERYONE, Sheets, definitions, leading
 from hardship.publish.charts import bars, lines
 from hardship.publish.output import Figure, Output, Section, Tables, say
 
 _MOST_BARS, _MOST_CHARTS, _MOST_LINES = 30, 8, 6
+_NOTABLE_SPAN = 0.025
+_AXIS = ".1~%"
+_ITEMS_CAPTION = f"The commonest deprivations, {_MOST_BARS} at most. A withheld figure has no bar."
 _TOO_FEW = "Too few households are on one side of the {} for a figure to be shared."
 
 
@@ -23,7 +26,7 @@ def _first(data: pl.DataFrame, column: str) -> dict[str, Any] | None:
 
 
 def _opening(poverty: Poverty, time: str, sentence: str) -> str:
-    return f"In {time}, {sentence}" if poverty.time else sentence
+    return f"In {time}, {sentence}" if poverty.time else sentence[0].upper() + sentence[1:]
 
 
 def _interval(low: float | None, high: float | None, spec: str = ".1%") -> str:
@@ -39,9 +42,9 @@ def _extremes(data: pl.DataFrame, column: str, what: str) -> str:
     for (_, label), groups in data.group_by("by", "by_label", maintain_order=True):
         if (ranked := _ranked(groups, column)).height > 1:
             high, low = (ranked.row(end, named=True) for end in (0, -1))
-            sentences.append(
-                f"By {label}, {what} runs from {low[column]:.1%} ({low['group']}) to {high[column]:.1%} ({high['group']})."
-            )
+            span = " to ".join(f"{row[column]:.1%} ({row['group']})" for row in (low, high))
+            shown = " among the groups that can be shown" if ranked.height < groups.height else ""
+            sentences.append(f"By {label}, {what} runs from {span}{shown}.")
     return " ".join(sentences[:_MOST_CHARTS])
 
 
@@ -55,7 +58,7 @@ def _group_figures(
 ) -> list[Figure]:
     def draw(by: str, tables: Tables) -> Any:
         data = _ranked(tables[sheet].filter(rows, by=by), columns[0]).head(_MOST_BARS)
-        return bars(data, "group", columns[0], title, format=".0%", low=columns[1], high=columns[2])
+        return bars(data, "group", columns[0], title, format=_AXIS, low=columns[1], high=columns[2])
 
     names = levels.filter(~EVERYONE).get_column("by").unique(maintain_order=True).head(_MOST_CHARTS)
     return [
@@ -74,7 +77,7 @@ def _trend(
         pl.col("time").cast(pl.Enum(times)), maintain_order=True
     )
     value, low, high = columns
-    return lines(data, "time", value, "", title, y_format=".0%", low=low, high=high, series=series)
+    return lines(data, "time", value, "", title, y_format=_AXIS, low=low, high=high, series=series)
 
 
 def _change(changes: pl.DataFrame, rows: pl.Expr, times: list[str], what: str) -> str:
@@ -92,7 +95,8 @@ def _change(changes: pl.DataFrame, rows: pl.Expr, times: list[str], what: str) -
         if low is None
         else f" That is {'within' if low <= 0 <= high else 'more than'} what chance could explain."
     )
-    return f"From {times[0]} to {times[-1]}, {what} {moved}{_interval(low, high, '+.1f')}.{verdict}"
+    interval = _interval(low, high, "+.1f").replace("interval", "interval for the change:")
+    return f"From {times[0]} to {times[-1]}, {what} {moved}{interval}.{verdict}"
 
 
 def _headline(poverty: Poverty, counting: Counting, tables: Tables) -> str:
@@ -102,50 +106,57 @@ def _headline(poverty: Poverty, counting: Counting, tables: Tables) -> str:
     state = f"is in {cutoff.name[0].lower()}{cutoff.name[1:]}" if cutoff.name else "is poor"
     sentence = (
         f"{row['H']:.1%} of the population {state}{_interval(row['H_low'], row['H_high'])}: they lack "
-        f"{counting.scheme.in_words(cutoff)}. On average they lack {say(row['A'], '.0%')} of the items, so the "
-        f"poverty index M0 is {say(row['M0'], '.3f')}."
+        f"{counting.scheme.in_words(cutoff)}. On average they lack {say(row['A'], '.0%')} of the items, "
+        f"so the poverty index M0 is {say(row['M0'], '.3f')}."
     )
+    bounds = _first(tables["bounds"].filter(leading(counting)), "lowest") if "bounds" in tables else None
+    if bounds and max(bounds["highest"], row["H"]) - min(bounds["lowest"], row["H"]) > _NOTABLE_SPAN:
+        span = f"between {bounds['lowest']:.0%} and {bounds['highest']:.0%}"
+        if bounds["lowest"] <= row["H"] <= bounds["highest"]:
+            sentence += f" Missing answers leave room for doubt: with them, the share would be {span}."
+        else:
+            sentence = (
+                f"{span} of the population {state}, whatever the missing answers are. The rows with every "
+                f"answer, on which the other figures rest, are not typical. Among them, {sentence}"
+            )
     return _opening(poverty, row["time"], sentence)
 
 
-def _dimension_shares(counting: Counting, tables: Tables) -> pl.DataFrame:
-    """Sums of released figures only: a dimension's total would give away a withheld item."""
-    items, share = (
-        tables["items"].filter(leading(counting), EVERYONE).drop_nulls("dimension"),
-        pl.col("contribution"),
+def _by_dimension(items: pl.DataFrame) -> str:
+    """Only if no item is withheld: a dimension's total would give it away."""
+    if items.select(pl.any_horizontal(pl.col("dimension", "contribution").has_nulls())).item():
+        return ""
+    sums = _ranked(
+        items.group_by("dimension", maintain_order=True).agg(pl.sum("contribution")), "contribution"
     )
-    sums = items.group_by("dimension", maintain_order=True).agg(pl.when(~share.has_nulls()).then(share.sum()))
-    return _ranked(sums, "contribution")
+    return f" By dimension: {', '.join(f'{name} {share:.0%}' for name, share in sums.iter_rows())}."
 
 
 def _items_finding(counting: Counting, tables: Tables) -> str:
-    items = tables["items"].filter(leading(counting), EVERYONE)
+    items = tables["items"].filter(leading(counting))
     if not (top := _first(_ranked(items, "contribution"), "contribution")):
         return "The items' parts in poverty rest on too few households to be shared."
     among = "Of the items that can be shown, " if items.get_column("contribution").has_nulls() else ""
-    dimensions = _dimension_shares(counting, tables).head(6).iter_rows()
-    by_dimension = ", ".join(f"{name} {share:.0%}" for name, share in dimensions)
     return (
         f"{among}“{top['label']}” adds most to poverty, at {top['contribution']:.0%} of M0: "
-        f"{say(top['censored'], '.1%')} of the population is poor and deprived in it."
-        + (f" By dimension: {by_dimension}." if by_dimension else "")
+        f"{say(top['censored'], '.1%')} of the population is poor and deprived in it.{_by_dimension(items)}"
     )
 
 
 def _items_chart(counting: Counting, tables: Tables) -> Any:
-    data = _ranked(tables["items"].filter(leading(counting), EVERYONE), "uncensored").head(_MOST_BARS)
+    data = _ranked(tables["items"].filter(leading(counting)), "uncensored").head(_MOST_BARS)
     long = data.select("label", "uncensored", "censored").unpivot(index="label")
     long = long.with_columns(
         pl.col("variable").replace({"uncensored": "Deprived", "censored": "Deprived and poor"})
     )
-    return bars(long, "label", "value", "Share of the population", format=".0%", series="variable")
+    return bars(long, "label", "value", "Share of the population", format=_AXIS, series="variable")
 
 
 def _bounds_finding(poverty: Poverty, counting: Counting, tables: Tables) -> str:
     if not (row := _first(tables["bounds"].filter(leading(counting)), "lowest")):
         return "Some answers are missing. Their possible effect rests on too few households to be shared."
-    sentence = f"between {row['lowest']:.0%} and {row['highest']:.0%} of all rows are poor, whatever the missing answers would have been."
-    return f"Some answers are missing. {_opening(poverty, row['time'], sentence) if poverty.time else sentence.capitalize()}"
+    when, span = f" in {row['time']}" if poverty.time else "", f"{row['lowest']:.0%} and {row['highest']:.0%}"
+    return f"Some answers are missing. Whatever they are, the share who are poor{when} lies between {span}."
 
 
 def _counting_sections(poverty: Poverty, counting: Counting, sheets: Sheets) -> Iterator[Section]:
@@ -153,7 +164,7 @@ def _counting_sections(poverty: Poverty, counting: Counting, sheets: Sheets) -> 
 
     def by_cutoff(tables: Tables) -> Any:
         data = tables["summary"].filter(time=counting.times[-1]).head(_MOST_BARS)
-        return bars(data, "definition", "H", poor, format=".0%", low="H_low", high="H_high")
+        return bars(data, "definition", "H", poor, format=_AXIS, low="H_low", high="H_high")
 
     several = len(counting.scheme.cutoffs) > 1
     yield Section(
@@ -177,11 +188,7 @@ def _counting_sections(poverty: Poverty, counting: Counting, sheets: Sheets) -> 
     yield Section(
         "What do the poor lack?",
         partial(_items_finding, counting),
-        figures=[
-            Figure(
-                "items", "Share deprived in each item, and share also poor.", partial(_items_chart, counting)
-            )
-        ],
+        figures=[Figure("items", _ITEMS_CAPTION, partial(_items_chart, counting))],
         sheets=[sheets.items(counting), definitions(counting)],
         method=methods.ITEMS,
     )
@@ -217,7 +224,7 @@ def _income_section(poverty: Poverty, income: Income, sheets: Sheets) -> Section
     )
 
     def finding(tables: Tables) -> str:
-        summary = tables["income_summary"].filter(time=time)
+        summary = tables["income"].filter(EVERYONE, time=time)
         rate, amount = (_first(summary.filter(rows, measure=name), "estimate") for name in ("rate", "line"))
         sentences = [_TOO_FEW.format("income line")]
         if rate:
@@ -264,16 +271,9 @@ def output(poverty: Poverty) -> Output:
         if counting.missing is not None and counting.bounds is not None:
             exact |= {"missing_answers": counting.missing, "bounds": counting.bounds}
     if income:
-        sections.append(_income_section(poverty, income, sheets))
+        sections.append(replace(_income_section(poverty, income, sheets), usage=income.usage))
         exact["income"] = income.levels
         if len(income.times) > 1:
             exact["income_changes"] = income.changes
-    usage, *others = (part.usage for part in (counting, income) if part)
-    if others:
-        left_out = {
-            why + ", for the counting measures only" * (why == NO_ITEM): n
-            for why, n in usage.left_out.items()
-        }
-        left_out[f"{NO_INCOME}, for the income measures only"] = others[0].left_out[NO_INCOME]
-        usage = replace(usage, left_out=left_out)
+    usage = next(part.usage for part in (counting, income) if part)
     return Output("How much poverty is there?", sections, usage, rows=poverty.rows, private_tables=exact)

@@ -17,11 +17,11 @@ EVERYONE = pl.col("by") == ALL
 POINTS = ("points", "points_low", "points_high")
 
 _MEASURE = pl.col("measure")
+_IS_MEAN = _MEASURE.is_in(["fgt1", "fgt2"])
 _SCORE: Condition = ("deprivation score", pl.col("cutoff"))
 _LACKS: Condition = (pl.col("item"), "yes")
 _ENDS = (("_from", "from"), ("_to", "to"))
 _EVIDENCE = ("households", "cases", "top_two_share")
-_MOST_ITEM_ROWS = 2000
 
 
 def _figures(*measures: str) -> list[str]:
@@ -50,8 +50,10 @@ def _with_points(changes: pl.DataFrame, is_rate: pl.Expr) -> pl.DataFrame:
     return changes.with_columns(pl.when(shown).then(100 * pl.col(old)).alias(new) for old, new in ends)
 
 
-def _blurred(data: pl.DataFrame) -> pl.DataFrame:
-    """An exact median is one household's income."""
+def _blurred(data: pl.DataFrame, income: Income) -> pl.DataFrame:
+    """An exact median is one household's income. A fixed line is a setting, and needs no row."""
+    fixed = [line.text for line in income.lines if not line.share]
+    data = data.remove((_MEASURE == "line") & pl.col("line").is_in(fixed))
     is_median = _MEASURE.is_in(["median", "line", "median_gap"])
     return data.with_columns(
         pl.when(is_median).then(pl.col(name).round_sig_figs(3)).otherwise(name).alias(name)
@@ -100,6 +102,8 @@ class Sheets:
         words = {
             c.text: scheme.in_words(c) + (f" ({c.name.lower()})" if c.name else "") for c in scheme.cutoffs
         }
+        if len(set(words.values())) < len(words):
+            words = {text: f"{phrase} ({text})" for text, phrase in words.items()}
         data = _wide(self.poverty.estimates.filter(EVERYONE), CELL, HEADLINE)
         data = data.with_columns(definition=pl.col("cutoff").replace_strict(words))
         show = self.period | {"Poor when lacking": "{definition}"}
@@ -117,18 +121,19 @@ class Sheets:
         )
 
     def _labelled(self, data: pl.DataFrame) -> tuple[pl.DataFrame, dict[str, str]]:
-        data = data.with_columns(by_label=pl.col("by").replace(self.poverty.labels))
+        data = data.with_columns(
+            by_label=pl.col("by").replace(self.poverty.labels | {ALL: ""}),
+            group_label=pl.col("group").replace(ALL, "Everyone"),
+        )
         names = data.filter(~EVERYONE).get_column("by").n_unique()
-        return data, ({"By": "{by_label}"} if names > 1 else {}) | {"Group": "{group}"}
+        return data, ({"By": "{by_label}"} if names > 1 else {}) | {"Group": "{group_label}"}
 
     def _latest(self, title: str, measures: Counting | Income) -> str:
         return f"{title}, {measures.times[-1]}" if self.poverty.time else title
 
     def items(self, counting: Counting) -> Sheet:
-        """At the first cut-off; for groups too, unless they are very many. private/ has the rest."""
-        scheme, indicators = counting.scheme, self.poverty.indicators
-        if indicators.filter(measure="uncensored").height > _MOST_ITEM_ROWS:
-            indicators = indicators.filter(EVERYONE)
+        """For everyone, at the first cut-off. Small cells of groups would need these withheld as cover."""
+        scheme, indicators = counting.scheme, self.poverty.indicators.filter(EVERYONE)
         raw = _wide(indicators, DOMAIN, ["uncensored"]).rename({"cases": "cases_uncensored"})
         poor = self.poverty.estimates.filter(measure="H").select(*CELL, cases_poor="cases")
         data = (
@@ -154,7 +159,7 @@ class Sheets:
             "95% interval": "{censored_low:.1%} to {censored_high:.1%}",
             "Share of M0": "{contribution:.1%}",
         }
-        title, shown = self._latest("Each item's part in poverty", counting), leading(counting) & EVERYONE
+        title, shown = self._latest("Each item's part in poverty", counting), leading(counting)
         return _sheet(
             "items", title, data, guards, show=show, shown_rows=shown, order=[-pl.col("contribution")]
         )
@@ -200,7 +205,7 @@ class Sheets:
 
     def income(self, income: Income) -> list[Sheet]:
         """Everything; then for the report, the figures of everyone and the rate of each group."""
-        data = _blurred(income.levels)
+        data = _blurred(income.levels, income)
         guards = self._income_guards(FIGURES)
         names = {
             "rate": "Share below the line (FGT0)",
@@ -243,20 +248,22 @@ class Sheets:
             sheets.append(_sheet("income_by_group", title, rates, guards, show=show, shown_rows=shown))
         if len(income.times) > 1:
             guards_of_ends = [g for end in _ENDS for g in self._income_guards([*FIGURES, *POINTS], *end)]
-            changes = _with_points(_blurred(income.changes), _MEASURE == "rate")
+            # A change would give away a mean gap that is withheld to cover another group's.
+            changes = _with_points(_blurred(income.changes, income).remove(_IS_MEAN), _MEASURE == "rate")
             shown = (_MEASURE == "rate") & (pl.col("line") == income.lines[0].text)
             title = "Change in the share below the line"
             sheets.append(
                 self._changes("income_changes", title, changes, guards_of_ends, shown, income.times)
             )
-        every = "income" if self.poverty.counting else "estimates"
-        return [*sheets, _sheet(every, "All income figures, for every group and period", data, guards)]
+        which = [("measure", _MEASURE), ("line", pl.col("line"))]
+        adding_up = Amount(FIGURES, "cases", "top_two_share", which, self._among(), where=_IS_MEAN)
+        title = "All income figures, for every group and period"
+        return [*sheets, _sheet("income", title, data, [*guards, adding_up])]
 
     def bounds(self, bounds: pl.DataFrame) -> Sheet:
         # Whole percents, rounded outward: exact bounds would count the few rows that the blanks decide.
-        data = bounds.with_columns(
-            (pl.col("lowest") * 100).floor() / 100, (pl.col("highest") * 100).ceil() / 100
-        )
+        lowest, highest = ((pl.col(name) * 100).round(9) for name in ("lowest", "highest"))
+        data = bounds.with_columns(lowest.floor() / 100, highest.ceil() / 100)
         show = self.period | {
             "Cut-off": "{cutoff}",
             "Poor, whatever the missing answers": "{lowest:.0%} to {highest:.0%}",

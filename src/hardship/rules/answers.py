@@ -58,11 +58,12 @@ class Answers:
 
 def read_answers(table: Table, column: str) -> Answers:
     """Missing codes are kept, since a rule may give a blank another meaning than a refusal."""
-    bare = replace(table, stored=table.cells, options=table.options.model_copy(update={"missing": {}}))
+    column, uncoded = table.find(column), table.options.model_copy(update={"missing": {}})
+    bare = replace(table, stored=table.cells.get_column(column).to_frame(), columns=[column], options=uncoded)
     cells = bare.column(column)
     values, positions = distinct(cells)
     rows = np.bincount(positions + 1, table.repeats, len(values) + 1)[1:].astype(np.int64)
-    once = replace(bare, stored=values.to_frame(), columns=[cells.name], repeats=rows)
+    once = replace(bare, stored=values.to_frame(), repeats=rows)
     words: dict[str, list[int]] = {}
     if values.dtype.is_numeric() or values.dtype == pl.Boolean:
         # Through text, so that a single-precision 0.6 equals the 0.6 of a rule.

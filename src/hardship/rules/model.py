@@ -60,6 +60,8 @@ class Rule(Settings):
     deprived: Entries = ()
     not_deprived: Entries = ()
     degrees: dict[str, Degree] = Field(default_factory=dict)
+    undecided: Entries = ()
+    """Where a draft puts the values that only an expert can place. It must be emptied."""
     below: float | None = None
     at_most: float | None = None
     above: float | None = None
@@ -88,6 +90,11 @@ class Rule(Settings):
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
+        if self.undecided:
+            raise ValueError(
+                f"these are still undecided: {listing(self.undecided)}. Give them a meaning and delete that "
+                "line, or delete the indicator"
+            )
         if (self.zero_at is None) != (self.one_at is None) or (self.is_ramp and self.zero_at == self.one_at):
             raise ValueError("a ramp needs both zero_at and one_at, at two different numbers")
         if len(self.thresholds) + self.is_ramp > 1:
@@ -197,13 +204,16 @@ class Rules(Settings):
         return self
 
     def only(self, names: Sequence[str]) -> "Rules":
-        """The rules of some indicators. Cut-offs that were set for all of them are dropped."""
+        """The rules of some indicators. Cut-offs and counts that were set for all of them are dropped."""
         if len(names) == len(self.indicators):
             return self
         kept = {name: rule for name, rule in self.indicators.items() if name in names}
         used = {rule.dimension for rule in kept.values()}
         dimensions = {name: weight for name, weight in self.dimensions.items() if name in used}
-        return self.model_copy(update={"indicators": kept, "dimensions": dimensions, "cutoffs": {}})
+        children = self.children and self.children.model_copy(update={"household_items": 0})
+        return self.model_copy(
+            update={"indicators": kept, "dimensions": dimensions, "cutoffs": {}, "children": children}
+        )
 
 
 _TABLES: dict[str, type[Settings]] = {"children": Children, "design": UsualDesign}

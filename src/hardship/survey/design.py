@@ -16,6 +16,17 @@ from hardship.tables.spelling import natural_order
 MOST_COUNT = 10**10
 
 
+def _within(strata: np.ndarray, psu: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Number the PSUs from zero across strata. Returns each row's number, and each number's stratum."""
+    seen, number = collapse(psu[:, None])
+    stratum = np.zeros(len(seen), np.intp)
+    stratum[number] = strata
+    if (stratum[number] == strata).all():
+        return number, stratum
+    pairs, number = collapse(np.array([strata, number]).T)
+    return number, pairs[:, 0]
+
+
 @dataclass(frozen=True)
 class Design:
     """One entry per row. A row stands for `counts` sampled units, each with sampling weight `weights`."""
@@ -62,8 +73,8 @@ class Design:
         strata = np.zeros(len(self), np.intp) if self.strata is None else self.strata
         if self.psu is None:
             return np.arange(len(self)), strata, self.counts
-        pairs, cluster = collapse(np.column_stack([strata, self.psu]))
-        return cluster, pairs[:, 0], np.ones(len(pairs))
+        cluster, of_cluster = _within(strata, self.psu)
+        return cluster, of_cluster, np.ones(len(of_cluster))
 
     @cached_property
     def psus_per_stratum(self) -> np.ndarray:
@@ -99,11 +110,12 @@ def _amounts(table: Table, column: str, *, whole: bool) -> np.ndarray:
 def id_codes(table: Table, column: str) -> np.ndarray:
     """Ids as codes from zero, in an order that the order of the rows does not affect."""
     cells = table.column(column)
-    if cells.dtype.is_integer() and not cells.has_nulls() and len(cells):
-        ids = cells.to_numpy()
-        if int(ids.min()) >= 0 and int(ids.max()) < 2**53:
-            return collapse(ids.astype(np.int64, copy=False)[:, None])[1]
-    return distinct(identifiers(table, column))[1].astype(np.intp)
+    if not cells.dtype.is_numeric():
+        return distinct(identifiers(table, column))[1].astype(np.intp)
+    values = cells.unique().sort()
+    if cells.has_nulls() or (cells.dtype.is_float() and values.abs().gt(2**24).any()):
+        identifiers(table, column)  # Refuses blanks, and ids that were rounded.
+    return cells.replace_strict(values, pl.Series(np.arange(len(values)))).to_numpy().astype(np.intp)
 
 
 def read_design(table: Table, options: DesignOptions) -> Design:
@@ -122,7 +134,7 @@ def read_design(table: Table, options: DesignOptions) -> Design:
     if options.psu:
         psu = id_codes(table, options.psu)
         if strata is not None:
-            psu = collapse(np.column_stack([strata, psu]))[1]
+            psu = _within(strata, psu)[0]
     design = Design(counts, weights, strata, psu, options.lonely_psu)
     if (options.psu or options.strata) and design.degrees_of_freedom == 0:
         raise table.fault(

@@ -14,6 +14,18 @@ def _distinct(*codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return collapse(np.array(codes).T)
 
 
+def cross_tabulate(
+    rows: np.ndarray, columns: np.ndarray, amounts: np.ndarray, shape: tuple[int, int]
+) -> sparse.csr_array:
+    """The sums of `amounts` by row and column."""
+    if shape[0] * shape[1] > len(amounts):
+        return sparse.csr_array((amounts, (rows, columns)), shape)
+    # Long rows would be slow to sort.
+    return sparse.csr_array(
+        np.bincount(rows * shape[1] + columns, amounts, shape[0] * shape[1]).reshape(shape)
+    )
+
+
 class Domains:
     """The subgroups of one grouping in each period, as domains of the whole design.
 
@@ -67,10 +79,6 @@ class Domains:
         left, right, target = np.hstack(found)
         steps = (len(self.pairs) - self.periods) * self.groups
         return summing(domain, self.size, factors), left, right, summing(target, steps, factors[left])
-
-    def by_cell(self, column: np.ndarray, columns: int) -> sparse.csr_array:
-        """Mass by cell and `column`, such as a row's pattern of answers."""
-        return sparse.csr_array((self.design.mass, (self.cell, column)), shape=(len(self.of_cell), columns))
 
     def cell_totals(self, values: np.ndarray) -> np.ndarray:
         """Weighted totals (cells, k) of values (rows, k)."""

@@ -1,0 +1,104 @@
+"""The presets on households that were worked out from Eurostat's definitions."""
+
+import polars as pl
+import pytest
+
+from hardship import InputError, measure_poverty, read_table
+from hardship.rules.apply import apply_rules
+
+ARREARS = ["HS011", "HS021", "HS031"]
+HOUSEHOLD = ["HS040", "HS050", "HS060", "HH050", "HS110", "HD080"]
+DURABLES = ["HS070", "HS080", "HS100"]
+PERSONAL = ["PD020", "PD030", "PD050", "PD060", "PD070", "PD080"]
+
+
+def person(household, age=40, lacks=(), **cells):
+    answers = dict.fromkeys(ARREARS, 3) | dict.fromkeys(HOUSEHOLD + DURABLES, 1)
+    answers |= dict.fromkeys(PERSONAL, 1 if age >= 16 else None) | dict.fromkeys(lacks, 2)
+    return {"RX030": household, "RX020": age, "RB050": 1.0} | answers | cells
+
+
+def indicator(people, name, preset="eurostat13"):
+    return apply_rules(read_table(pl.DataFrame(people)), preset).table.cells[name].to_list()
+
+
+def test_nine_items():
+    people = [
+        person(1, lacks=["HS040", "HS060"], HS110=3, RB050=4.0),  # no car, but by choice: 2 items
+        person(2, lacks=["HS040", "HS060"], HS011=1, HS021=2, RB050=3.0),  # arrears count once: 3
+        person(3, lacks=["HS050", *DURABLES], RB050=2.0),  # 4
+        person(4, lacks=["HD080", *PERSONAL]),  # none of the nine
+    ]
+    rates = measure_poverty(pl.DataFrame(people), rules="eurostat9").estimates.filter(measure="H")
+    assert dict(rates["cutoff", "estimate"].iter_rows()) == pytest.approx({"3/9": 0.5, "4/9": 0.2})
+
+
+def test_flags_tell_not_applicable_from_missing():
+    cases = [(None, -2, 3), (None, -1, 3), (None, -1, 1), (2, 1, 3)]
+    people = [person(1, HS011=rent, HS011_F=flag, HS021=bills) for rent, flag, bills in cases]
+    assert indicator(people, "arrears", "eurostat9") == [0, None, 1, 1]
+
+
+def test_a_child_lacks_what_half_of_the_adults_with_data_lack():
+    shoes = {"lacks": ["PD030"]}
+    people = [
+        *(person(1, **shoes), person(1), person(1, 15)),
+        *(person(2, **shoes), person(2), person(2, 16), person(2, -1)),
+        *(person(3, **shoes), person(3, PD030=None), person(3, PD030=None), person(3, 5)),
+        *(person(4, PD030=None), person(4, 5)),
+    ]
+    assert indicator(people, "shoes") == [1, 0, 1, 1, 0, 0, 0, 1, None, None, 1, None, None]
+
+
+def test_households_of_different_countries_and_years_stay_apart():
+    people = [
+        person(
+            1,
+            age,
+            lacks=["PD030"] * (age > 16 and (country, year) == ("EL", 2021)),
+            RB020=country,
+            RB010=year,
+        )
+        for country, year in (("EL", 2021), ("EL", 2022), ("IT", 2021))
+        for age in (40, 5)
+    ]
+    assert indicator(people, "shoes") == [1, 1, 0, 0, 0, 0]
+
+
+def test_a_child_needs_three_household_items():
+    people = [
+        person(number, age, lacks=HOUSEHOLD[:items] + PERSONAL[:personal] * (age > 16))
+        for number, (items, personal) in enumerate([(2, 6), (3, 4), (3, 2), (3, 1)])
+        for age in (40, 5)
+    ]
+    result = measure_poverty(pl.DataFrame(people), rules="eurostat13")
+    assert result.rows["poor_at_5/13"].to_list() == [1, 0, 1, 1, 1, 1, 0, 0]
+    assert result.rows["poor_at_7/13"].to_list() == [1, 0, 1, 1, 0, 0, 0, 0]
+    assert result.estimates.filter(measure="H")["estimate"].to_list() == pytest.approx([5 / 8, 3 / 8])
+
+
+def test_the_design_comes_from_the_usual_variables():
+    people = [
+        person(
+            i,
+            lacks=HOUSEHOLD[: i % 5],
+            RB050=1.0 + i % 3,
+            DB050=i % 2,
+            DB060=i % 6,
+            RB020="EL" if i < 20 else "IT",
+        )
+        for i in range(40)
+    ]
+    frame = pl.DataFrame(people).with_columns(stratum=pl.format("{}{}", "RB020", "DB050"))
+    preset = measure_poverty(frame, rules="eurostat9").estimates
+    named = measure_poverty(
+        frame.drop("RB020"), rules="eurostat9", weight="RB050", strata="stratum", psu="DB060"
+    )
+    assert preset["se"].to_list() == pytest.approx(named.estimates["se"].to_list())
+    with pytest.raises(InputError, match="several countries"):
+        measure_poverty(frame, rules="eurostat9", income="RX020")
+
+
+def test_the_rule_for_children_asks_for_an_age():
+    with pytest.raises(InputError, match="needs each person's age"):
+        measure_poverty(pl.DataFrame([person(1)]).drop("RX020"), rules="eurostat13")

@@ -1,0 +1,97 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from hardship import measure_poverty
+from hardship.publish.disclosure import release
+from hardship.synthetic.measure import example
+
+FIGURES = ["estimate", "se", "ci_low", "ci_high"]
+
+
+def released(result):
+    """The shared tables, after drawing every finding and chart from them."""
+    output = result.output()
+    tables = {name: table.data for name, table in release(output.sheets, result.options).items()}
+    for section in output.sections:
+        assert section.finding(tables)
+        for figure in section.figures:
+            figure.draw(tables)
+    return tables
+
+
+def test_the_command_on_the_demo_data(command, open_page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    demo = example(np.random.default_rng(0))
+    for name, content in demo.files.items():
+        (tmp_path / name).write_text(content if isinstance(content, str) else content.write_csv())
+    options = dict(demo.options)
+    file = options.pop("file")
+    flags = [
+        f"--{name}={','.join(value) if isinstance(value, list) else value}" for name, value in options.items()
+    ]
+    status, printed = command("measure", file, *flags, "--out", "out")
+    assert status == 0, printed
+    estimates = pl.read_csv("out/private/tables/estimates.csv")
+    assert {"measure", "cutoff", "group", *FIGURES} <= set(estimates.columns)
+    headcount = estimates.filter(measure="H", cutoff="1/3", group="all", time=2024)["estimate"].item()
+    page = open_page("out/share/report.html")
+    assert f"In 2024, {headcount:.1%} of the population is poor" in page.inner_text("body")
+    assert page.locator("figure svg").count() == 8
+
+
+@pytest.mark.parametrize(("least", "lacks"), [(1, 1), (10, 0), (10**8, 1)])
+def test_findings_and_charts_cope_with_any_withholding(survey, least, lacks):
+    frame = survey.with_columns(pl.col("a", "b") * lacks).with_columns(
+        b=pl.when(pl.col("weight") > 1.1).then("b")
+    )
+    options = {"dimensions": "x=a,y=b", "income": "income", "line": "60%,9000", "by": "area", "time": "year"}
+    tables = released(measure_poverty(frame, min_households=least, **options))
+    assert tables["estimates"]["estimate"].is_null().all() == (least > 10 or not frame["a"].sum())
+
+
+def test_no_level_or_change_gives_away_a_small_cell(survey):
+    is_rare = (pl.col("area") == "west") & (pl.col("year") == 2019)
+    frame = survey.with_columns(
+        pl.when(is_rare & (pl.col("weight") > 1.05)).then(0).otherwise(c).alias(c) for c in "ab"
+    )
+    result = measure_poverty(frame, items="a,b", by="area", time="year")
+    assert 0 < result.estimates.filter(measure="H", group="west", time="2019")["cases"].item() < 10
+    tables = released(result)
+    hidden = tables["estimates"].filter(pl.col("estimate").is_null())
+    assert hidden.filter(group="west", time="2019")["measure"].to_list() == ["H", "A", "M0"]
+    assert hidden.filter(measure="H", time="2019").height > 1
+    assert tables["by_group"].filter(group="west", time="2019")["poverty_share"].item() is None
+    for end in ("from", "to"):
+        touching = tables["changes"].join(
+            hidden["group", "time"].unique(), left_on=["group", end], right_on=["group", "time"]
+        )
+        assert (
+            touching.height
+            and touching.select(pl.col(*FIGURES, "points").is_null().all()).row(0) == (True,) * 5
+        )
+
+
+def test_the_report_leads_with_the_bounds_when_complete_rows_mislead():
+    frame = pl.DataFrame({"a": [0] * 180 + [1] * 120, "b": [None] * 15 + [0] * 185 + [None] * 100})
+    result = measure_poverty(frame, cutoff="1/2")
+    finding = result.output().sections[0].finding(released(result))
+    assert finding.startswith("Between 40% and 45%") and "Among them, 10.8%" in finding
+
+
+def test_a_few_large_households_are_too_few():
+    frame = pl.DataFrame({"id": np.arange(600) // 6, "a": np.arange(600) < 30})
+    assert released(measure_poverty(frame, id="id"))["summary"]["H"].item() is None
+    assert released(measure_poverty(frame, exclude="id"))["summary"]["H"].item() == 0.05
+
+
+def test_no_households_income_is_shared(survey):
+    frame = survey.head(999).with_columns(pl.col("income").round())
+    result = measure_poverty(frame, income="income")
+    assert result.tables["income"].filter(measure="median")["estimate"].item() == frame["income"].median()
+    assert released(result)["income"].filter(measure="median")["estimate"].item() == round(
+        frame["income"].median(), -2
+    )
+    tycoon = frame.with_columns(frame["income"].clone().scatter(0, 1e10))
+    shared = released(measure_poverty(tycoon, income="income"))["income"]
+    assert set(shared.filter(pl.col("estimate").is_null())["measure"]) == {"gini", "quintile_ratio"}
