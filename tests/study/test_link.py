@@ -165,7 +165,8 @@ def debts(linked):
 
 
 def test_findings_and_households_that_used_nothing(link):
-    register = "bsn,day\n007,2020-06-01\n007,2020-06-01\n555,2020-01-05\nx,2020-01-05\n009,2020-09-09\n008,2019-01-01\n008,\n"
+    register = "bsn,day\n007,2020-06-01\n007,2020-06-01\n555,2020-01-05\n"
+    register += "x,2020-01-05\n009,2020-09-09\n008,2019-01-01\n008,\n"
     linked = link(register)
     assert debts(linked) == {"01": 0, "02": 1, "03": 0, "04": None}
     assert linked.tables["households"]["ward"].to_list() == ["North", "South", "South", "North"]
@@ -203,7 +204,7 @@ def test_ids_match_across_formats(link, tmp_path):
 def test_day_or_month_first_is_settled_by_the_whole_file(link, monkeypatch):
     monkeypatch.setattr(delimited, "_BLOCK", 30)
     register = "bsn,day\n" + "007,03/07/2020\n" * 120
-    with pytest.raises(InputError, match="date.order"):
+    with pytest.raises(InputError, match="date-order"):
         link(register)
     assert debts(link(register + "009,25/12/2020\n"))["02"] == 1
     assert debts(link(register + "009,12/25/2020\n"))["01"] == 1

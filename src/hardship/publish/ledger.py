@@ -13,7 +13,6 @@ from hardship.publish.guards import (
     Condition,
     Count,
     Estimate,
-    Guard,
     Size,
     covered_rows,
     evidence,
@@ -21,6 +20,9 @@ from hardship.publish.guards import (
 from hardship.publish.output import Sheet
 
 Conditions = tuple[tuple[str, str], ...]
+
+Resting = Count | Size | Amount | Estimate
+"""The guards whose figures rest on households."""
 
 AMOUNT = "\0amount"
 
@@ -54,20 +56,16 @@ class Entry(NamedTuple):
     """Shared by the entries of one guard whose parts have a published sum."""
 
 
-def basis(data: pl.DataFrame, guard: Guard) -> tuple[np.ndarray, np.ndarray] | None:
-    """Per row, the households that the figures rest on and those in their group; None if on none."""
+def basis(data: pl.DataFrame, guard: Resting) -> tuple[np.ndarray, np.ndarray]:
+    """Per row, the households that the figures rest on, and those in their group."""
     if isinstance(guard, Count):
         return evidence(data, guard.part), evidence(data, guard.whole)
-    if isinstance(guard, Estimate | Amount | Size):
-        return evidence(data, guard.n), evidence(data, guard.n)
-    return None
+    return evidence(data, guard.n), evidence(data, guard.n)
 
 
-def passes(data: pl.DataFrame, guard: Guard, policy: DisclosureOptions) -> np.ndarray:
+def passes(data: pl.DataFrame, guard: Resting, policy: DisclosureOptions) -> np.ndarray:
     """Per row, whether the primary rules let the guard's figures out."""
-    if (households := basis(data, guard)) is None:
-        return np.ones(data.height, bool)
-    part, whole = households
+    part, whole = basis(data, guard)
     allowed = part >= policy.min_households
     if isinstance(guard, Count):
         allowed &= whole - part >= policy.min_households
@@ -94,11 +92,12 @@ def _cell(conditions: Conditions, households: float) -> Cell:
 def _entries(
     table: str, data: pl.DataFrame, index: int, guard: Count | Size | Amount, policy: DisclosureOptions
 ) -> Iterator[Entry]:
-    part, whole = basis(data, guard) or ()
+    part, whole = basis(data, guard)
     allowed = passes(data, guard, policy)
     among = _conditions(data, guard.among)
     of = _conditions(data, () if isinstance(guard, Size) else guard.of)
-    nested, summed = [None] * data.height, [None] * data.height
+    nested: Sequence[str | None] = [None] * data.height
+    summed: Sequence[tuple[str, ...] | None] = [None] * data.height
     if isinstance(guard, Amount):
         of = [((AMOUNT, repr((table, index, conditions))),) for conditions in of]
     elif isinstance(guard, Count):

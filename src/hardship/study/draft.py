@@ -101,7 +101,7 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
         lines.append(f"# These are the first {_MOST_ITEMS} of {len(items):,}.")
     if coded:
         lines.append(
-            f"# {coded:,} more columns have a few codes. Set missing and yes, or draft rules: hardship rules FILE"
+            f"# {coded:,} more columns have a few codes. Set missing and yes, or see: hardship rules"
         )
 
     too_few = "Needs at least two items." if len(items) < 2 else None

@@ -42,7 +42,12 @@ def _analyse(step: Step, linked: Callable[[], Linked]) -> Output:
 def _jobs(study: Study) -> list[_Job]:
     link, jobs = study.link, []
     linking: dict[str, Any] = {}
-    linked = cache(partial(link_registers, link))
+
+    @cache
+    def linked() -> Linked:
+        assert link
+        return link_registers(link)
+
     if link:
         sources = {name: describe(source, source.files()) for name, source in link.sources.items()}
         linking = {"window": describe(link.window, []), **sources}

@@ -13,6 +13,7 @@ from hardship.errors import InputError
 
 @contextmanager
 def unreadable_as_fault(path: Path, *also: type[Exception]) -> Iterator[None]:
+    damage = (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, *also)
     try:
         yield
     except (UnicodeError, LookupError) as error:
@@ -22,7 +23,7 @@ def unreadable_as_fault(path: Path, *also: type[Exception]) -> Iterator[None]:
             f"{path.name} cannot be read as text ({error}). Name its encoding with --encoding, "
             "or save it as UTF-8."
         ) from None
-    except (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, *also) as error:
+    except damage as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]
         raise InputError(
             f"{path.name} cannot be read: {reason}. It may be damaged, cut off, or in another format than "

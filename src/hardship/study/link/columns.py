@@ -57,10 +57,8 @@ class Calendar:
         if piece.cells.schema[piece.find(column)].is_temporal():
             return dates(piece, column).to_physical().fill_null(blank)
         values, positions = few_values(piece, column)
-        if (
-            not piece.options.date_order
-            and values.column(column).cast(pl.String).str.contains(r"^\d\d?\D+\d\d?\D").any()
-        ):
+        year_last = values.column(column).cast(pl.String).str.contains(r"^\d\d?\D+\d\d?\D").any()
+        if year_last and not piece.options.date_order:
             values = replace(values, options=values.options.model_copy(update={"date_order": self.order}))
         return pl.Series(dates(values, column).to_physical().fill_null(blank).to_numpy()[positions])
 

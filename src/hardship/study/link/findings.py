@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 MOST_EXAMPLES = 10_000
@@ -15,7 +16,7 @@ class Findings:
     """By source and finding."""
     examples: dict[tuple[str, str], set[str]] = field(default_factory=lambda: defaultdict(set))
 
-    def add(self, source: str, finding: str, count: int) -> None:
+    def add(self, source: str, finding: str, count: int | np.integer) -> None:
         if count:
             self.counts[source, finding] += int(count)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -116,7 +117,12 @@ class Records:
 
     def matched(self, timeline: pl.DataFrame) -> Iterator[pl.DataFrame]:
         """Each record with each spell of the timeline that it touches, `household` by household."""
-        schema = {"key": timeline.schema["key"], "first": pl.Int32, "last": pl.Int32, "service": pl.Int16}
+        schema: dict[str, Any] = {
+            "key": timeline.schema["key"],
+            "first": pl.Int32,
+            "last": pl.Int32,
+            "service": pl.Int16,
+        }
         records = register_io_source(
             self._batches, schema=schema | ({"value": pl.Float64} if self.options.value else {})
         )
