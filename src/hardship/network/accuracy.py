@@ -5,20 +5,17 @@ from functools import partial
 
 import numpy as np
 
-from hardship.compute.parallel import seeded_map
+from hardship.compute.parallel import Jobs, seeded_map
 from hardship.network.estimator import Estimator
-from hardship.network.field import Field, prevalence
 from hardship.network.graph import CENTRALITIES, centralities
-from hardship.network.resampling import bootstrap_factors, subsample_factors
+from hardship.network.resampling import subsample_factors
 
 DROPPED = np.arange(1, 20) / 20
 STABILITY_MEASURES = (*CENTRALITIES, "edge")
-# The what-if intervals rest on the first replicates, whose whole network is kept.
-WHOLE_REPLICATES = 200
 
 
 def statistics(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Edges (pairs) in the order of `np.triu_indices`, and centralities (4, p), closeness 0 where it has none."""
+    """Edges (pairs) as `np.triu_indices` orders them, and centralities (4, p) with 0 for no closeness."""
     return weights[np.triu_indices(len(weights), 1)], np.nan_to_num(centralities(weights))
 
 
@@ -39,31 +36,21 @@ def differences(replicates: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndar
 
 @dataclass(frozen=True)
 class Bootstrap:
-    """`edges` is (replicates, pairs) and `centralities` (replicates, 4, p).
-
-    `whole` has the first replicates' networks, with their prevalences and the mass of each background.
-    """
+    """`edges` is (replicates, pairs) and `centralities` (replicates, 4, p)."""
 
     edges: np.ndarray
     centralities: np.ndarray
-    whole: list[tuple[Field, np.ndarray, np.ndarray]]
 
 
 def _bootstrap_replicate(estimator: Estimator, index: int, rng: np.random.Generator) -> tuple:
-    factors = bootstrap_factors(estimator.sample.design, rng)
-    data = estimator.complete(factors if factors.any() else None)
-    field, whole = estimator.field(estimator.regressions(data)), None
-    if index < WHOLE_REPLICATES:
-        by_profile = np.bincount(data.patterns.profile, data.mass, len(data.patterns.profiles))
-        whole = field, prevalence(data.patterns, data.mass), by_profile
-    return *statistics(field.weights), whole
+    return statistics(estimator.regressions(estimator.resampled(rng)).edges(estimator.rule))
 
 
-def bootstrap(estimator: Estimator, replicates: int, seed: int, jobs: int | None) -> Bootstrap:
+def bootstrap(estimator: Estimator, replicates: int, seed: int, jobs: Jobs) -> Bootstrap:
     task = partial(_bootstrap_replicate, estimator)
     results = seeded_map(task, replicates, step="Bootstrapping the network", seed=seed, jobs=jobs)
-    edges, central, whole = zip(*results, strict=True)
-    return Bootstrap(np.array(edges), np.array(central), list(whole[:WHOLE_REPLICATES]))
+    edges, central = zip(*results, strict=True)
+    return Bootstrap(np.array(edges), np.array(central))
 
 
 def correlation(one: np.ndarray, other: np.ndarray) -> float:
@@ -109,9 +96,7 @@ def _dropping_replicate(
     return [correlation(*pair) for pair in zip(original, [*central, edges], strict=True)]
 
 
-def stability(
-    estimator: Estimator, weights: np.ndarray, replicates: int, seed: int, jobs: int | None
-) -> Stability:
+def stability(estimator: Estimator, weights: np.ndarray, replicates: int, seed: int, jobs: Jobs) -> Stability:
     edges, central = statistics(weights)
     dropped = np.resize(DROPPED, replicates)
     task = partial(_dropping_replicate, estimator, [*central, edges], dropped)

@@ -14,9 +14,9 @@ def estimate(rows: Rows, options: NetworkOptions) -> Network:
     advance("Estimating the network")
     estimator = Estimator.of(rows.sample(), options.gamma, options.rule, options.seed)
     if options.select == "cv":
-        estimator = cross_validated(estimator, options.seed, options.jobs)
+        estimator = cross_validated(estimator, options.seed, options.workers)
     data = estimator.complete()
-    return Network(options, rows.coding, estimator, data, estimator.regressions(data, options.jobs))
+    return Network(options, rows.coding, estimator, data, estimator.regressions(data, options.workers))
 
 
 @takes(NetworkOptions)

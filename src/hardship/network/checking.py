@@ -7,7 +7,7 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import xlogy
 
-from hardship.compute.parallel import generator, seeded_map
+from hardship.compute.parallel import Jobs, generator, seeded_map
 from hardship.compute.progress import advance
 from hardship.network.estimator import Completed, Estimator
 from hardship.network.field import Field, prevalence
@@ -39,7 +39,7 @@ def _held_out_deviance(
     return deviances
 
 
-def cross_validated(estimator: Estimator, seed: int, jobs: int | None) -> Estimator:
+def cross_validated(estimator: Estimator, seed: int, jobs: Jobs) -> Estimator:
     """The estimator that takes each regression's λ/λmax of least held-out deviance."""
     folds = fold_factors(estimator.sample.design, FOLDS, generator(seed, "folds"))
     task = partial(_held_out_deviance, replace(estimator, points=None), folds)
@@ -107,7 +107,7 @@ def _judge(observed: Observed, fields: list[Field], index: int, rng: np.random.G
 
 
 def compare_models(
-    estimator: Estimator, observed: Observed, gammas: Sequence[float], seed: int, jobs: int | None
+    estimator: Estimator, observed: Observed, gammas: Sequence[float], seed: int, jobs: Jobs
 ) -> list[Candidate]:
     """The model without edges, eBIC's at each γ, and cross-validation's, with their joint likelihoods."""
     advance("Sweeping gamma")

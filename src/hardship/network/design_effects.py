@@ -28,7 +28,10 @@ def total_variance(sample: Sample, scores: np.ndarray) -> np.ndarray:
 
 
 def sampling_effects(sample: Sample) -> np.ndarray:
-    """Per item, the mean design effect of its covariances with the other items, and at least 1."""
+    """Per item, the upper quartile of the design effects of its covariances with the others; at least 1.
+
+    False edges come from the pairs with the larger effects, which a mean would understate.
+    """
     values, mass, design = sample.patterns.values, sample.mass, sample.design
     size = values.shape[1]
     if design.weights is None and design.psu is None:
@@ -50,8 +53,8 @@ def sampling_effects(sample: Sample) -> np.ndarray:
             variance[j, j + 1 :] = variance[j + 1 :, j] = total_variance(sample, products)
     simple = spread(mass)
     usable = (simple > 1e-9) & ~np.eye(size, dtype=bool)
-    ratios = np.where(usable, variance / np.where(usable, simple, 1), 0)
-    return np.maximum(ratios.sum(axis=1) / np.maximum(usable.sum(axis=1), 1), 1.0)
+    ratios = [variance[j, row] / simple[j, row] for j, row in enumerate(usable)]
+    return np.array([max(np.quantile(ratio, 0.75), 1.0) if len(ratio) else 1.0 for ratio in ratios])
 
 
 def overlap(sample: Sample) -> np.ndarray:

@@ -88,7 +88,7 @@ def fit_paths(
             scales[j] = np.inf
         if allowed is not None:
             scales[~allowed[j]] = np.inf
-        q = max(np.count_nonzero(scales < np.inf), 1)
+        q = max(int(np.count_nonzero(scales < np.inf)), 1)
         effect = 1.0 if design_effects is None else design_effects[j]
         costs = effect * (np.log(max(rows / effect, 2.0)) + twice_gammas * np.log(q))
         depth = 1e-2 if rows < q else 1e-4

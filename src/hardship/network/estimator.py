@@ -7,11 +7,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hardship.compute.parallel import generator, worker_count
+from hardship.compute.parallel import Jobs, generator, worker_count
 from hardship.network.design_effects import gap_effects, overlap, sampling_effects
 from hardship.network.elasso import Mapper, Paths, Regressions, fit_paths, select
 from hardship.network.field import Field
 from hardship.network.gaps import Filling, fill
+from hardship.network.resampling import bootstrap_factors
 from hardship.network.sample import Patterns, Sample
 
 # The lightest completion kept, in rows: in the estimate itself, and in a replicate.
@@ -88,7 +89,12 @@ class Estimator:
         patterns.values[:, constant] = (ones > zeros)[constant]
         return Completed(patterns, filled, filled)
 
-    def paths(self, data: Completed, gammas: Sequence[float], jobs: int | None = 1) -> Paths:
+    def resampled(self, rng: np.random.Generator) -> Completed:
+        """One bootstrap replicate. Lone PSUs may all drop out of it, and the sample then stands in."""
+        factors = bootstrap_factors(self.sample.design, rng)
+        return self.complete(factors if factors.any() else None)
+
+    def paths(self, data: Completed, gammas: Sequence[float], jobs: Jobs = 1) -> Paths:
         with self._mapper(jobs) as mapper:
             return fit_paths(
                 data.patterns.values,
@@ -105,7 +111,7 @@ class Estimator:
     def select(self, paths: Paths, gamma: int = 0) -> Regressions:
         return select(paths, len(paths), self.sample.patterns.profiles.shape[1], gamma, self.points)
 
-    def regressions(self, data: Completed, jobs: int | None = 1) -> Regressions:
+    def regressions(self, data: Completed, jobs: Jobs = 1) -> Regressions:
         return self.select(self.paths(data, [self.gamma], jobs))
 
     def field(self, regressions: Regressions) -> Field:
@@ -116,7 +122,7 @@ class Estimator:
         return self.field(self.regressions(self.complete(factors)))
 
     @contextmanager
-    def _mapper(self, jobs: int | None) -> Iterator[Mapper]:
+    def _mapper(self, jobs: Jobs) -> Iterator[Mapper]:
         if jobs == 1 or self.work < _THREADED_WORK:
             yield map
             return

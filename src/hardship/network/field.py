@@ -24,7 +24,7 @@ class Field:
         return self.thresholds + profiles @ self.effects.T
 
     def log_odds(self, patterns: Patterns) -> np.ndarray:
-        """Each item's log-odds (m, p) given the others, in complete patterns. Row j of `weights` predicts j."""
+        """Each item's log-odds (m, p) given the others, all known. Row j of `weights` predicts j."""
         return self.tendencies(patterns.profiles)[patterns.profile] + patterns.values @ self.weights.T
 
     def energy(self, patterns: Patterns) -> np.ndarray:

@@ -34,7 +34,7 @@ class Completions:
 
     @classmethod
     def of(cls, given: Patterns, draws: np.ndarray, field: Field, rng: np.random.Generator) -> "Completions":
-        """Each pattern gets all its completions if they are no more than its `draws`, else that many drawn."""
+        """A pattern gets all its completions if they are at most its `draws`, else that many drawn."""
         blank = given.values < 0
         gaps = blank.sum(axis=1)
         ways = 2.0 ** np.minimum(gaps, 30)

@@ -72,7 +72,7 @@ class Joint:
         return np.einsum("s,sjk->jk", self.shares, np.clip(given, 0, 1))
 
     def log_partition(self, rng: np.random.Generator) -> tuple[float, float]:
-        """The mean of log Z over the backgrounds, and its Monte Carlo error (annealed importance sampling)."""
+        """Mean log Z over the backgrounds, and its Monte Carlo error (annealed importance sampling)."""
         if self.draws is None:
             return float(self.shares @ self.moments.log_partition), 0.0
         each = max(_ANNEALED_CHAINS // len(self.shares), 100)
@@ -125,10 +125,9 @@ def _calibrate_by_sampling(
     shares: np.ndarray,
     wanted: np.ndarray,
     rng: np.random.Generator,
-    effort: float,
 ) -> Joint:
     """Damped Newton steps on running Gibbs chains, with the later half averaged."""
-    each, size = max(int(_CHAINS * effort) // len(shares), 50), len(wanted)
+    each, size = max(_CHAINS // len(shares), 50), len(wanted)
     states = (rng.random((each * len(shares), size)) < wanted).astype(np.int8)
 
     def advance(field: Field) -> np.ndarray:
@@ -154,7 +153,6 @@ def calibrate(
     wanted: np.ndarray,
     rng: np.random.Generator,
     *,
-    effort: float = 1.0,
     most_exact: int = MOST_EXACT,
 ) -> Joint:
     """The joint model with these edges and effects whose prevalences are `wanted` (p).
@@ -163,4 +161,4 @@ def calibrate(
     """
     if len(wanted) <= most_exact:
         return _calibrate_exactly(field, profiles, shares, wanted)
-    return _calibrate_by_sampling(field, profiles, shares, wanted, rng, effort)
+    return _calibrate_by_sampling(field, profiles, shares, wanted, rng)

@@ -17,7 +17,8 @@ def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
     size = len(weights)
     sizes = np.abs(weights)
     typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
-    graph, pulls = as_graph(np.minimum(sizes / typical, 3) + _GRAVITY / size)
+    # The forces are chaotic, so rounding keeps the last digits of a weight from moving the picture.
+    graph, pulls = as_graph(np.minimum(sizes / typical, 3).round(3) + _GRAVITY / size)
     igraph.set_random_number_generator(random.Random(seed))
     try:
         places = np.array(graph.layout_fruchterman_reingold(weights=pulls.tolist(), niter=1000).coords)

@@ -51,7 +51,7 @@ class Model(SavedModel):
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         size, terms = len(self.items), sum(len(part.basis[0]) for part in self.background)
-        parts = (
+        parts: tuple[list[Any], ...] = (
             self.labels,
             self.weights,
             self.thresholds,
@@ -102,7 +102,7 @@ class Model(SavedModel):
 
     def _answers(self, table: Table, targets: list[int]) -> np.ndarray:
         """The items' answers. A named target may be absent from the file: that is why one screens."""
-        sources = {item: (item,) for item in self.items}
+        sources: dict[str, tuple[str, ...]] = {item: (item,) for item in self.items}
         if self.rules:
             sources = {item: self.rules.indicators[item].column or (item,) for item in self.items}
         present = [j for j, item in enumerate(self.items) if all(map(table.has, sources[item]))]
@@ -110,8 +110,8 @@ class Model(SavedModel):
         absent = [c for item in lacking for c in sources[item] if not table.has(c)]
         if absent := absent + [part.column for part in self.background if not table.has(part.column)]:
             raise InputError(
-                f"{table.source} lacks the model's {listing(absent)}. Add those columns, empty if they are unknown, "
-                "or name the one that you are screening for with --target."
+                f"{table.source} lacks the model's {listing(absent)}. Add those columns, empty if they are "
+                "unknown, or name the one that you are screening for with --target."
             )
         answers, names = np.full((len(table), len(self.items)), -1, np.int8), [self.items[j] for j in present]
         if names:

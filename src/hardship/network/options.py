@@ -71,6 +71,9 @@ class NetworkOptions(ScreeningOptions, RuleOptions, Options, DesignOptions, Item
     """Items to hold fixed when measuring how much two communities still depend on each other; by default
     the two strongest bridges."""
 
+    def named_columns(self) -> list[str]:
+        return [*super().named_columns(), *self.adjust]
+
 
 class NetworkScoreOptions(ScreeningOptions, ScoreOptions):
     weight: OptionalKey = None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from hardship.compute.parallel import generator
+from hardship.compute.parallel import Jobs, generator
 from hardship.compute.progress import advance
 from hardship.learning.scores import auc, classification, ratio, selected, skill
 from hardship.network.estimator import Estimator
@@ -52,7 +52,7 @@ class Prediction:
     answered: np.ndarray
     flagged: np.ndarray
     hits: np.ndarray
-    """(models, p), like `flagged`: households given a chance above a half, and those of them with the item."""
+    """(models, p), like `flagged`: of the households with a chance above a half, those with the item."""
     budgets: np.ndarray
     reach: np.ndarray
     """(budgets, p): the share of the cases among the households that the graph ranks first."""
@@ -62,7 +62,7 @@ class Prediction:
 
 
 def predictability(
-    estimator: Estimator, recalibrate: bool, budgets: Sequence[float], seed: int, jobs: int | None
+    estimator: Estimator, recalibrate: bool, budgets: Sequence[float], seed: int, jobs: Jobs
 ) -> Prediction:
     advance("Predicting held-out households")
     sample, rng = estimator.sample, generator(seed, "holdout")

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from hardship.compute.parallel import seeded_map
+from hardship.compute.parallel import Jobs, seeded_map
 from hardship.compute.progress import advance
 from hardship.network.design_effects import total_variance
 from hardship.network.estimator import Completed, Estimator
@@ -19,7 +19,6 @@ from hardship.network.field import Field
 from hardship.network.gaps import regressions
 from hardship.network.newton import fill_hessian
 from hardship.network.path import WEAK_RIDGE, Regressors
-from hardship.network.resampling import bootstrap_factors
 from hardship.survey.variance import critical_value
 
 _CASES_A_TERM = 5
@@ -72,12 +71,11 @@ def _inverse_information(
 def _replicate(
     estimator: Estimator, included: np.ndarray, part: np.ndarray, index: int, rng: np.random.Generator
 ) -> np.ndarray:
-    factors = bootstrap_factors(estimator.sample.design, rng)
-    data = estimator.complete(factors if factors.any() else None)
+    data = estimator.resampled(rng)
     return _joined(regressions(data.patterns, data.mass, included, WEAK_RIDGE).weights, part)
 
 
-def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int, jobs: int | None) -> Refit:
+def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int, jobs: Jobs) -> Refit:
     advance("Refitting the edges")
     sample, patterns, size = estimator.sample, data.patterns, len(weights)
     edges, varies = weights != 0, sample.rarer > 1

@@ -1,7 +1,7 @@
 """A fitted network, and what more can be asked of it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,7 +10,7 @@ import polars as pl
 
 from hardship.compute.parallel import generator
 from hardship.errors import InputError
-from hardship.network import accuracy, checking, exact, graph, what_if
+from hardship.network import accuracy, checking, exact, graph
 from hardship.network.accuracy import Bootstrap, Stability
 from hardship.network.checking import Candidate, Observed
 from hardship.network.elasso import Regressions
@@ -23,6 +23,7 @@ from hardship.network.prediction import Prediction, predictability
 from hardship.network.reading import Coding
 from hardship.network.refit import Refit, refit
 from hardship.network.sample import Sample
+from hardship.network.what_if import WhatIf, what_if
 from hardship.publish import Output, Result, Section
 
 BOOTSTRAP, STABILITY = 1000, 2500
@@ -46,8 +47,8 @@ class Network(Result):
     dropping: Stability | None = None
     prediction: Prediction | None = None
     candidates: list[Candidate] | None = None
-    has_what_if: bool = False
-    further: Sequence[Section] = field(default=())
+    removal: WhatIf | None = None
+    further: Sequence[Section] = ()
     """Sections on groups, subgroups and time, which close the report."""
 
     def __repr__(self) -> str:
@@ -88,7 +89,7 @@ class Network(Result):
 
     @cached_property
     def has_empty_cell(self) -> np.ndarray:
-        """The edges (p, p) where an answer to one item settles the other, so that the odds ratio has no bound."""
+        """The edges (p, p) where an answer to one item settles the other: their odds ratio has no bound."""
         empty = self.sample.cells == 0
         return np.where(self.weights > 0, empty[0, 1] | empty[1, 0], empty[0, 0] | empty[1, 1]) & (
             self.weights != 0
@@ -96,7 +97,7 @@ class Network(Result):
 
     @cached_property
     def refit(self) -> Refit:
-        return refit(self.estimator, self.data, self.weights, self.options.seed, self.options.jobs)
+        return refit(self.estimator, self.data, self.weights, self.options.seed, self.options.workers)
 
     @cached_property
     def communities(self) -> np.ndarray:
@@ -115,19 +116,10 @@ class Network(Result):
         """The joint model, with thresholds that give the observed prevalences."""
         return self.observed.joint(self.parameters, generator(self.options.seed, "joint"))
 
-    @cached_property
-    def replicated_changes(self) -> np.ndarray | None:
-        if self.replicates is None or len(self.replicates.whole) < 2:
-            return None
-        seed, jobs = self.options.seed, self.options.jobs
-        return what_if.replicated_changes(self.observed, self.joint, self.replicates, seed, jobs)
-
     def _with(self, **parts: Any) -> "Network":
         """A copy with more in it, which keeps whatever has been computed from the fit alone."""
         extended = replace(self, **parts)
-        for name, value in vars(self).items():
-            if name != "replicated_changes" or "replicates" not in parts:
-                vars(extended).setdefault(name, value)
+        vars(extended).update(vars(self) | parts)
         return extended
 
     def _replicate_count(self, name: str, given: int | None, usual: int) -> int:
@@ -138,7 +130,7 @@ class Network(Result):
     def bootstrap(self, replicates: int | None = None) -> "Network":
         """Add intervals, the share of replicates that hold each edge, and difference tests."""
         count, options = self._replicate_count("bootstrap", replicates, BOOTSTRAP), self.options
-        found = accuracy.bootstrap(self.estimator, count, options.seed, options.jobs) if count else None
+        found = accuracy.bootstrap(self.estimator, count, options.seed, options.workers) if count else None
         return self._with(replicates=found)
 
     def stability(self, replicates: int | None = None) -> "Network":
@@ -147,7 +139,7 @@ class Network(Result):
         if not count:
             return self._with(dropping=None)
         return self._with(
-            dropping=accuracy.stability(self.estimator, self.weights, count, options.seed, options.jobs)
+            dropping=accuracy.stability(self.estimator, self.weights, count, options.seed, options.workers)
         )
 
     def predictability(self) -> "Network":
@@ -156,20 +148,21 @@ class Network(Result):
         if self.sample.design.clusters[2].sum() < 2:
             return self
         budgets, recalibrate = sorted(set(options.budgets)), options.thresholds == "recalibrated"
-        found = predictability(self.estimator, recalibrate, budgets, options.seed, options.jobs)
+        found = predictability(self.estimator, recalibrate, budgets, options.seed, options.workers)
         return self._with(prediction=found)
 
     def check(self) -> "Network":
         """Add the sweep over γ, cross-validation, joint likelihoods, and observed against implied shares."""
         options = self.options
         found = checking.compare_models(
-            self.estimator, self.observed, options.gammas, options.seed, options.jobs
+            self.estimator, self.observed, options.gammas, options.seed, options.workers
         )
         return self._with(candidates=found)
 
     def what_if(self) -> "Network":
-        """Add the implied effect of removing each problem, with intervals if bootstrapped, and the bridges."""
-        return self._with(has_what_if=True)
+        """Add the implied effect of removing each problem, with intervals, and the bridges."""
+        seed, jobs = self.options.seed, self.options.workers
+        return self._with(removal=what_if(self.estimator, self.observed, self.joint, seed, jobs))
 
     def with_sections(self, sections: Sequence[Section]) -> "Network":
         return self._with(further=(*self.further, *sections))

@@ -38,7 +38,7 @@ def _rows(screened: Screened, ids: pl.Series) -> pl.DataFrame:
         }
     else:
         best = np.nan_to_num(open_chances, nan=-1).argmax(axis=1)
-        has_all = pl.Series(np.isnan(open_chances).all(axis=1))
+        has_all = pl.Series(np.all(np.isnan(open_chances), axis=1).tolist())
         columns["likeliest"] = pl.Series(screened.items)[best].set(has_all, None)
         columns |= {
             f"p_{item}": chances for item, chances in zip(screened.items, open_chances.T, strict=True)
@@ -93,8 +93,8 @@ def _typical(tables: Tables) -> pl.DataFrame:
 def _finding(tables: Tables) -> str:
     for row in _typical(tables).head(1).to_dicts():
         return (
-            f"Among households with no record of {row['label']}, asking the {100 * row['budget']:g}% ranked first "
-            f"should reach {row['reach']:.0%} of the expected cases."
+            f"Among households with no record of {row['label']}, asking the {100 * row['budget']:g}% ranked "
+            f"first should reach {row['reach']:.0%} of the expected cases."
         )
     return "Too few households are left to screen for the reach to be released."
 
@@ -115,9 +115,9 @@ def screening_output(
         _finding,
         figures=[Figure("reach", "Expected reach. The dashed line is asking at random.", _chart)],
         sheets=[_reach(screened, budgets)],
-        method="A household's chance is that of households with the same other problems under the saved network. "
-        "Gaps are summed out. Households that already have the problem are not ranked. The reach is what the model "
-        "expects, and assumes that unrecorded cases resemble recorded ones.",
+        method="A household's chance is that of households with the same other problems under the saved "
+        "network. Gaps are summed out. Households that already have the problem are not ranked. The reach "
+        "is what the model expects, and assumes that unrecorded cases resemble recorded ones.",
     )
     usage = Usage(float(screened.design.counts.sum()), skipped=skipped)
     return Output("Screening for problems not yet on record", [section], usage, rows=_rows(screened, ids))

@@ -6,14 +6,15 @@ from functools import partial
 import numpy as np
 from scipy.special import entr
 
-from hardship.compute.parallel import seeded_map
-from hardship.network.accuracy import Bootstrap
+from hardship.compute.parallel import Jobs, seeded_map
 from hardship.network.checking import Observed
-from hardship.network.joint import Joint, calibrate
+from hardship.network.estimator import Completed, Estimator
+from hardship.network.joint import Joint
+from hardship.survey.variance import interval
 
 # Dependence is measured between whole patterns up to this many items, and between counts beyond.
 _MOST_PATTERN_ITEMS = 20
-_COSTLY_REPLICATES = 50
+REPLICATES = 200
 
 
 def changes(joint: Joint) -> np.ndarray:
@@ -26,26 +27,48 @@ def changes(joint: Joint) -> np.ndarray:
     return np.where(np.abs(change) < 1e-12, 0.0, change)
 
 
-def _replicate(observed: Observed, whole: list, index: int, rng: np.random.Generator) -> np.ndarray:
-    field, wanted, mass = whole[index]
-    shares = np.bincount(observed.type_of, mass) / mass.sum()
-    return changes(calibrate(field, observed.types, shares, wanted, rng, effort=0.2))
+def unshrunk_changes(data: Completed, type_of: np.ndarray) -> np.ndarray:
+    """`changes` under the model with every edge and no penalty, within each type of background.
+
+    That model reproduces each pair's cross-table, so it need not be fitted.
+    """
+    values, types = data.patterns.values, type_of[data.patterns.profile]
+    change = np.zeros((values.shape[1],) * 2)
+    for rows in np.split(np.argsort(types, kind="stable"), np.bincount(types).cumsum()[:-1]):
+        present, mass = values[rows].astype(float), data.mass[rows]
+        if total := mass.sum():
+            absent = (1 - present.T) * mass
+            without = absent.sum(axis=1, keepdims=True)
+            change += (absent @ (present * total - mass @ present)) / np.where(without > 0, without, 1)
+    np.fill_diagonal(change, 0)
+    return change / data.mass.sum()
 
 
-def replicated_changes(
-    observed: Observed, joint: Joint, bootstrap: Bootstrap, seed: int, jobs: int | None
-) -> np.ndarray:
-    """`changes` (replicates, p, p) in the bootstrap's first replicates."""
-    is_costly = len(joint.shares) * 2 ** len(joint.prevalence) > 2**23
-    whole = bootstrap.whole[: _COSTLY_REPLICATES if is_costly else None]
-    task = partial(_replicate, observed, whole)
-    return np.array(seeded_map(task, len(whole), step="Repeating the what-ifs", seed=seed, jobs=jobs))
+def _replicate(estimator: Estimator, type_of: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
+    return unshrunk_changes(estimator.resampled(rng), type_of).astype(np.float32)
 
 
-def interval(estimate: np.ndarray, replicates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The normal interval, stretched on one side by the bootstrap's estimate of the penalty's bias."""
-    margin, corrected = 1.96 * replicates.std(axis=0, ddof=1), 2 * estimate - replicates.mean(axis=0)
-    return np.minimum(estimate, corrected) - margin, np.maximum(estimate, corrected) + margin
+@dataclass(frozen=True)
+class WhatIf:
+    """Each an estimate with its low and high bound: `change` (3, p, p), and its row sums `total` (3, p)."""
+
+    change: np.ndarray
+    total: np.ndarray
+
+
+def what_if(estimator: Estimator, observed: Observed, joint: Joint, seed: int, jobs: Jobs) -> WhatIf:
+    """The lasso shrinks and drops edges, and a bootstrap of its figures misses the truth too often. So the
+    intervals are those of the unshrunk figures, stretched where needed to hold the model's."""
+    task = partial(_replicate, estimator, observed.type_of)
+    replicates = np.array(seeded_map(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
+    freedom = min(estimator.sample.design.degrees_of_freedom, REPLICATES - 1)
+
+    def bounded(estimate: np.ndarray, unshrunk: np.ndarray, repeated: np.ndarray) -> np.ndarray:
+        low, high = interval(unshrunk, repeated.std(axis=0, ddof=1, dtype=float), freedom)
+        return np.array([estimate, np.minimum(low, estimate), np.maximum(high, estimate)])
+
+    pairs = changes(joint), unshrunk_changes(observed.data, observed.type_of), replicates
+    return WhatIf(bounded(*pairs), bounded(*(part.sum(axis=-1) for part in pairs)))
 
 
 @dataclass(frozen=True)

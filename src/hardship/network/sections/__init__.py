@@ -19,8 +19,8 @@ def output(network: Network) -> Output:
     if network.prediction is not None:
         sections.append(prediction.predictability(network, network.prediction))
         sections.append(prediction.screening(network, network.prediction))
-    if network.has_what_if:
-        sections += [implied.what_if(network), implied.bridges(network)]
+    if network.removal is not None:
+        sections += [implied.what_if(network, network.removal), implied.bridges(network)]
     if network.candidates is not None:
         sections += [checks.choice(network, network.candidates), checks.fit(network)]
     return Output(TITLE, [*sections, *network.further], network.coding.usage, model=network.model)

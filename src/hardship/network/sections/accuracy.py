@@ -66,7 +66,7 @@ def _intervals_finding(tables: Tables) -> str:
     if edges.is_empty():
         return "There is no edge to show an interval for."
     steady = (edges["share_of_replicates"] >= 0.95).sum()
-    text = f"Of the {len(edges):,} edges that can be shown, {steady:,} came back in at least 95% of the replicates."
+    text = f"Of the {len(edges):,} edges shown, {steady:,} came back in at least 95% of replicates."
     if fragile := (edges["share_of_replicates"] < 0.5).sum():
         text += f" Treat with caution the {fragile:,} that came back in fewer than half."
     return text
@@ -107,9 +107,9 @@ def intervals(network: Network, bootstrap: Bootstrap) -> Section:
             ),
         ],
         sheets=[sheet],
-        method=f"The network was estimated again in {len(replicates):,} replicates, {_resampling(network)}. A weight "
-        "is a log odds ratio. These intervals show how the shrunken weights vary; one that holds zero is no test "
-        "that the edge is absent.",
+        method=f"The network was estimated again in {len(replicates):,} replicates, {_resampling(network)}. "
+        "A weight is a log odds ratio. These intervals show how the shrunken weights vary; one that holds "
+        "zero is no test that the edge is absent.",
     )
 
 
@@ -163,7 +163,7 @@ def _differences_finding(tables: Tables) -> str:
     text = TOO_FEW
     for first in top(tables["centrality"], "strength"):
         signs = _strength_tests(tables).filter(pl.col("row") == first["label"])["sign"]
-        text = f"{first['label']} is clearly stronger than {(signs > 0).sum()} of the {len(signs)} other problems."
+        text = f"{first['label']} is clearly stronger than {(signs > 0).sum()} of the {len(signs)} others."
     if len(tests := tables["edge_differences"]):
         text += (
             f" Among the edges, {tests['differs'].sum():,} of {len(tests):,} pairs clearly differ in weight."
@@ -208,8 +208,9 @@ def differences(network: Network, bootstrap: Bootstrap) -> Section:
             nodes,
             Sheet("edge_differences", "Differences between edges", pl.DataFrame(names | columns), guards),
         ],
-        method="Two values clearly differ if the 95% bootstrap interval of their difference excludes zero. There is "
-        f"no correction for the number of comparisons. Up to {_MOST_TESTED_EDGES} of the strongest edges are compared.",
+        method="Two values clearly differ if the 95% bootstrap interval of their difference excludes zero. "
+        f"There is no correction for the number of comparisons. Up to {_MOST_TESTED_EDGES} of the strongest "
+        "edges are compared.",
     )
 
 
@@ -269,7 +270,8 @@ def stability(network: Network, dropping: Stability) -> Section:
         figures=[
             Figure(
                 "stability",
-                "Mean correlation with the full data's centralities, and the band that holds 95% of the replicates.",
+                "Mean correlation with the full data's centralities, and the band that holds 95% of the "
+                "replicates.",
                 _stability_chart,
             )
         ],
@@ -288,7 +290,7 @@ def stability(network: Network, dropping: Stability) -> Section:
                 [Public(["dropped", "replicates"]), Estimate(figures, households)],
             ),
         ],
-        method=f"In {len(dropping.dropped):,} replicates, 5% to 95% of the {units} were dropped. The CS coefficient "
-        "is the largest share up to which over 95% of the replicates correlate above 0.7 with the full data. It "
-        "should be at least 0.25, and preferably 0.5.",
+        method=f"In {len(dropping.dropped):,} replicates, 5% to 95% of the {units} were dropped. The CS "
+        "coefficient is the largest share up to which over 95% of the replicates correlate above 0.7 with "
+        "the full data. It should be at least 0.25, and preferably 0.5.",
     )

@@ -68,8 +68,8 @@ def centrality(network: Network) -> Section:
             )
         ],
         sheets=[sheet],
-        method="Strength sums a problem's absolute edge weights, and expected influence sums them with their signs. "
-        "An edge's length is 1 over its absolute weight. Closeness is 1 over the summed distance to the others in "
-        "the largest connected part, and betweenness counts the pairs whose shortest route passes the problem. "
-        "An unbounded edge counts with its penalised weight.",
+        method="Strength sums a problem's absolute edge weights, and expected influence sums them with "
+        "their signs. An edge's length is 1 over its absolute weight. Closeness is 1 over the summed "
+        "distance to the others in the largest connected part, and betweenness counts the pairs whose "
+        "shortest route passes the problem. An unbounded edge counts with its penalised weight.",
     )

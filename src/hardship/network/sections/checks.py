@@ -21,7 +21,7 @@ def _choice_finding(tables: Tables) -> str:
     text = f"Across the values of γ the network has {f'{fewest:,} to ' * (fewest < most)}{most:,} edges"
     text += f"; cross-validation keeps {table['edges'][-1]:,}."
     if used["explained"] is not None and used["edges"]:
-        text += f" The model in this report removes {used['explained']:.0%} of the misfit (G²) of a model without edges."
+        text += f" This report's edges remove {used['explained']:.0%} of the misfit (G²) of having none."
     return text
 
 
@@ -54,7 +54,7 @@ def choice(network: Network, candidates: list[Candidate]) -> Section:
         [
             Public(["gamma", "used"]),
             Estimate(list(columns), sample.all_households),
-            # Without edges the likelihood is a function of the prevalences, and would give a withheld one away.
+            # Without edges the likelihood depends on the prevalences alone, and gives a withheld one away.
             Estimate(["explained"], sample.rarer.min()),
             Estimate(["loglik", "g2", "bic"], sample.rarer.min(), where=pl.col("edges") == 0),
         ],
@@ -77,9 +77,10 @@ def choice(network: Network, candidates: list[Candidate]) -> Section:
         "Does the choice of model matter?",
         _choice_finding,
         sheets=[sheet],
-        method=f"A higher γ asks more evidence of an edge. Cross-validation ({FOLDS} folds) aims at prediction and keeps "
-        f"more. The joint likelihood uses recalibrated thresholds and is {how}. G² and BIC compare models, lower being "
-        "better; most patterns are too rare for a χ² test. Gaps count as filled in.",
+        method=f"A higher γ asks more evidence of an edge. Cross-validation ({FOLDS} folds) aims at "
+        f"prediction and keeps more. The joint likelihood uses recalibrated thresholds and is {how}. G² and "
+        "BIC compare models, lower being better; most patterns are too rare for a χ² test. Gaps count as "
+        "filled in.",
     )
 
 
@@ -89,8 +90,8 @@ def _fit_finding(tables: Tables) -> str:
         return TOO_FEW
     row = known.sort((pl.col("observed") - pl.col("implied")).abs()).row(-1, named=True)
     return (
-        f"On the number of problems a household has, the model is furthest off at {row['problems']}: it implies "
-        f"{row['implied']:.1%} of households, and the data show {row['observed']:.1%}."
+        f"On the number of problems a household has, the model is furthest off at {row['problems']}: it "
+        f"implies {row['implied']:.1%} of households, and the data show {row['observed']:.1%}."
     )
 
 
@@ -109,7 +110,7 @@ def fit(network: Network) -> Section:
     sample, data, joint, size = network.sample, network.data, network.joint, len(network.items)
     if sample.has_gaps:
         households = np.bincount(data.patterns.values.sum(axis=1), data.counts, size + 1)
-        households *= sample.all_households / sample.size
+        households = households * (sample.all_households / sample.size)
     else:
         households = sample.households(sample.patterns.values.sum(axis=1)[:, None] == np.arange(size + 1))
     counts = pl.DataFrame(
@@ -169,6 +170,7 @@ def fit(network: Network) -> Section:
                 order=[-pl.col("observed")],
             ),
         ],
-        method="Averaging two regressions into one edge leaves their thresholds off, so these are recalibrated until "
-        "the joint model gives the observed prevalences. The numbers of problems are not fitted, and so test it.",
+        method="Averaging two regressions into one edge leaves their thresholds off, so these are "
+        "recalibrated until the joint model gives the observed prevalences. The numbers of problems are not "
+        "fitted, and so test it.",
     )

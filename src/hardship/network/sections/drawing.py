@@ -31,7 +31,8 @@ def draw_graph(
 ) -> Any:
     """`nodes` has item, label, x, y (0 to 1) and community (a number or null), and perhaps label_above.
 
-    `edges` has a, b, weight (a log odds ratio) and unbounded. `signs` names positive and negative edges. Equal nodes get equal places.
+    `edges` has a, b, weight (a log odds ratio) and unbounded. `signs` names positive and negative edges.
+    Equal nodes get equal places.
     """
     nodes = nodes.drop_nulls(["x", "y"]).sort("item")
     if nodes.is_empty():
@@ -73,7 +74,7 @@ def draw_graph(
         sign=pl.when(pl.col("weight") > 0).then(pl.lit(signs[0])).otherwise(pl.lit(signs[1])),
     ).sort("size", "x", "y", "x2", "y2")
 
-    place = {
+    place: dict[str, Any] = {
         "x": alt.X("x:Q", scale=alt.Scale(domain=[0, _WIDTH], nice=False), axis=None),
         "y": alt.Y("y:Q", scale=alt.Scale(domain=[height, 0], nice=False), axis=None),
     }

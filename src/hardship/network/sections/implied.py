@@ -19,7 +19,7 @@ from hardship.network.sections.common import (
     top,
 )
 from hardship.network.sections.structure import community_numbers
-from hardship.network.what_if import changes, dependence, interval
+from hardship.network.what_if import REPLICATES, WhatIf, dependence
 from hardship.publish import Estimate, Figure, Named, Section, Sheet, Tables, charts
 
 _CAUTION = "This is association under the model, not a proven effect."
@@ -29,8 +29,8 @@ _MOST_COMMUNITIES, _BRIDGES_HELD = 8, 2
 def _what_if_finding(tables: Tables) -> str:
     for row in top(tables["what_if"].filter(pl.col("fewer") > 0), "fewer"):
         text = (
-            f"If no household had {row['label']}, the model implies {row['fewer']:,.1f} fewer other problems per "
-            "1,000 households, more than for any other that can be shown."
+            f"If no household had {row['label']}, the model implies {row['fewer']:,.1f} fewer other "
+            "problems per 1,000 households, more than for any other that can be shown."
         )
         pairs = (
             tables["what_if_pairs"].filter(pl.col("a") == row["item"]).with_columns(drop=-pl.col("change"))
@@ -41,69 +41,76 @@ def _what_if_finding(tables: Tables) -> str:
     return f"Removing a problem implies no drop in the others that can be shown. {_CAUTION}"
 
 
-def what_if(network: Network) -> Section:
-    joint, sample, reduction = network.joint, network.sample, network.options.reduction
-    change, replicates = changes(joint), network.replicated_changes
-    a, b = pairs = np.nonzero(~np.eye(len(change), dtype=bool))
-    now, fewer = joint.prevalence[b], -1000 * change.sum(axis=1) + 0.0
-    each = {"now": now, "removed": now + change[pairs], "reduced": now + reduction * change[pairs]}
-    each["change"] = change[pairs]
-    totals = {"fewer": fewer, "fewer_if_reduced": reduction * fewer}
-    show = {"Problem removed": "{label}", "Fewer other problems per 1,000 households": "{fewer:,.1f}"}
-    pair_show = {
-        "Problem removed": "{label_a}",
-        "Other problem": "{label_b}",
-        "Now": "{now:.1%}",
-        "Then": "{removed:.1%}",
-    }
-    if replicates is not None:
-        low, high = (bound[pairs] for bound in interval(change, replicates))
-        each |= {"change_low": np.maximum(low, -now), "change_high": np.minimum(high, 1 - now)}
-        totals |= dict(
-            zip(("ci_low", "ci_high"), interval(fewer, -1000 * replicates.sum(axis=2)), strict=True)
-        )
-        show["95% interval"] = "{ci_low:,.1f} to {ci_high:,.1f}"
-        pair_show["95% interval of the change"] = "{change_low:+.1%} to {change_high:+.1%}"
-    show[f"If reduced by {100 * reduction:g}%"] = "{fewer_if_reduced:,.1f}"
-    # Along an edge, the implied prevalence is close to the pair's own cross-table.
-    evidence = np.where(
-        network.weights != 0, sample.cells.min(axis=(0, 1)), edge_evidence(sample, network.weights)
+def _totals_sheet(network: Network, removal: WhatIf) -> Sheet:
+    fewer, high, low = -1000 * removal.total + 0.0
+    reduction = network.options.reduction
+    columns = {"fewer": fewer, "ci_low": low, "ci_high": high, "fewer_if_reduced": reduction * fewer}
+    return Sheet(
+        "what_if",
+        "Problems ranked by what their removal implies",
+        by_item(network.coding, **columns),
+        [Estimate(list(columns), network.sample.rarer)],
+        show={
+            "Problem removed": "{label}",
+            "Fewer other problems per 1,000 households": "{fewer:,.1f}",
+            "95% interval": "{ci_low:,.1f} to {ci_high:,.1f}",
+            f"If reduced by {100 * reduction:g}%": "{fewer_if_reduced:,.1f}",
+        },
+        order=[-pl.col("fewer")],
     )
 
-    def draw(tables: Tables) -> Any:
-        bounds: dict[str, Any] = {} if replicates is None else {"low": "ci_low", "high": "ci_high"}
-        title = "Fewer other problems per 1,000 households"
-        return charts.bars(tables["what_if"].head(MOST_BARS), "label", "fewer", title, format=",~f", **bounds)
 
+def _pairs_sheet(network: Network, removal: WhatIf) -> Sheet:
+    sample = network.sample
+    a, b = pairs = np.nonzero(~np.eye(len(network.items), dtype=bool))
+    now, (change, low, high) = network.joint.prevalence[b], removal.change[:, a, b]
+    model = {
+        "now": now,
+        "removed": now + change,
+        "reduced": now + network.options.reduction * change,
+        "change": change,
+    }
+    bounds = {"removed_low": np.maximum(now + low, 0), "removed_high": np.minimum(now + high, 1)}
+    # The intervals, and along an edge the model too, are close to the pair's own cross-table.
+    smallest = sample.cells.min(axis=(0, 1))
+    evidence = np.where(network.weights != 0, smallest, edge_evidence(sample, network.weights))
+    return Sheet(
+        "what_if_pairs",
+        "The largest implied changes",
+        by_pair(network.coding, a, b, **model, **bounds),
+        [
+            Estimate(list(model), evidence[pairs]),
+            Estimate(list(bounds), smallest[pairs]),
+            *prevalence_guards(sample, [*model, *bounds], "b", b),
+        ],
+        show={
+            "Problem removed": "{label_a}",
+            "Other problem": "{label_b}",
+            "Now": "{now:.1%}",
+            "Then": "{removed:.1%}",
+            "95% interval": "{removed_low:.1%} to {removed_high:.1%}",
+        },
+        order=[-pl.col("change").abs()],
+        most_rows=15,
+    )
+
+
+def _what_if_chart(tables: Tables) -> Any:
+    shown, title = tables["what_if"].head(MOST_BARS), "Fewer other problems per 1,000 households"
+    return charts.bars(shown, "label", "fewer", title, format=",~f", low="ci_low", high="ci_high")
+
+
+def what_if(network: Network, removal: WhatIf) -> Section:
+    caption = f"The implied drop in other problems if nobody had this one, with its 95% interval. {_CAUTION}"
     return Section(
         "What if a problem were removed?",
         _what_if_finding,
-        figures=[
-            Figure("what_if", f"The implied drop in other problems if nobody had this one. {_CAUTION}", draw)
-        ],
-        sheets=[
-            Sheet(
-                "what_if",
-                "Problems ranked by what their removal implies",
-                by_item(network.coding, **totals),
-                [Estimate(list(totals), sample.rarer)],
-                show=show,
-                order=[-pl.col("fewer")],
-            ),
-            Sheet(
-                "what_if_pairs",
-                "The largest implied changes",
-                by_pair(network.coding, a, b, **each),
-                [Estimate(list(each), evidence[pairs]), *prevalence_guards(sample, list(each), "b", b)],
-                show=pair_show,
-                order=[-pl.col("change").abs()],
-                most_rows=15,
-            ),
-        ],
-        method="Removing a problem gives everyone the other problems' chances of like households without it, under the "
-        "joint model; reducing it lowers its threshold. Where a problem is a consequence, or shares a cause with the "
-        "others, real action would achieve less."
-        + ("" if replicates is None else f" Intervals come from {len(replicates)} bootstrap replicates."),
+        figures=[Figure("what_if", caption, _what_if_chart)],
+        sheets=[_totals_sheet(network, removal), _pairs_sheet(network, removal)],
+        method="Removing a problem gives everyone the chances of like households without it, under the "
+        "joint model; reducing it lowers its threshold. Where a problem is a consequence, or shares a cause "
+        "with the others, real action would achieve less. The lasso makes these figures cautious, so the "
+        f"intervals come from {REPLICATES} bootstrap replicates without it, and are not centred on them.",
     )
 
 
@@ -186,7 +193,8 @@ def bridges(network: Network) -> Section:
         "Which problems bridge the communities?",
         _bridges_finding,
         sheets=[sheet, _dependence_sheet(network, _held(network, columns["bridge_strength"]))],
-        method="Bridge centrality counts only the ties to other communities. Dependence is the mutual information "
-        "between two communities under the joint model, the held problems apart; in a large network, between their "
-        "numbers of problems. Zero means independence. Holding a problem fixed can also raise it.",
+        method="Bridge centrality counts only the ties to other communities. Dependence is the mutual "
+        "information between two communities under the joint model, the held problems apart; in a large "
+        "network, between their numbers of problems. Zero means independence. Holding a problem fixed can "
+        "also raise it.",
     )

@@ -20,8 +20,9 @@ def _predictability_finding(tables: Tables) -> str:
     for best in top(tables["predictability"], "auc_graph"):
         return (
             f"{best['label']} is the easiest to tell from a household's other problems, with an AUC of "
-            f"{best['auc_graph']:.2f} (0.5 is chance, 1 is perfect). The mean AUC is {say(mean['graph'], '.2f')} for "
-            f"the graph, and {say(mean['logistic'], '.2f')} for a separate logistic regression of each problem."
+            f"{best['auc_graph']:.2f} (0.5 is chance, 1 is perfect). The mean AUC is "
+            f"{say(mean['graph'], '.2f')} for the graph, and {say(mean['logistic'], '.2f')} for a separate "
+            "logistic regression of each problem."
         )
     return TOO_FEW
 
@@ -85,10 +86,10 @@ def predictability(network: Network, found: Prediction) -> Section:
         _predictability_finding,
         figures=[Figure("predictability", "How well cases are ranked above other households.", _auc_chart)],
         sheets=[table, mean_table],
-        method=f"Both models were fitted to two thirds of the data, the graph's thresholds {thresholds}, and judged on "
-        "the other third. The true positive rate (TPR), precision and F1 call a problem present from a chance of 0.5, "
-        "which a rare problem seldom reaches. AUC and Brier skill (the drop in squared error from guessing the "
-        "prevalence) stay useful there.",
+        method=f"Both models were fitted to two thirds of the data, the graph's thresholds {thresholds}, "
+        "and judged on the other third. The true positive rate (TPR), precision and F1 call a problem "
+        "present from a chance of 0.5, which a rare problem seldom reaches. AUC and Brier skill (the drop "
+        "in squared error from guessing the prevalence) stay useful there.",
     )
 
 
@@ -108,8 +109,9 @@ def _screening_finding(network: Network, tables: Tables) -> str:
     rows = rows.filter(pl.col("item") == rows["item"][0])
     row = rows.sort((pl.col("budget") - 0.1).abs()).row(0, named=True)
     return (
-        f"Asking the {100 * row['budget']:g}% of households that the graph ranks first would reach {row['reach']:.0%} "
-        f"of those with {row['label']}, where asking at random would reach {100 * row['budget']:g}%."
+        f"Asking the {100 * row['budget']:g}% of households that the graph ranks first would reach "
+        f"{row['reach']:.0%} of those with {row['label']}, where asking at random would reach "
+        f"{100 * row['budget']:g}%."
     )
 
 
@@ -161,7 +163,7 @@ def screening(network: Network, found: Prediction) -> Section:
             Figure("screening", "Reach in held-out households. The dashed line is asking at random.", draw)
         ],
         sheets=[sheet],
-        method="Held-out households are ranked by their chance of the problem, given their other problems. The data "
-        "hold recorded problems only, so unmet need that looks different will be missed. The command hardship score "
-        "ranks new households with the saved model.",
+        method="Held-out households are ranked by their chance of the problem, given their other problems. "
+        "The data hold recorded problems only, so unmet need that looks different will be missed. The "
+        "command hardship score ranks new households with the saved model.",
     )

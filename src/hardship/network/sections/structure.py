@@ -103,16 +103,17 @@ def _graph_finding(network: Network, tables: Tables) -> str:
     drawn, withheld = int(edges["drawn"].sum()), summary["edges"] - len(edges)
     if weak := len(edges) - drawn:
         text += (
-            f" The graph shows the {drawn:,} that clearly pass an odds ratio of {network.options.min_odds_ratio:g} "
-            f"or its inverse, and leaves out {weak:,} that are weaker or less certain; the table keeps those."
+            f" The graph shows the {drawn:,} that clearly pass an odds ratio of "
+            f"{network.options.min_odds_ratio:g} or its inverse, and leaves out {weak:,} that are weaker or "
+            "less certain; the table keeps those."
         )
     if withheld:
         text += f" Withheld because few households drive them: {plural(withheld, 'edge')}."
     if len(unbounded := edges.filter("unbounded")):
         pairs = joined((f"{a} with {b}" for a, b in unbounded.select("label_a", "label_b").rows()), 3)
         text += (
-            f" Some answers settle another perfectly, which often comes from a rule or a duplicate column: {pairs}. "
-            "Such an edge is dashed, and its odds ratio is unbounded."
+            " Some answers settle another perfectly, which often comes from a rule or a duplicate column: "
+            f"{pairs}. Such an edge is dashed, and its odds ratio is unbounded."
         )
     return text
 
@@ -123,11 +124,11 @@ def _graph_method(network: Network) -> str:
         f"the extended BIC with γ = {options.gamma:g}" if options.select == "ebic" else "cross-validation"
     )
     parts = [
-        f"Each problem is predicted from all others by a lasso logistic regression, chosen by {criterion} (eLasso). "
-        f"An edge needs {'both' if options.rule == 'and' else 'either'} of its two regressions, and its weight is "
-        "their mean log odds ratio. The lasso shrinks weights, so each edge is also refitted without it, with an "
-        "interval that follows the sampling design and, unless noted, allows for the selection of edges. "
-        "Edges are associations, not causes."
+        f"Each problem is predicted from all others by a lasso logistic regression, chosen by {criterion} "
+        f"(eLasso). An edge needs {'both' if options.rule == 'and' else 'either'} of its two regressions, "
+        "and its weight is their mean log odds ratio. The lasso shrinks weights, so each edge is also "
+        "refitted without it, with an interval that follows the sampling design and, unless noted, allows "
+        "for the selection of edges. Edges are associations, not causes."
     ]
     if background := network.coding.background:
         parts.append(f"Every edge is adjusted for {joined((part.column for part in background), 20)}.")
@@ -141,7 +142,11 @@ def _graph_method(network: Network) -> str:
 def graph(network: Network) -> Section:
     sample, regressions, upper = network.sample, network.regressions, np.triu_indices(len(network.items), 1)
     weights = network.weights[upper]
-    totals = {"items": len(network.items), "pairs": len(weights), "edges": np.count_nonzero(weights)}
+    totals: dict[str, Any] = {
+        "items": len(network.items),
+        "pairs": len(weights),
+        "edges": np.count_nonzero(weights),
+    }
     totals |= {"positive_edges": np.count_nonzero(weights > 0)}
     summary = pl.DataFrame([{name: int(total) for name, total in totals.items()}])
     summary = summary.with_columns(global_strength=np.abs(weights).sum())
@@ -289,6 +294,6 @@ def communities(network: Network) -> Section:
                 [Estimate(list(summary), network.sample.all_households)],
             ),
         ],
-        method="Walktrap: random walks of four steps along the edges tend to stay inside a community. All edges "
-        "count, by their absolute weight, and the grouping with the best modularity is kept.",
+        method="Walktrap: random walks of four steps along the edges tend to stay inside a community. All "
+        "edges count, by their absolute weight, and the grouping with the best modularity is kept.",
     )

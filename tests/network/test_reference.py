@@ -1,0 +1,186 @@
+"""Against the stored answers of IsingFit, qgraph, igraph and bootnet."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy.special import expit
+
+from hardship import fit_network
+from hardship.network import accuracy, graph
+from hardship.network.elasso import elasso, fit_paths
+
+CASES = [
+    "synthetic_6848",
+    "synthetic_124392",
+    "cfpb_hardship",
+    "verbagg",
+    "indo_rct",
+    "big5_60",
+    "banking_crises",
+]
+VARIANTS = [
+    "tight_AND_gamma0",
+    "tight_AND_gamma0.5",
+    "tight_OR_gamma0",
+    "tight_OR_gamma0.25",
+    "tight_OR_gamma0.5",
+]
+
+
+def read_case(shared, case):
+    folder = shared / "reference/network" / case
+    return pl.read_csv(folder / "data.csv.gz"), json.loads((folder / "expected.json").read_text())
+
+
+def floats(values):
+    return np.array([np.nan if isinstance(value, str) else value for value in values], float)
+
+
+def assert_same_graph_measures(weights, expected):
+    names = ["strength", "expected_influence", "closeness_auto", "betweenness_auto"]
+    np.testing.assert_allclose(
+        graph.centralities(weights), [floats(expected[name]) for name in names], atol=1e-9
+    )
+    found = graph.communities(weights)
+    assert graph.adjusted_rand(found, np.array(expected["walktrap_membership"])) == 1
+    assert graph.modularity(weights, found) == pytest.approx(expected["walktrap_modularity"])
+
+
+@pytest.mark.parametrize(
+    ("case", "variant"),
+    [(case, "tight") for case in CASES]
+    + [(case, v) for case in ("synthetic_6848", "verbagg") for v in VARIANTS],
+)
+def test_matches_isingfit(shared, case, variant):
+    frame, expected = read_case(shared, case)
+    fit = expected["fits"][variant]
+    network = fit_network(frame, gamma=fit["gamma"], rule=fit["rule"])
+    order = [network.items.index(node) for node in expected["nodes"]]
+    weights, wanted = network.weights[np.ix_(order, order)], np.array(fit["weights"], float)
+    assert ((weights != 0) == (wanted != 0)).all()
+    np.testing.assert_allclose(weights, wanted, atol=1e-4 if case == "banking_crises" else 1e-5, rtol=0)
+
+    assert [
+        node for node, j in zip(expected["nodes"], order, strict=True) if network.regressions.fitted[j]
+    ] == fit["fitted_nodes"]
+    thresholds = dict(zip(expected["nodes"], fit["thresholds"], strict=True))
+    for node, penalty in zip(fit["fitted_nodes"], fit["lambda"], strict=True):
+        # Two other countries are identical, and R splits Denmark's slope between them by rounding.
+        if node != "Denmark":
+            j = network.items.index(node)
+            assert network.thresholds[j] == pytest.approx(thresholds[node], abs=1e-5)
+            assert network.regressions.penalties[j] == pytest.approx(penalty, rel=1e-8)
+    assert_same_graph_measures(wanted, fit["graph"])
+
+
+def test_whole_paths_match_glmnet(shared):
+    frame, expected = read_case(shared, "verbagg")
+    paths = fit_paths(frame.to_numpy().astype(np.int8), np.ones(len(frame)), [0.25], thorough=True)
+    for (path, costs), wanted in zip(paths, expected["fits"]["tight"]["paths"], strict=True):
+        sizes = np.count_nonzero(path.coefficients[:, 1:], axis=1)
+        assert sizes.tolist() == wanted["df"]
+        np.testing.assert_allclose(path.deviances + costs[0] * sizes, wanted["ebic"], atol=1e-4)
+
+
+def test_disconnected_graph(shared):
+    expected = json.loads((shared / "reference/network/disconnected_graph.json").read_text())
+    assert_same_graph_measures(np.array(expected["weights"], float), expected["graph"])
+
+
+@pytest.fixture(scope="module")
+def resampling(shared):
+    frame, expected = read_case(shared, "verbagg10_resampling")
+    return frame.to_numpy().astype(np.int8), expected
+
+
+def in_bootnet_order(weights):
+    return weights[np.tril_indices(len(weights), -1)]
+
+
+@pytest.mark.parametrize("kind", ["nonparametric", "case_dropping"])
+def test_replicates_replay(resampling, kind):
+    """R stopped early, so a replicate may differ where two points' eBIC nearly tie. Each such is checked."""
+    answers, expected = resampling
+    values, ties = expected[kind]["values"], 0
+    for index, rows in enumerate(expected[kind]["rows0"]):
+        counts = np.bincount(rows, minlength=len(answers)).astype(float)
+        weights, wanted = elasso(answers, counts).edges(), np.array(values["edge"][index])
+        if np.abs(in_bootnet_order(weights) - wanted).max() > 0.011:
+            ties += 1
+            assert is_explained_by_a_near_tie(answers, counts, wanted), index
+            continue
+        strength, influence, closeness, _ = graph.centralities(weights)
+        np.testing.assert_allclose(strength, values["strength"][index], atol=0.05)
+        np.testing.assert_allclose(influence, values["expectedInfluence"][index], atol=0.05)
+        if not np.isnan(closeness).any():
+            np.testing.assert_allclose(closeness, values["closeness"][index], rtol=0.02)
+    assert ties == {"nonparametric": 10, "case_dropping": 4}[kind]
+
+
+def is_explained_by_a_near_tie(answers, counts, wanted):
+    """Whether R's edges follow from moving one regression to another point of our own path, and R's tolerance
+    can account for the move: the two eBICs nearly tie, or at either point a slope is about to enter."""
+    best = elasso(answers, counts)
+    # Where a cell is empty the likelihood is flat, and R stops well short of the optimum.
+    smallest = np.min(
+        [(one.T * counts) @ other for one in (answers, 1 - answers) for other in (answers, 1 - answers)],
+        axis=0,
+    )
+    tolerance = np.where(in_bootnet_order(smallest) == 0, 0.06, 0.011)
+    share = counts @ answers / counts.sum()
+    for j, (path, costs) in enumerate(fit_paths(answers, counts, [0.25], thorough=True)):
+        slopes, chosen = path.coefficients[:, 1:], path.chosen[0]
+        residuals = answers[:, j] - expit(path.coefficients[:, :1] + slopes @ answers.T)
+        pull = np.abs(residuals * counts @ answers) / counts.sum() / np.sqrt(share * (1 - share))
+        pull[:, j] = 0
+        on_the_brink = np.where(
+            slopes == 0, pull > 0.99 * path.penalties[:, None], np.abs(slopes) < 3e-3
+        ).any(axis=1)
+        criteria = path.deviances + costs[0] * np.count_nonzero(slopes, axis=1)
+        for k in np.flatnonzero((criteria < criteria[chosen] + 0.05) | on_the_brink | on_the_brink[chosen]):
+            moved = best.slopes.copy()
+            moved[j] = slopes[k] * (np.abs(slopes[k]) > 3e-3)
+            edges = in_bootnet_order((moved + moved.T) / 2 * (moved * moved.T != 0))
+            if (np.abs(edges - wanted) < tolerance).all():
+                return True
+    return False
+
+
+def test_intervals_and_difference_tests_replay(resampling):
+    stored = resampling[1]["nonparametric"]
+    for measure in ("edge", "strength"):
+        replicates, ids = np.array(stored["values"][measure]), stored["ids"][measure]
+        bounds = dict(zip(ids, accuracy.percentiles(replicates).T, strict=True))
+        rows = [row for row in stored["summary"] if row["type"] == measure]
+        np.testing.assert_allclose(
+            [bounds[row["id"]] for row in rows], [(r["q2.5"], r["q97.5"]) for r in rows]
+        )
+        a, b, low, high = accuracy.differences(replicates)
+        ours = {(ids[j], ids[k]): pair for j, k, *pair in zip(a, b, low, high, strict=True)}
+        tests = [test for test in stored[f"{measure}_difference_tests"] if (test["id2"], test["id1"]) in ours]
+        assert len(tests) == 45
+        for test in tests:
+            low, high = ours[test["id2"], test["id1"]]
+            assert (low, high) == pytest.approx((test["lower"], test["upper"]))
+            assert (low * high > 0) == test["significant"]
+
+
+@pytest.mark.parametrize(("key", "least"), [("cs", 0.7), ("cs_cor0.5", 0.5)])
+def test_cs_coefficients_replay(resampling, key, least):
+    answers, expected = resampling
+    stored = expected["case_dropping"]
+    dropped = np.array([1 - len(rows) / len(answers) for rows in stored["rows0"]])
+    for measure, replicates in stored["values"].items():
+        full = np.array(stored["sample"][measure], float)
+        found = np.array([accuracy.correlation(full, np.array(one, float)) for one in replicates])
+        passing = [
+            level
+            for level in np.unique(dropped)
+            if accuracy.cs_coefficient(dropped[dropped == level], found[dropped == level], least)
+        ]
+        # bootnet takes the largest level that passes; here every smaller one must pass too.
+        assert max(passing, default=0) == pytest.approx(stored[key][measure])
+        unbroken = [level for k, level in enumerate(passing) if level == np.unique(dropped)[k]]
+        assert accuracy.cs_coefficient(dropped, found, least) == max(unbroken, default=0)
