@@ -43,7 +43,7 @@ def rank_classes(frame: Source, options: ClassesOptions) -> Classes:
 def run(file: Source, options: ClassesOptions) -> Classes:
     result = _prepare(file, options)
     result.ranks.count(every_stop=True)
-    if result.unlearnable:
+    if not result.is_learnable:
         return result
     if "questionnaire" not in options.skip:
         result = result.with_questionnaire()

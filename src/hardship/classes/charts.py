@@ -73,14 +73,17 @@ def shaded_map(areas: AreaMap, shares: dict[int, float]) -> Any:
         alt.Chart({"values": [f for f in features if (f["share"] is not None) == has]})
         for has in (False, True)
     )
-    return (
-        alt.layer(
-            unknown.mark_geoshape(fill=NO_FIGURE, **outline),
-            known.mark_geoshape(**outline).encode(color=shade),
-        )
-        .project(type="identity", scale=scale, translate=[0, 0])
-        .properties(width=areas.width * scale, height=areas.height * scale)
-    )
+    layers = [
+        unknown.mark_geoshape(fill=NO_FIGURE, **outline),
+        known.mark_geoshape(**outline).encode(color=shade),
+    ]
+    if captions := areas.captions(11 / scale):
+        names = alt.Chart(pl.DataFrame(captions, ["name", "x", "y"], orient="row"))
+        names = names.encode(longitude="x:Q", latitude="y:Q", text="name:N")
+        halo = names.mark_text(fontSize=11, stroke="white", strokeWidth=3, strokeJoin="round")
+        layers += [halo, names.mark_text(fontSize=11)]
+    chart = alt.layer(*layers).project(type="identity", scale=scale, translate=[0, 0])
+    return chart.properties(width=areas.width * scale, height=areas.height * scale)
 
 
 def network_diagram(network: BayesianNetwork, arcs: pl.DataFrame) -> Any:

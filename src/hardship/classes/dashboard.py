@@ -2,7 +2,6 @@
 that gives rows.csv its classes; the page only looks them up."""
 
 import base64
-from itertools import combinations
 from typing import Any
 
 import jinja2
@@ -21,6 +20,7 @@ from hardship.compute.progress import advance
 
 _MOST_CELLS = 500_000
 _MOST_WORK = 1e8
+_BLOCK = 50_000
 
 
 def _packed(values: np.ndarray, dtype: str) -> str:
@@ -50,18 +50,16 @@ def _membership(result: Classes, groupings: list[Grouping]) -> sparse.csc_array:
 def _tallies(result: Classes, membership: sparse.csc_array, stops: np.ndarray) -> np.ndarray:
     """(pairs of stops, 2, 2·groups): what `membership` sums to in the high and in the medium class."""
     ranks, tallies = result.ranks, []
-    before, tally = np.full(membership.shape[1], -1), np.zeros((2, membership.shape[0]))
-    for first, second in combinations(stops, 2):
-        advance("Preparing the dashboard", len(tallies), len(stops) * (len(stops) - 1) // 2)
-        classes = most_probable(ranks.up_to(first), ranks.up_to(second), ranks.draws)
-        # From one pair to the next, few people change class.
-        moved = np.flatnonzero(classes != before)
-        change = [(classes[moved] == k) * 1.0 - (before[moved] == k) for k in (HIGH, MEDIUM)]
-        tally = tally + (membership[:, moved] @ np.transpose(change)).T
-        tallies.append(tally)
-        before = classes
-    advance("Preparing the dashboard", 1, 1)
-    return np.maximum(tallies, 0)
+    up_to = np.column_stack([ranks.up_to(stop) for stop in stops])
+    for first in range(len(stops) - 1):
+        advance("Preparing the dashboard", first, len(stops) - 2)
+        tally = np.zeros((2, membership.shape[0], len(stops) - first - 1))
+        for start in range(0, len(up_to), _BLOCK):
+            some = slice(start, start + _BLOCK)
+            classes = most_probable(up_to[some, [first]], up_to[some, first + 1 :], ranks.draws)
+            tally += [membership[:, some] @ (classes == k).astype(float) for k in (HIGH, MEDIUM)]
+        tallies.append(tally.transpose(2, 0, 1))
+    return np.concatenate(tallies)
 
 
 def _points(result: Classes, stops: np.ndarray) -> dict[str, Any] | None:
@@ -89,6 +87,7 @@ def _outlines(areas: AreaMap, area: Grouping, people: np.ndarray) -> dict[str, A
         "width": areas.width,
         "height": areas.height,
         "shapes": [[shape.name, shape.group, "".join(map(path, shape.rings))] for shape in areas.shapes],
+        "captions": areas.captions(36),
         "notOnMap": [
             [area.names[g], int(people[g])] for g in sorted(set(np.flatnonzero(people)) - areas.matched)
         ],

@@ -13,8 +13,7 @@ def coordinates(ranking: Ranking, patterns: np.ndarray) -> np.ndarray:
 
     With weightings W, the distance between two rows of D·W′ depends on W only through W′W.
     """
-    batches = (ranking.weightings.batch(i).astype(float) for i in range(ranking.weightings.batches))
-    values, vectors = np.linalg.eigh(sum(weights.T @ weights for weights in batches))
+    values, vectors = np.linalg.eigh(sum(weights.T @ weights for weights in ranking.weightings))
     return ranking.degrees[:, patterns].T @ (vectors * np.sqrt(np.maximum(values, 0)))
 
 

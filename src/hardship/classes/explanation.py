@@ -41,7 +41,7 @@ def _split(option: str, entry: str, mark: str, example: str) -> tuple[str, str]:
 
 def read_expertise(people: Population, options: ClassesOptions) -> Expertise:
     indicators = people.catalogue()
-    class_name = f"({CLASS})" if indicators.has(CLASS) else CLASS
+    class_name = f"({CLASS})" if CLASS in map(str.casefold, people.names) else CLASS
     nodes = people.catalogue([class_name])
     arcs = (_split("--require", arc, ">", "'no_work>class'") for arc in options.require)
     required = {(nodes.find(a), nodes.find(b)) for a, b in arcs}

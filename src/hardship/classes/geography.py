@@ -15,6 +15,7 @@ from hardship.tables.spelling import fold, plain
 
 GRID = 1500
 """The longer side of the map. Detail finer than one step is dropped."""
+_MOST_CAPTIONS = 150
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,31 @@ class AreaMap:
     shapes: list[Shape]
     width: int
     height: int
+
+    def captions(self, letter: float) -> list[tuple[str, float, float]]:
+        """The names that fit inside their area without touching another, each with its centre.
+
+        `letter` is the height of the text on the grid. A map of many areas gets none.
+        """
+        placed: list[tuple[str, float, float]] = []
+        for shape in self.shapes if len(self.shapes) <= _MOST_CAPTIONS else ():
+            ring = max(shape.rings, key=lambda ring: float(np.ptp(ring, axis=0).prod()))
+            y = float(ring[:, 1].min() + ring[:, 1].max()) / 2 + 0.25
+            (x0, y0), (x1, y1) = (
+                np.vstack(shape.rings).T,
+                np.vstack([np.roll(r, -1, 0) for r in shape.rings]).T,
+            )
+            cut = (y0 < y) != (y1 < y)
+            # A line across the area's middle enters and leaves it in turn. Take its longest stretch inside.
+            crossings = np.sort(x0[cut] + (y - y0[cut]) * (x1 - x0)[cut] / (y1 - y0)[cut]).reshape(-1, 2)
+            left, right = max(crossings.tolist(), key=lambda ends: ends[1] - ends[0], default=(0, 0))
+            x, half = (left + right) / 2, 0.3 * letter
+            if 2 * half * len(shape.name) <= right - left and all(
+                abs(y - b) > 1.3 * letter or abs(x - a) > half * (len(shape.name) + len(other) + 2)
+                for other, a, b in placed
+            ):
+                placed.append((shape.name, x, y))
+        return placed
 
     @property
     def matched(self) -> set[int]:

@@ -16,6 +16,7 @@ from hardship.tables import Table, numbers, typed, yes_no
 
 MOST_INDICATORS = 1000
 MOST_CELLS = 1_000_000_000
+_NUMBERS = {pl.Int8, pl.UInt8, pl.Int16, pl.Int32, pl.Int64, pl.Float32, pl.Float64}
 
 
 @dataclass(frozen=True)
@@ -96,29 +97,30 @@ def _as_degrees(table: Table, name: str, graded: Collection[str] | None) -> np.n
 
 def read_degrees(table: Table, names: Sequence[str], graded: Collection[str] | None = None) -> np.ndarray:
     """Float32 (indicators, rows) from yes/no columns and columns of degrees; NaN where missing."""
+    names = [table.find(name) for name in names]
     degrees = np.empty((len(names), len(table)), np.float32)
     is_coded = table.options.missing or table.options.yes or table.options.no
     for row, name in zip(degrees, names, strict=True):
-        cells = table.cells.get_column(name := table.find(name))
-        if not (is_coded or name in table.value_labels) and (
-            cells.dtype.is_float() or cells.dtype.is_integer()
-        ):
-            values = cells.to_numpy()
-            if np.fmin.reduce(values) >= 0 and np.fmax.reduce(values) <= 1:
-                row[:] = values
-                continue
-        row[:] = _as_degrees(table, name, graded)
+        cells = table.cells.get_column(name)
+        is_plain = not is_coded and name not in table.value_labels and cells.dtype in _NUMBERS
+        row[:] = cells.to_numpy() if is_plain else -1
+    # Numbers from 0 to 1 need no reading. Any other column is read with care, or refused.
+    for j in np.flatnonzero((np.fmin.reduce(degrees, axis=1) < 0) | (np.fmax.reduce(degrees, axis=1) > 1)):
+        degrees[j] = _as_degrees(table, names[j], graded)
     return degrees
 
 
 def _patterns(degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """One example row of each pattern, each row's pattern, and which indicators are graded."""
-    # A blank becomes 2. Yes/no answers then pack dozens to a key; degrees are compared by their bits.
+    # A blank becomes 2. Yes/no answers then pack sixteen to a word; degrees are compared by their bits.
     np.fmin(degrees, 2, out=degrees)
     np.abs(degrees, out=degrees)
-    codes = degrees.astype(np.int8)
+    codes = degrees.astype(np.uint8)
     graded = (codes != degrees).any(axis=1)
-    pattern = collapse(codes.T)[1]
+    packed = np.zeros((-(-len(codes) // 16), codes.shape[1]), np.uint32)
+    for digit in range(min(16, len(codes))):
+        packed[: len(codes[digit::16])] |= codes[digit::16].astype(np.uint32) << 2 * digit
+    pattern = collapse(packed.T)[1]
     for indicator in np.flatnonzero(graded):
         if pattern.max() + 1 < len(pattern):
             pattern = collapse(np.array([pattern, degrees[indicator].view(np.int32)]).T)[1]

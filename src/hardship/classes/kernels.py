@@ -4,7 +4,7 @@ import numpy as np
 
 from hardship.compute.kernel import kernel, vector_kernel
 
-_MOST_BINS = 8192
+_MOST_BINS = 32_768
 _TILE = 1024
 
 

@@ -33,10 +33,10 @@ def _scoring_answers(people: Population, question: int, points: int) -> str:
     parts = ["yes"] * rule.is_yes_no
     parts += [f"{kind.replace('_', ' ')} {plain(limit)}" for kind, limit in rule.thresholds.items()]
     if rule.zero_at is not None and rule.one_at is not None:
-        full, none = ("less", "more") if rule.one_at < rule.zero_at else ("more", "less")
-        parts.append(
-            f"{plain(rule.one_at)} or {full}; no points at {plain(rule.zero_at)} or {none}; in proportion between"
-        )
+        span = rule.one_at - rule.zero_at
+        step = f"{float(f'{abs(span) / max(points, 1):.4g}'):,.10g}"
+        side = "above" if span > 0 else "below"
+        parts.append(f"1 point for every {step} {side} {plain(rule.zero_at)}, up to {points}")
     if rule.deprived:
         parts.append(" or ".join(labels.get(code, code) for code in rule.deprived))
     degrees = {labels.get(code, code): degree for code, degree in rule.degrees.items() if degree}
@@ -47,7 +47,8 @@ def _scoring_answers(people: Population, question: int, points: int) -> str:
     ]
     joined = {"any": "the highest of", "all": "the lowest of", "mean": "the mean of"}[rule.combine]
     source = rule.column[0] if len(rule.column) == 1 else f"{joined} {', '.join(rule.column)}"
-    return ("" if source == people.table.label(name) else f"{source}: ") + "; ".join(parts)
+    is_evident = source == people.table.label(name) or (rule.is_yes_no and len(rule.column) == 1)
+    return ("" if is_evident else f"{source}: ") + "; ".join(parts)
 
 
 def _card(result: Classes, fitted: Questionnaire) -> Section:
@@ -63,6 +64,7 @@ def _card(result: Classes, fitted: Questionnaire) -> Section:
     )
     starts = [card.high_from, card.medium_from, 0]
     ends = [int(card.points.sum()), card.high_from - 1, card.medium_from - 1]
+    ends = [min(end, ends[0]) for end in ends]
     bands = pl.DataFrame({"class": CLASSES, "from": starts, "to": ends}).filter(
         pl.col("from") <= pl.col("to")
     )
@@ -98,8 +100,9 @@ def _card(result: Classes, fitted: Questionnaire) -> Section:
             else _WITHHELD
         ),
         sheets=sheets,
-        method="The card estimates the class from a few answers, and can be wrong, most often for a total near "
-        f"a boundary. Give no class if fewer than {result.options.min_answered:.0%} of the questions are answered.",
+        method="The card estimates the class from a few answers, and can be wrong, most often for a total "
+        f"near a boundary. Give no class if fewer than {result.options.min_answered:.0%} of the questions "
+        "are answered.",
         page="card",
     )
 
@@ -149,16 +152,17 @@ def _accuracy(result: Classes, fits: dict[str, Questionnaire | Classifier]) -> S
         rows = tables["accuracy"]
         if (full := rows.row(-1, named=True))["chosen"] is None:
             return _WITHHELD
-        whole = " and ".join(f"{_METHODS[name].lower()} {say(full[name], '.0%')}" for name in fits)
-        text = f"With all {plural(most, 'indicator')}, the share recovered is: {whole}."
+        whole = " and ".join(f"{say(full[name], '.0%')} by the {_METHODS[name].lower()}" for name in fits)
+        text = f"With all {plural(most, 'indicator')}, the share of classes recovered is {whole}."
         for row in rows.filter("chosen").to_dicts():
-            missed = not options.questions and row["questionnaire"] < options.accuracy - 1e-6
-            text = (
-                f"No card reaches the {options.accuracy:.0%} asked for. "
-                * missed
-                + f"A card of {plural(row['questions'], 'question')} puts {row['questionnaire']:.0%} of people in "
-                f"the same class as the full ranking does. {text}"
-            )
+            found = tables["card_recovery"].filter(pl.col("class") == "high")["share"].max()
+            sentences = [
+                "" if card and card.reached else f"No card reaches the {options.accuracy:.0%} asked for.",
+                f"A card of {plural(row['questions'], 'question')} puts {row['questionnaire']:.0%} of people "
+                "in the same class as the full ranking does.",
+                "" if found is None else f"It finds {say(found, '.0%')} of the high class.",
+            ]
+            text = " ".join([*filter(None, sentences), text])
         return text
 
     def draw(tables: Tables) -> Any:
@@ -172,10 +176,10 @@ def _accuracy(result: Classes, fits: dict[str, Questionnaire | Classifier]) -> S
         finding,
         figures=[Figure("accuracy", "Accuracy against the number of questions.", draw)],
         sheets=[sheet, *([_recovery(card)] if card else [])],
-        method=f"{options.folds} folds, with the questions chosen inside each: by forward selection for the card, "
-        f"and by their number of splits for the boosted trees. At most {MOST_PEOPLE:,} people are used. The "
-        "classes come from the same answers, so accuracy says how well a few questions stand in for all of "
-        "them, not whether the classes are true.",
+        method=f"{options.folds} folds, with the questions chosen inside each: by forward selection for the "
+        f"card, and by their number of splits for the boosted trees. At most {MOST_PEOPLE:,} people are "
+        "used. The classes come from the same answers, so accuracy says how well a few questions stand in "
+        "for all of them, not whether the classes are true.",
     )
 
 
@@ -219,7 +223,12 @@ def _network(result: Classes, fitted: Explanation) -> Section:
         fitted.queries,
         [
             Private(["people", *(f"{name}_people" for name in CLASSES)]),
-            *(Count([f"p_{name}"], f"{name}_people", "people", [("class", name)], among) for name in CLASSES),
+            *(
+                Public([f"p_{name}"])
+                if name == result.unused_class
+                else Count([f"p_{name}"], f"{name}_people", "people", [("class", name)], among)
+                for name in CLASSES
+            ),
         ],
         show={"Given": "{label}"} | {name.capitalize(): f"{{p_{name}:.0%}}" for name in CLASSES},
         order=[pl.col("kind") != "asked", pl.col("kind") == "no", -pl.col("p_high")],
@@ -250,9 +259,9 @@ def _network(result: Classes, fitted: Explanation) -> Section:
             Figure("network_queries", "The chance of each class when one deprivation is known.", chances),
         ],
         sheets=[queries, arcs],
-        method="The network links the class to the indicators that a questionnaire would ask first, and to any "
-        f"that the expert named. It has the best BIC of all networks with at most {MOST_PARENTS} parents a node "
-        "that keep to the required and forbidden arcs. A graded indicator is cut into yes and no.",
+        method="The network links the class to the indicators that a questionnaire would ask first, and to "
+        f"any that the expert named. It has the best BIC of all networks with at most {MOST_PARENTS} parents "
+        "a node that keep to the required and forbidden arcs. A graded indicator is cut into yes and no.",
     )
 
 

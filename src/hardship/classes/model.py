@@ -98,7 +98,7 @@ class Model(SavedModel):
 
     def apply(self, *sources: Any, options: ClassesScoreOptions) -> Scores:
         inputs, table = self._inputs(), as_table(sources[0], options, only_input=False)
-        using = options.using or next(iter(inputs))
+        using: str = options.using or next(iter(inputs))
         if using not in inputs:
             raise InputError(
                 f"This model was fitted without the {using}. With --using, name {listing(inputs)}."

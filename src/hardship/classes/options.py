@@ -60,7 +60,7 @@ class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Column that identifies a person or household."""
     boundaries: Annotated[tuple[float, float], BeforeValidator(_boundaries)] = Field(
         "1/3,2/3", validate_default=True
-    )  # type: ignore[assignment]
+    )
     """Where the high and the medium class end, as shares of the ranking from the poorest down."""
     draws: int = Field(10_000, ge=1, le=1_000_000)
     """Number of random weightings."""
@@ -88,7 +88,8 @@ class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     map_key: str | None = None
     """The GeoJSON property that holds the areas' names or codes; by default the one that matches most."""
     accuracy: Share = Field(0.85, gt=0, le=1)
-    """The questionnaire is the shortest that recovers this share of the classes out of fold."""
+    """The questionnaire is the shortest that recovers this share of the classes out of fold, and finds
+    that share, less 10 points, of the high class."""
     questions: int | None = Field(None, ge=1)
     """Fix the questionnaire's length instead."""
     folds: int = Field(10, ge=2, le=50)

@@ -13,6 +13,9 @@ from hardship.compute.parallel import seeded_map
 from hardship.learning.points import Moments, forward_selection, whole_points
 
 MOST_POINTS = 30
+NEVER = 10**6
+HIGH_MARGIN = 0.1
+"""How far the share of the high class that a card finds may fall short of the accuracy asked for."""
 _EVERY_LENGTH_TO = 100
 
 
@@ -20,7 +23,8 @@ def totals(answers: np.ndarray, points: np.ndarray, blank_points: np.ndarray) ->
     """The sum of whole points: degree × points with halves rounded up, or the points for a blank."""
     # The margin lets a half that single precision stores a little low round up too.
     earned = np.floor(answers * points.astype(np.float32) + np.float32(0.50001))
-    return np.where(np.isnan(answers), blank_points.astype(np.float32), earned).sum(axis=1).astype(np.int64)
+    np.copyto(earned, blank_points.astype(np.float32), where=np.isnan(answers))
+    return earned.sum(axis=1).astype(np.int64)
 
 
 @dataclass(frozen=True)
@@ -48,8 +52,11 @@ def best_cuts(total: np.ndarray, classes: np.ndarray, weights: np.ndarray) -> tu
         best = np.flatnonzero(gains == gains.max())
         return int(best[len(best) // 2])
 
-    high_from = middle_of_best(np.round(np.maximum.accumulate(first) + second, 5))
-    return middle_of_best(first[: high_from + 1]), high_from
+    # A class that nobody is in gets no totals, not even those that nobody has reached yet.
+    has_high, has_medium, has_low = below[-1] > 0
+    high_from = middle_of_best(np.round(np.maximum.accumulate(first) + second, 5)) if has_high else NEVER
+    medium_from = middle_of_best(first[: high_from + 1]) if has_low else 0
+    return medium_from if has_medium else high_from, high_from
 
 
 def _near_boundaries(sample: Sample) -> np.ndarray:
@@ -68,7 +75,7 @@ def fit_cards(sample: Sample, lengths: np.ndarray) -> Iterator[ClassCard]:
     blank = np.isnan(sample.answers)
     means = sample.weights @ np.nan_to_num(sample.answers) / np.maximum(sample.weights @ ~blank, 1e-300)
     moments = Moments.of(np.where(blank, means, sample.answers), sample.scores, _near_boundaries(sample))
-    order = np.array(forward_selection(moments, most=lengths.max()))
+    order = np.array(forward_selection(moments, most=lengths.max(), rising=True))
 
     def card(questions: np.ndarray) -> ClassCard:
         chosen = moments.take(questions)
@@ -105,6 +112,8 @@ class Questionnaire:
     """Out of fold, at each length."""
     predictions: np.ndarray
     """Out of fold, at the chosen length."""
+    reached: bool
+    """False if no length was good enough, and the best was taken."""
 
 
 def fit_questionnaire(sample: Sample, options: ClassesOptions) -> Questionnaire:
@@ -117,9 +126,14 @@ def fit_questionnaire(sample: Sample, options: ClassesOptions) -> Questionnaire:
         seeded_map(task, sample.folds, step=step, seed=options.seed, jobs=options.jobs)
     )
     accuracy = sample.accuracy(predictions)
+    # Where few are poor, a card could be accurate by calling nearly everyone low.
+    poor = sample.weights * (sample.classes == HIGH)
+    found = (predictions == HIGH) @ poor / poor.sum() if poor.any() else accuracy
+    merit = np.minimum(accuracy, found + HIGH_MARGIN)
     if options.questions:
         chosen = int(np.searchsorted(lengths, min(options.questions, most)))
     else:
-        chosen = int(np.argmax(accuracy >= min(options.accuracy, accuracy.max()) - 1e-12))
+        chosen = int(np.argmax(merit >= min(options.accuracy, merit.max()) - 1e-12))
+    reached = bool(options.questions or merit[chosen] >= options.accuracy - 1e-12)
     card = next(fit_cards(sample, lengths[[chosen]]))
-    return Questionnaire(card, sample, lengths, accuracy, predictions[chosen])
+    return Questionnaire(card, sample, lengths, accuracy, predictions[chosen], reached)

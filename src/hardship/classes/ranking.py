@@ -1,6 +1,7 @@
 """Random weightings of the indicators, and how often each person falls within each cut of the ranking."""
 
 import threading
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
@@ -12,9 +13,10 @@ from hardship.classes.kernels import count_reaching, cut_scores
 from hardship.compute.parallel import generator, worker_count
 from hardship.compute.progress import advance
 
+_STEP = "Ranking under random weights"
 _BATCH = 500
 """Draws that share a random stream, whatever the size of the file."""
-_BLOCK_CELLS = 1 << 17
+_BLOCK_CELLS = 1 << 18
 _LEAST_BLOCK, _MOST_BLOCK_CELLS = 125, 50_000_000
 _WORKING_BYTES = 1_000_000_000
 _ROUNDING = 1e-11
@@ -36,22 +38,25 @@ class Weightings:
     def batches(self) -> int:
         return -(-self.draws // _BATCH)
 
-    def batch(self, index: int) -> np.ndarray:
+    def unscaled(self, index: int) -> np.ndarray:
+        """One batch of weightings, before division by their sums, which changes no rank."""
         rng = generator(self.seed, "weightings", index)
         shape = (min(_BATCH, self.draws - index * _BATCH), self.size)
         weights = rng.random(shape, np.float32)
         # Numbers in the open interval, so that no weight is zero or infinite.
-        np.maximum(weights, np.float32(2**-25), out=weights)
+        weights[weights == 0] = 2**-25
         if not self.normalised:
-            np.log(weights, out=weights)
-        weights /= weights.sum(axis=1, keepdims=True)
+            np.negative(np.log(weights, out=weights), out=weights)
         if self.tiers is not None:
             rising = np.argsort(rng.random(shape) - self.tiers, axis=1)
             np.put_along_axis(weights, rising, np.sort(weights, axis=1), axis=1)
         return weights
 
-    def all(self) -> np.ndarray:
-        return np.vstack([self.batch(index) for index in range(self.batches)])
+    def __iter__(self) -> Iterator[np.ndarray]:
+        """The weightings, batch by batch."""
+        for index in range(self.batches):
+            weights = self.unscaled(index).astype(float)
+            yield weights / weights.sum(axis=1, keepdims=True)
 
 
 @cache
@@ -87,22 +92,24 @@ class Ranking:
         dtype = np.dtype(np.uint16 if self.weightings.draws < 2**16 else np.uint32)
         each = n * (4 * block + dtype.itemsize * len(limits) + 20)
         workers = max(1, min(worker_count(self.jobs), batches, _WORKING_BYTES // each))
+        # For few patterns, BLAS is quicker with each one's degrees side by side.
+        degrees = np.asfortranarray(self.degrees) if block >= n else self.degrees
         waiting, stopped = iter(range(batches)), threading.Event()
 
         def work(report: bool) -> np.ndarray:
             counts = np.zeros((len(limits), n), dtype)
             scores, cuts = np.empty((block, n), np.float32), np.empty((block, len(limits)), np.float32)
             for index in waiting:
-                weights = self.weightings.batch(index)
+                if report:
+                    advance(_STEP, index, batches)
+                weights = self.weightings.unscaled(index)
                 for start in range(0, len(weights), block):
                     if stopped.is_set():
                         return counts
                     some = weights[start : start + block]
-                    drawn = np.matmul(some, self.degrees, out=scores[: len(some)])
+                    drawn = np.matmul(some, degrees, out=scores[: len(some)])
                     cut_scores(drawn, self.mass, limits, self.tie_share, cuts)
                     count_reaching(drawn, cuts, counts)
-                if report:
-                    advance("Ranking under random weights", index, batches)
             return counts
 
         # Each worker adds to one table of its own: a result per task, as from `seeded_map`, would not fit.
@@ -114,5 +121,5 @@ class Ranking:
                     counts += helpers.pop().result()
             finally:
                 stopped.set()
-        advance("Ranking under random weights", batches, batches)
+        advance(_STEP, batches, batches)
         return counts

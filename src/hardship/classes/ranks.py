@@ -94,7 +94,7 @@ class Ranks:
     def _by_half_rank(self) -> np.ndarray:
         """Draws (2·size − 1, patterns) with a rank up to 1, 1.5, 2 and so on; a weighted rank is rounded."""
         limits = np.arange(2 * self.size - 2) / 2 + self.ranking.tie_share + 0.25
-        counts = self.ranking.within(limits) if len(limits) else []
+        counts = self.ranking.within(limits)
         mixed = [self._mixed(count, limit) for count, limit in zip(counts, limits, strict=True)]
         return np.array([*mixed, np.full(len(self.people.mass), self.draws)])
 
@@ -129,5 +129,5 @@ class Ranks:
         weightings = self.ranking.weightings
         if weightings.tiers is None:
             return self.ranking.degrees.mean(axis=0, dtype=float)
-        total = sum(weightings.batch(i).sum(axis=0, dtype=float) for i in range(weightings.batches))
+        total = sum(weights.sum(axis=0) for weights in weightings)
         return (np.asarray(total / self.draws, np.float32) @ self.ranking.degrees).astype(float)

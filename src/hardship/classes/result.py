@@ -12,7 +12,7 @@ from hardship.classes.explanation import Expertise, Explanation, explain
 from hardship.classes.geography import AreaMap
 from hardship.classes.groups import Grouping
 from hardship.classes.model import Model, SavedCard
-from hardship.classes.options import ClassesOptions
+from hardship.classes.options import CLASSES, ClassesOptions
 from hardship.classes.questionnaire import Questionnaire, fit_cards, fit_questionnaire
 from hardship.classes.ranks import MOST_FOR_MATRIX, Ranks
 from hardship.classes.rows import TOO_FEW_ANSWERS, class_names, probability_columns, with_ids
@@ -21,6 +21,9 @@ from hardship.errors import InputError, check_limit
 from hardship.publish import Output, Result, Usage
 
 LEAST_TO_LEARN = 30
+UNLEARNABLE = (
+    f"A questionnaire, classifier or network needs {LEAST_TO_LEARN} people, in at least two classes."
+)
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -41,10 +44,9 @@ class Classes(Result):
 
     def _per_row(self, **columns: np.ndarray) -> pl.DataFrame:
         ranks = self.ranks
-        by_pattern = pl.DataFrame(probability_columns(ranks.probabilities) | columns, nan_to_null=True)
-        return with_ids(
-            by_pattern.insert_column(0, class_names(ranks.classes))[ranks.people.pattern], self.ids
-        )
+        pattern, numbers = ranks.people.pattern, probability_columns(ranks.probabilities) | columns
+        series = (pl.Series(name, values[pattern], nan_to_null=True) for name, values in numbers.items())
+        return with_ids(pl.DataFrame([class_names(ranks.classes[pattern]), *series]), self.ids)
 
     @cached_property
     def probabilities(self) -> pl.DataFrame:
@@ -67,16 +69,20 @@ class Classes(Result):
         return with_ids(pl.DataFrame(matrix, names, orient="row").fill_nan(None), self.ids)
 
     @property
-    def unlearnable(self) -> str:
-        """Why no questionnaire, classifier or network can be fitted; empty if they can."""
-        if self.ranks.size < LEAST_TO_LEARN:
-            return f"they need at least {LEAST_TO_LEARN} people"
-        one_class = np.ptp(self.ranks.classes[self.ranks.people.mass > 0]) == 0
-        return "everyone is in one class" if one_class else ""
+    def unused_class(self) -> str | None:
+        """The one class that nobody is in, as when a large tie spans it. That says nothing of any person,
+        so its zeros need no cover from the other two classes' figures."""
+        empty = set(range(3)) - set(np.unique(self.ranks.classes[self.ranks.people.mass > 0]))
+        return CLASSES[empty.pop()] if len(empty) == 1 else None
+
+    @property
+    def is_learnable(self) -> bool:
+        classes = self.ranks.classes[self.ranks.people.mass > 0]
+        return self.ranks.size >= LEAST_TO_LEARN and bool(np.ptp(classes))
 
     def _sample(self) -> Sample:
-        if self.unlearnable:
-            raise InputError(f"No questionnaire, classifier or network can be fitted: {self.unlearnable}.")
+        if not self.is_learnable:
+            raise InputError(UNLEARNABLE)
         return Sample.of(self.ranks, self.options.folds, self.options.seed)
 
     def with_questionnaire(self) -> "Classes":

@@ -53,8 +53,9 @@ class Sample:
     def without(self, fold: int) -> "Sample":
         """The training part of a fold. Past the last fold, that is everyone."""
         kept = self.fold != fold
-        parts = (self.answers, self.scores, self.classes, self.weights, self.fold)
-        return Sample(*(part[kept] for part in parts))
+        # Column by column in memory, since a card reads a few columns.
+        answers = self.answers.T.compress(kept, axis=1).T
+        return Sample(answers, self.scores[kept], self.classes[kept], self.weights[kept], self.fold[kept])
 
     def out_of_fold(self, by_fold: list[np.ndarray]) -> np.ndarray:
         """Join each fold's predictions (lengths, its people) into one array (lengths, people)."""

@@ -10,43 +10,48 @@ from hardship.classes.charts import class_bars, shaded_map
 from hardship.classes.groups import UNKNOWN, Grouping, breakdown
 from hardship.classes.learned_sections import learned_sections
 from hardship.classes.options import CLASSES
-from hardship.classes.result import Classes
+from hardship.classes.result import UNLEARNABLE, Classes
 from hardship.classes.weighting import by_dimension
 from hardship.errors import plural
-from hardship.publish import Count, Figure, Named, Section, Sheet, Size, Tables, say
+from hardship.publish import Count, Figure, Named, Public, Section, Sheet, Size, Tables, say
 
 SURE = 0.8
 _MOST_BARS = 30
 _PARTS = ("people", "share", "se", "ci_low", "ci_high")
 
 
+_DISTRIBUTIONS = {
+    "simplex": "evenly over all possible weights",
+    "normalised": "as uniform numbers divided by their sum",
+}
+_TIES = {
+    "mid": "Equal scores share their middle rank, and whoever lacks nothing is low.",
+    "paper": "Equal scores all take the poorest of their ranks, even if they lack nothing.",
+}
+
+
+def _percent(share: float) -> str:
+    return f"{100 * share:.3g}%"
+
+
 def _method(result: Classes) -> str:
     options, people = result.options, result.ranks.people
-    first, second = (f"{100 * share:.3g}%" for share in options.boundaries)
+    first, second = map(_percent, options.boundaries)
     target = "their dimensions" if by_dimension(people, options) else "them"
-    how = {
-        "simplex": "evenly over all possible weights",
-        "normalised": "as uniform numbers divided by their sum",
-    }
-    return " ".join(
-        [
-            f"People are ranked on {plural(len(people.names), 'indicator')} under "
-            f"{plural(options.draws, 'random weighting')} of {target}, drawn {how[options.distribution]}.",
-            *(
-                [f"Weights fall in this order: {', '.join(options.priorities)}, the rest."]
-                * bool(options.priorities)
-            ),
-            f"In each ranking the poorest {first} are high and those up to {second} are medium; a person's class "
-            "is the one they fall in most often. The classes are relative: they say who is poorer, not how many "
-            "are poor.",
-            *(["Ranks and shares use the survey weights."] * bool(options.weight)),
-            "Equal scores share their middle rank, and whoever lacks nothing is low."
-            if options.ties == "mid"
-            else "Equal scores all take the poorest of their ranks, even if they lack nothing.",
-            "A blank counts as the degree expected from the person's other answers.",
-            *([f"No questionnaire or network was fitted: {result.unlearnable}."] * bool(result.unlearnable)),
-        ]
-    )
+    sentences = [
+        f"People are ranked on {plural(len(people.names), 'indicator')} under",
+        f"{plural(options.draws, 'random weighting')} of {target},",
+        f"drawn {_DISTRIBUTIONS[options.distribution]}.",
+        options.priorities and f"Weights fall in this order: {', '.join(options.priorities)}, any others.",
+        f"In each ranking the poorest {first} are high and those up to {second} are medium; a person's class "
+        "is the one they fall in most often. The classes are relative: they say who is poorer, not how many "
+        "are poor.",
+        options.weight and "Ranks and shares use the survey weights.",
+        _TIES[options.ties],
+        "A blank counts as the degree expected from the person's other answers.",
+        None if result.is_learnable else UNLEARNABLE,
+    ]
+    return " ".join(sentence for sentence in sentences if sentence)
 
 
 def _overview(result: Classes) -> Section:
@@ -64,14 +69,22 @@ def _overview(result: Classes) -> Section:
         },
         nan_to_null=True,
     )
-    is_class = [("class", pl.col("class"))]
+    is_class, is_used = [("class", pl.col("class"))], pl.col("class").ne_missing(result.unused_class)
     sheet = Sheet(
         "classes",
         "People in each class",
         data,
         [
-            Count(["people", "share"], part="people", whole=ranks.size, of=is_class),
-            Count(["sure_people", "sure_share"], "sure_people", "people", [("sure", "yes")], among=is_class),
+            Public(data.columns[1:], where=~is_used),
+            Count(["people", "share"], "people", ranks.size, is_class, where=is_used),
+            Count(
+                ["sure_people", "sure_share"],
+                "sure_people",
+                "people",
+                [("sure", "yes")],
+                is_class,
+                where=is_used,
+            ),
         ],
         show={
             "Class": "{class}",
@@ -86,11 +99,13 @@ def _overview(result: Classes) -> Section:
 
     def finding(tables: Tables) -> str:
         shares, sure = figures(tables, "share"), figures(tables, "sure_share")["high"]
-        told = [f"{name} {say(share, '.1%')}" for name, share in shares.items()]
-        text = f"By risk of poverty, the classes hold these shares of people: {', '.join(told)}."
-        if None not in shares.values():
-            text = "{high:.1%} of people are at high risk of poverty, {medium:.1%} at medium and {low:.1%} at low risk."
-            text = text.format_map(shares)
+        high, medium, low = (say(share, ".1%") for share in shares.values())
+        text = (
+            f"The high class is those who most often rank among the poorest {_percent(ranks.boundaries[0])}. "
+            f"Shares of all people: high {high}, medium {medium}, low {low}."
+        )
+        if result.unused_class and None not in shares.values():
+            text += f" Nobody is {result.unused_class}, which happens when many people have the same answers."
         if sure is not None:
             text += f" Of the high class, {sure:.0%} are in it under at least {SURE:.0%} of the weightings"
             text += "; for the others, it depends on what matters most."
@@ -113,14 +128,17 @@ def _breakdown_sheet(
     people = result.ranks.people
     classes = result.ranks.classes[people.pattern]
     among = [(pl.col("column"), pl.col("group"))]
+    columns = {c: [f"{c}_{part}" for part in _PARTS] for c in CLASSES}
     guards = [
-        Count([f"{c}_{part}" for part in _PARTS], f"{c}_people", "people", [("class", c)], among=among)
+        Public(columns[c])
+        if c == result.unused_class
+        else Count(columns[c], f"{c}_people", "people", [("class", c)], among)
         for c in CLASSES
     ]
     show = {"Breakdown": "{label}"} if len(groupings) > 1 else {}
     show |= {
         "Group" if show else groupings[0].label: "{group}",
-        "People ": "{people:,}",
+        "People in the file": "{people:,}",
         "High": "{high_share:.1%}",
     }
     show |= {"95% interval": "{high_ci_low:.1%} to {high_ci_high:.1%}"}
@@ -132,10 +150,10 @@ def _breakdown_sheet(
 def _contrast(rows: pl.DataFrame, label: str) -> str:
     known = rows.filter(pl.col("group") != UNKNOWN).drop_nulls("high_share").sort("high_share", "group")
     if known.height < 2:
-        return f"{label}: too few groups are large enough to compare."
+        return f"By {label}, too few groups are large enough to compare."
     least, most = known.row(0, named=True), known.row(-1, named=True)
     return (
-        f"{label}: the share in the high class runs from {least['high_share']:.0%} ({least['group']}) "
+        f"By {label}, the share in the high class runs from {least['high_share']:.0%} ({least['group']}) "
         f"to {most['high_share']:.0%} ({most['group']})."
     )
 
@@ -148,14 +166,15 @@ def _group_bars(sheet: str, column: str, tables: Tables) -> Any:
 
 
 def _bars_figure(name: str, sheet: str, grouping: Grouping) -> Figure:
-    caption = f"Classes by {grouping.label}. Of over {_MOST_BARS} groups, those with most in the high class are drawn."
-    caption = caption if len(grouping.names) > _MOST_BARS else f"Classes by {grouping.label}."
+    caption = f"Classes by {grouping.label}."
+    if len(grouping.names) > _MOST_BARS:
+        caption += f" Only the {_MOST_BARS} groups with the largest share in the high class are drawn."
     return Figure(name, caption, partial(_group_bars, sheet, grouping.column))
 
 
 _BREAKDOWN_METHOD = (
-    "Everyone is ranked together, so a group's share in the high class can be compared with the overall share. "
-    "Intervals allow for the sample design and take each person's class as given."
+    "Everyone is ranked together, so a group's share in the high class can be compared with the overall "
+    "share. Intervals allow for the sample design and take each person's class as given."
 )
 
 
@@ -179,9 +198,8 @@ def _areas(result: Classes, area: Grouping) -> Section:
         group = {area.names[index]: index for index in outlines.matched}
         lost = sheets[0].data.filter(~pl.col("group").is_in(list(group)))
         title, named = "Areas in the file that are not on the map", Named(lost["people"])
-        sheets.append(
-            Sheet("unmatched_areas", title, lost.select("group"), [named], show={"Area": "{group}"})
-        )
+        if lost.height:
+            sheets.append(Sheet("unmatched_areas", title, lost[["group"]], [named], show={"Area": "{group}"}))
 
         def draw(tables: Tables) -> Any:
             shares = tables["areas"].select("group", "high_share").drop_nulls().iter_rows()
@@ -193,7 +211,7 @@ def _areas(result: Classes, area: Grouping) -> Section:
         method += f" Areas are matched to the map on its property {outlines.key!r}."
 
     def finding(tables: Tables) -> str:
-        lost = tables["unmatched_areas"].height if outlines else 0
+        lost = tables["unmatched_areas"].height if "unmatched_areas" in tables else 0
         return _contrast(tables["areas"], area.label) + f" Not on the map: {plural(lost, 'area')}." * bool(
             lost
         )

@@ -50,13 +50,19 @@ class Moments:
 
 
 def forward_selection(
-    moments: Moments, questions: np.ndarray | None = None, most: int | None = None, *, cost: float = 0.0
+    moments: Moments,
+    questions: np.ndarray | None = None,
+    most: int | None = None,
+    *,
+    cost: float = 0.0,
+    rising: bool = False,
 ) -> list[int]:
     """Questions in the order in which they add most explained variance, given those before them.
 
     `questions` (k,) numbers the question of each feature, where one question has several (the levels of
     a category, say). Each feature costs `cost` in variance, so that many levels do not win by chance:
-    twice the target's variance over the sample size is Akaike's price.
+    twice the target's variance over the sample size is Akaike's price. With `rising`, a question of one
+    feature gains nothing unless its slope would be positive.
     """
     k = len(moments.cross)
     questions = np.arange(k) if questions is None else questions
@@ -66,7 +72,9 @@ def forward_selection(
     order: list[int] = []
     while open_ and len(order) < (k if most is None else most):
         variance = np.diag(gram)
-        alone = np.where(variance > floor, cross**2 / np.maximum(variance, floor), 0.0)
+        alone = np.where(
+            (variance > floor) & ((cross > 0) | (not rising)), cross**2 / np.maximum(variance, floor), 0.0
+        )
         gains = {}
         for question, columns in open_.items():
             live = columns[variance[columns] > floor[columns]] if len(columns) > 1 else columns

@@ -80,7 +80,7 @@ function drawMap() {
   const high = data.map.shapes.map(([, area]) => area !== null && data.people[start + area] ? shares(start + area)[0] : null);
   const top = high.reduce((most, share) => Math.max(most, share ?? 0), 0.01);
   byId("map-top").textContent = percent(top);
-  [...byId("map").children].forEach((path, index) => {
+  byId("map").querySelectorAll("path").forEach((path, index) => {
     const [name, area] = data.map.shapes[index];
     path.setAttribute("fill", high[index] === null ? data.noFigure : shade(high[index] / top));
     path.firstChild.textContent = high[index] === null ? `${name}: nobody in the file`
@@ -124,6 +124,7 @@ data.groupings.forEach(({ label }, index) => add(byId("grouping"), "option", { v
 byId("grouping").value = Math.min(1, data.groupings.length - 1);
 if (data.map) {
   data.map.shapes.forEach(([, , outline]) => add(add(byId("map"), "path", { d: outline }), "title"));
+  data.map.captions.forEach(([name, x, y]) => add(byId("map"), "text", { x, y }, name));
   byId("not-on-map").textContent = data.map.notOnMap.map(([name, n]) => `${name} (${whole(n)})`).join(", ") || "none";
   byId("not-in-file").textContent = data.map.notInFile.join(", ") || "none";
 }

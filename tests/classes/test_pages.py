@@ -1,0 +1,88 @@
+import numpy as np
+import polars as pl
+import pytest
+from scipy.spatial.distance import pdist
+
+from hardship import rank_classes
+from hardship.classes.charts import CLASS_COLOURS
+from hardship.classes.embedding import coordinates
+from hardship.classes.options import CLASSES
+
+DOCKS = "</script><b>Docks"
+
+
+def shown(page):
+    totals = [int(page.inner_text(f"#count-{name}").replace(",", "")) for name in CLASSES]
+    rows = [row.split("\t") for row in page.locator("#groups tr").all_inner_texts()]
+    return totals, {row[0]: [*map(int, row[2:5]), row[5]] for row in rows}
+
+
+def counted(frame, rows, column):
+    frame = frame.with_columns(rows["class"])
+    groups = frame.group_by(column).agg(
+        *((pl.col("class") == name).sum().alias(name) for name in CLASSES),
+        share=pl.col("w").filter(pl.col("class") == "high").sum() / pl.col("w").sum(),
+    )
+    totals = [groups[name].sum() for name in CLASSES]
+    return totals, {row[0]: [*row[1:4], f"{row[4]:.1%}"] for row in groups.iter_rows()}
+
+
+def test_a_slider_redraws_everything_as_a_new_run_would(town, saved, open_page):
+    (frame, options), (result, folder) = town, saved
+    page = open_page(folder / "private" / "dashboard.html")
+    start = shown(page)
+    assert start == counted(frame, result.rows, "education")
+    red_dots = page.locator(f"#points circle[fill='{CLASS_COLOURS[0]}']")
+    dots_before = red_dots.count()
+
+    page.locator("#high").fill("11")
+    page.locator("#high").press("ArrowLeft")
+    moved = rank_classes(frame, **options, boundaries="10%,2/3").rows
+    assert shown(page) == counted(frame, moved, "education") != start
+    assert 0 < red_dots.count() < dots_before / 2
+    *_, share = counted(frame, moved, "district")[1]["Market"]
+    assert any(
+        title.startswith(f"Market: {share}") for title in page.locator("#map title").all_text_contents()
+    )
+
+    page.locator("#medium").fill("5")
+    page.select_option("#grouping", label="district")
+    assert page.inner_text("#option") == "--boundaries 0.04,0.05"
+    assert shown(page) == counted(frame, rank_classes(frame, **options, boundaries="4%,5%").rows, "district")
+
+    page.click("#reset")
+    assert shown(page)[0] == start[0]
+    assert page.inner_text("#not-on-map").startswith(DOCKS)
+    assert page.inner_text("#not-in-file") == "Harbour"
+
+
+def test_the_report_has_the_map_and_nothing_about_one_person(saved, open_page):
+    page = open_page(saved[1] / "share" / "report.html")
+    assert DOCKS in page.inner_text("table:has(caption:text('not on the map'))")
+    assert page.locator("figure:has-text('A grey area') .mark-shape path").count() == 12
+    assert page.locator("script").count() == 0
+    assert not any(b"P0001" in file.read_bytes() for file in (saved[1] / "share").rglob("*.*"))
+    assert "Points go to" in open_page(saved[1] / "share" / "card.html").inner_text("body")
+
+
+def test_group_errors_match_svy(town):
+    svy = pytest.importorskip("svy")
+    frame = town[0].with_columns(stratum=pl.int_range(pl.len()) % 4, psu=pl.int_range(pl.len()) % 24)
+    result = rank_classes(frame, **town[1], strata="stratum", psu="psu")
+    frame = frame.with_columns(high=(result.probabilities["class"] == "high").cast(pl.Float64))
+    sample = svy.Sample(frame, svy.Design(stratum="stratum", psu="psu", wgt="w"))
+    theirs = sample.estimation.mean("high", by="education").to_polars().sort("education")
+    ours = result.tables["groups"].filter(column="education").sort("group")
+    assert ours["high_share", "high_se"].to_numpy() == pytest.approx(theirs["est", "se"].to_numpy())
+
+
+def test_bands_start_at_their_edges(town, saved):
+    age, bands = town[0]["age"], saved[0].tables["groups"].filter(column="age")
+    expected = {"under 70": age < 70, "70 to 79": age.is_between(70, 79), "80 or more": age >= 80}
+    assert bands["group", "people"].rows() == [(name, inside.sum()) for name, inside in expected.items()]
+
+
+def test_the_embedding_keeps_the_distances_between_rows_of_scores(saved):
+    ranking, patterns = saved[0].ranks.ranking, np.arange(0, 400, 10)
+    scores = ranking.degrees[:, patterns].T @ np.vstack(list(ranking.weightings)).T
+    assert pdist(coordinates(ranking, patterns)) == pytest.approx(pdist(scores))
