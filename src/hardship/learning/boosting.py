@@ -5,7 +5,9 @@ folds side by side with `seeded_map`.
 """
 
 import json
+from collections.abc import Iterator
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -57,6 +59,23 @@ class Trees(BaseModel):
         return scores
 
 
+def _start(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None,
+    classes: int,
+    seed: int,
+    settings: dict[str, Any],
+) -> tuple[dict[str, Any], "xgboost.DMatrix"]:
+    import xgboost
+
+    objective: dict[str, Any] = {"objective": "binary:logistic" if classes else "reg:squarederror"}
+    if classes > 2:
+        objective = {"objective": "multi:softprob", "num_class": classes}
+    rows = xgboost.QuantileDMatrix(x, y, weight=weights, nthread=1, max_bin=settings.get("max_bin", 256))
+    return objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings, rows
+
+
 def fit_trees(
     x: np.ndarray,
     y: np.ndarray,
@@ -74,9 +93,29 @@ def fit_trees(
     """
     import xgboost
 
-    objective: dict[str, Any] = {"objective": "binary:logistic" if classes else "reg:squarederror"}
-    if classes > 2:
-        objective = {"objective": "multi:softprob", "num_class": classes}
-    settings = objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings
-    rows = xgboost.QuantileDMatrix(x, y, weight=weights, nthread=1, max_bin=settings.get("max_bin", 256))
-    return Trees(ensemble=xgboost.train(settings, rows, rounds).save_raw("json").decode())
+    trained = xgboost.train(*_start(x, y, weights, classes, seed, settings), rounds)
+    return Trees(ensemble=trained.save_raw("json").decode())
+
+
+def grow_trees(
+    x: np.ndarray,
+    y: np.ndarray,
+    weights: np.ndarray | None = None,
+    *,
+    classes: int,
+    watched: np.ndarray,
+    stride: int,
+    seed: int = 0,
+    **settings: Any,
+) -> Iterator[np.ndarray]:
+    """Boost as `fit_trees` does, without end, and yield the margins of `watched` every `stride` rounds."""
+    import xgboost
+
+    # The random stream belongs to the thread, so ensembles that take turns on it must each reseed it.
+    settings, rows = _start(x, y, weights, classes, seed, settings | {"seed_per_iteration": True})
+    held = xgboost.DMatrix(watched, nthread=1)
+    booster = xgboost.Booster(settings, [rows, held])
+    for done in count(1):
+        booster.update(rows, done - 1)
+        if done % stride == 0:
+            yield booster.predict(held, output_margin=True).astype(float)

@@ -1,0 +1,78 @@
+"""What each feature looked like in training, and whether new rows still look like that."""
+
+from typing import Self
+
+import numpy as np
+from pydantic import model_validator
+from scipy import special
+
+from hardship.learning.encoding import recode
+from hardship.learning.features import Feature, Kind
+from hardship.risk.stored import Stored
+
+NOTABLE = 0.1
+"""The population stability index from which a shift is worth a look."""
+_FALSE_ALARMS = 0.01
+_MOST_BINS = 20
+_SAMPLE = 200_000
+
+
+class Profile(Stored):
+    name: str
+    label: str
+    kind: Kind
+    levels: list[str]
+    edges: list[float]
+    """For a number, where each bin ends; for a category, the codes that have a bin of their own."""
+    counts: list[int]
+    """Unweighted training rows per bin; then the rest, then the gaps."""
+
+    @model_validator(mode="after")
+    def _is_whole(self) -> Self:
+        if len(self.counts) != len(self.edges) + 2 or min(self.counts) < 0:
+            raise ValueError("its bins do not fit their counts")
+        if self.edges != sorted(self.edges):
+            raise ValueError("its bins are out of order")
+        return self
+
+    @classmethod
+    def learn(cls, feature: Feature, values: np.ndarray) -> Self:
+        values = values[:: -(-len(values) // _SAMPLE)]
+        seen = np.sort(values[~np.isnan(values)])
+        if feature.kind == "category":
+            edges = np.sort(np.argsort(-np.bincount(seen.astype(np.intp)), kind="stable")[:_MOST_BINS])
+        else:
+            # The outer bins show values beyond the training range, such as a code that was not declared.
+            edges = seen[np.arange(1, 11) * (len(seen) - 1) // 10] if len(seen) else seen
+            edges = np.unique(np.append(edges, [*np.nextafter(seen[:1], -np.inf), *seen[:1]]))
+        known = {"name": feature.name, "label": feature.label, "kind": feature.kind, "edges": edges.tolist()}
+        bare = cls.model_validate(known | {"levels": feature.values, "counts": [0] * (len(edges) + 2)})
+        return bare.model_copy(update={"counts": bare.tally(values).tolist()})
+
+    def tally(self, values: np.ndarray) -> np.ndarray:
+        edges = np.array(self.edges, np.float32)
+        bins = np.searchsorted(edges, values)
+        if self.kind == "category":
+            bins[np.append(edges, -2)[bins] != values] = len(edges)
+        bins[np.isnan(values)] = len(edges) + 1
+        return np.bincount(bins, minlength=len(edges) + 2)
+
+    def aligned(self, feature: Feature, values: np.ndarray) -> np.ndarray:
+        """New values under the training codes; −1 is a category never seen."""
+        return recode(feature, values, self.levels, -1) if self.kind == "category" else values
+
+    def shift(self, values: np.ndarray, features: int) -> tuple[float, bool]:
+        """The population stability index, and whether it is both notable and beyond chance.
+
+        Chance is judged by a chi-square test, corrected for the number of `features`.
+        """
+        counts = np.array([self.counts, self.tally(values)], float)
+        counts = counts[:, counts.any(0)]
+        if counts.shape[1] < 2 or not counts.any(1).all():
+            return 0.0, False
+        sizes, pooled = counts.sum(1)[:, None], counts.sum(0) / counts.sum()
+        old, new = (counts + pooled) / (sizes + 1)
+        index = float((new - old) @ np.log(new / old))
+        statistic = 2 * special.xlogy(counts, counts / (sizes * pooled)).sum()
+        chance = special.chdtrc(counts.shape[1] - 1, max(statistic, 0))
+        return index, bool(index >= NOTABLE and chance < _FALSE_ALARMS / features)

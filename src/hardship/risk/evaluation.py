@@ -1,0 +1,229 @@
+"""How good the held-out predictions are, whom they reach, and whom they fail, with design-based errors."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from hardship.compute.parallel import generator
+from hardship.learning import scores
+from hardship.risk.options import RiskOptions
+from hardship.risk.validation import CARD, MEAN, MODEL, Fitted
+from hardship.survey.design import Design
+from hardship.survey.domains import Domains
+from hardship.survey.variance import critical_value
+
+Row = dict[str, Any]
+_BANDS = 10
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """One entry per group."""
+
+    estimate: np.ndarray
+    se: np.ndarray
+    size: np.ndarray
+    """Kish's effective number of rows in the denominator."""
+    critical: float
+
+    def columns(self, name: str, index: int = 0, *, share: bool = False) -> Row:
+        """The estimate with its 95% interval. A share gets Wilson's at the design's effective size, which
+        keeps a width at 0 and 1."""
+        estimate, se, t = self.estimate[index], self.se[index], self.critical
+        low, high = estimate - t * se, estimate + t * se
+        if share and np.isfinite(estimate + se):
+            n = min(estimate * (1 - estimate) / se**2, self.size[index]) if se > 1e-12 else self.size[index]
+            half = t * np.sqrt(max(estimate * (1 - estimate), 0) / n + (t / n) ** 2 / 4)
+            low, high = np.clip((estimate + t**2 / n / 2 + np.array([-half, half])) / (1 + t**2 / n), 0, 1)
+        return {name: float(estimate), f"{name}_low": float(low), f"{name}_high": float(high)}
+
+
+@dataclass(frozen=True)
+class Grouping:
+    """The judged rows in groups, as domains of the whole design."""
+
+    design: Design
+    rows: np.ndarray
+    group: np.ndarray
+    count: int
+
+    @cached_property
+    def _domains(self) -> Domains:
+        group = np.full(len(self.design), self.count)
+        group[self.rows] = self.group
+        return Domains(self.design, group, self.count + 1, np.zeros(len(group), np.intp), 1)
+
+    def total(self, values: np.ndarray | None = None) -> np.ndarray:
+        return np.bincount(self.group, values, self.count)
+
+    def ratio(self, top: np.ndarray, bottom: np.ndarray | float = 1.0) -> Ratio:
+        """Σ mass·top / Σ mass·bottom in each group, with its linearised error."""
+        mass, domains = self.design.mass[self.rows], self._domains
+        under = self.total(mass * bottom)
+        under = np.where(under > 0, under, np.nan)
+        estimate = self.total(mass * top) / under
+        influence = np.zeros((len(self.design), 1))
+        influence[self.rows, 0] = np.nan_to_num((top - estimate[self.group] * bottom) / under[self.group])
+        variance = domains.covariances(domains.cell_totals(influence))[0, :-1, 0]
+        size = under**2 / np.maximum(self.total((mass * bottom) ** 2), 1e-300)
+        critical = critical_value(self.design.degrees_of_freedom)
+        return Ratio(estimate, np.sqrt(np.maximum(variance, 0)), size, critical)
+
+
+def class_scores(truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray) -> Iterator[Row]:
+    """Precision, recall and F1 for no, for yes, and averaged by the classes' sizes."""
+    cells = np.bincount(2 * truth + flagged, minlength=4)
+    # These scores give away all four cells, unless every row gets the same answer.
+    smallest = cells.min() if 0 < flagged.sum() < len(flagged) else min(truth.sum(), (~truth).sum())
+    both = [scores.classification(truth == side, flagged == side, mass) for side in (False, True)]
+    table = np.nan_to_num([[found.precision, found.recall, found.f1] for found in both])
+    average = np.average(table, 0, [mass[~truth].sum(), mass[truth].sum()])
+    for name, (precision, recall, f1) in zip(("no", "yes", "average"), [*table, average], strict=True):
+        counts = {"rows": len(truth), "smallest_cell": int(smallest)}
+        yield {"class": name, "precision": precision, "recall": recall, "f1": f1} | counts
+
+
+class Evaluation:
+    """One target's judged rows. Each method yields rows of a table; `n_…` columns count unweighted rows."""
+
+    def __init__(self, fitted: Fitted, design: Design, options: RiskOptions) -> None:
+        self.fitted, self.options, self.target = fitted, options, fitted.target
+        data = fitted.data.take(fitted.judged)
+        self.rows, self.y, self.mass = data.rows, data.y, data.mass
+        self.predicted = {name: values[fitted.judged] for name, values in fitted.held_out.items()}
+        self.everyone = Grouping(design, self.rows, np.zeros(len(data), np.intp), 1)
+        self.need = self._in_need()
+        self.evidence = int(min(self.need.sum(), (~self.need).sum())) if self.target.binary else len(data)
+
+    def _in_need(self) -> np.ndarray:
+        """The cases, or for a number the worst values: as near the asked share as ties allow."""
+        if self.target.binary:
+            return self.y == (self.target.sign > 0)
+        _, place = np.unique(-self.target.sign * self.y, return_inverse=True)
+        shares = np.cumsum(np.bincount(place, self.mass))[:-1] / self.mass.sum()
+        return place <= (np.abs(shares - self.options.need).argmin() if len(shares) else -1)
+
+    def grouped(self, group: np.ndarray, count: int) -> Grouping:
+        return replace(self.everyone, group=group.astype(np.intp), count=count)
+
+    @cached_property
+    def _ranks(self) -> dict[str, np.ndarray]:
+        """Per model and row, the share of the population that is ahead of it. A lottery settles ties."""
+        luck, ranks = generator(self.options.seed, "ties").random(len(self.y)), {}
+        for name in (MODEL, CARD):
+            order = np.lexsort((luck, -self.target.sign * self.predicted[name]))
+            ranks[name] = np.empty(len(order))
+            ranks[name][order] = (np.cumsum(self.mass[order]) - self.mass[order] / 2) / self.mass.sum()
+        return {name: rank.round(12) for name, rank in ranks.items()}
+
+    def selected(self, budget: float, model: str = MODEL) -> np.ndarray:
+        return self._ranks[model] < budget
+
+    def _auc(self, predicted: np.ndarray) -> Row:
+        """DeLong's placements give the influence of each row."""
+        place = np.unique(self.target.sign * predicted, return_inverse=True)[1]
+        cases, others = (np.bincount(place, self.mass * side) for side in (self.need, ~self.need))
+        if not (cases.sum() and others.sum()):
+            return dict.fromkeys(("auc", "auc_low", "auc_high"), np.nan)
+        share = cases.sum() / self.mass.sum()
+        beaten = ((np.cumsum(others) - others / 2) / others.sum())[place]
+        beating = (1 - (np.cumsum(cases) - cases / 2) / cases.sum())[place]
+        auc = scores.mean(beaten, self.mass * self.need)
+        found = self.everyone.ratio(
+            np.where(self.need, (beaten - auc) / share, (beating - auc) / (1 - share))
+        )
+        inside = float(np.clip(auc, 1e-9, 1 - 1e-9))
+        margin = found.critical * found.se[0] / (inside * (1 - inside))
+        low, high = special.expit(special.logit(inside) + np.array([-margin, margin]))
+        return {"auc": auc, "auc_low": min(low, auc), "auc_high": max(high, auc)}
+
+    def accuracy(self) -> Iterator[Row]:
+        errors = {name: (self.y - predicted) ** 2 for name, predicted in self.predicted.items()}
+        for name in dict.fromkeys([MODEL, CARD, MEAN, *errors]):
+            # Each fold has its own mean, and pooling those would rank the rows by nothing but their fold.
+            ranking = np.zeros(len(self.y)) if name == MEAN else self.predicted[name]
+            yield (
+                {"model": name, "rows": len(self.y), "mse": scores.mean(errors[name], self.mass)}
+                | self.everyone.ratio(errors[MEAN] - errors[name], errors[MEAN]).columns("skill")
+                | self._auc(ranking)
+                | self.everyone.ratio(errors[MODEL] - errors[name], errors[MEAN]).columns("gain")
+                | {"n_basis": self.evidence}
+            )
+
+    def classes(self) -> Iterator[Row]:
+        for name in (MODEL, CARD, MEAN) if self.target.binary else ():
+            for row in class_scores(self.y == 1, self.predicted[name] >= self.options.threshold, self.mass):
+                yield {"model": name} | row
+
+    def _bands(self, predicted: np.ndarray) -> np.ndarray:
+        """Tenths by prediction, joined from the low end until each is large enough to be published."""
+        least = self.options.min_households
+        tenth = np.searchsorted(np.quantile(predicted, np.arange(1, _BANDS) / _BANDS), predicted, "right")
+        sides = (self.y == 1, self.y == 0) if self.target.binary else (np.ones(len(tenth)),)
+        counts = np.array([np.bincount(tenth, side, _BANDS) for side in sides])
+        band, start = np.zeros(_BANDS, np.intp), 0
+        for end in range(1, _BANDS):
+            if min(counts[:, start:end].sum(1).min(), counts[:, end:].sum(1).min()) >= least:
+                band[end:], start = band[end] + 1, end
+        return band[tenth]
+
+    def calibration(self) -> Iterator[Row]:
+        for name in (MODEL, CARD):
+            band = self._bands(self.predicted[name])
+            groups = self.grouped(band, band.max() + 1)
+            observed, predicted = groups.ratio(self.y), groups.ratio(self.predicted[name])
+            for index, (rows, cases) in enumerate(
+                zip(groups.total(), groups.total(self.y == 1), strict=True)
+            ):
+                yield (
+                    {
+                        "model": name,
+                        "band": index + 1,
+                        "rows": int(rows),
+                        "predicted": predicted.estimate[index],
+                    }
+                    | observed.columns("observed", index, share=self.target.binary)
+                    | {"n_yes": int(cases), "n_top_two": self._top_two(band == index)}
+                )
+
+    def _top_two(self, members: np.ndarray) -> float:
+        """A numeric target may be money, whose mean the two largest amounts must not dominate."""
+        amounts = np.sort(np.abs(self.y[members]))
+        return scores.ratio(amounts[-2:].sum(), amounts.sum()) if amounts.any() else 0.0
+
+    def targeting(self) -> Iterator[Row]:
+        need = self.need
+        for name in (MODEL, CARD):
+            for budget in sorted({*self.options.budgets, self.options.budget}):
+                chosen = self.selected(budget, name)
+                hits = chosen & need
+                yield (
+                    {"model": name, "budget": budget, "selected": int(chosen.sum())}
+                    | {"reached": int(hits.sum()), "missed": int((need & ~chosen).sum())}
+                    | self.everyone.ratio(hits, need).columns("reach", share=True)
+                    | self.everyone.ratio(hits, chosen).columns("precision", share=True)
+                    | {"n_need": int(need.sum()), "n_rows": len(need)}
+                )
+
+    def fairness(self, groups: Grouping, labels: list[str], budget: float) -> Iterator[Row]:
+        need, chosen, predicted = self.need, self.selected(budget), self.predicted[MODEL]
+        rates = {
+            "selection": groups.ratio(chosen),
+            "miss": groups.ratio(need & ~chosen, need),
+            "false_alarm": groups.ratio(chosen & ~need, ~need),
+        }
+        observed, gap = groups.ratio(self.y).estimate, groups.ratio(predicted - self.y)
+        sets = {"n_need": need, "n_selected": chosen, "n_reached": need & chosen, "n_yes": self.y == 1}
+        counts = {name: groups.total(members) for name, members in sets.items()}
+        for index, rows in enumerate(groups.total()):
+            if rows:
+                row: Row = {"group": labels[index], "budget": budget, "rows": int(rows)}
+                for name, rate in rates.items():
+                    row |= rate.columns(name, index, share=True)
+                row |= {"predicted": observed[index] + gap.estimate[index], "observed": observed[index]}
+                row |= gap.columns("excess", index) | {name: int(n[index]) for name, n in counts.items()}
+                yield row | {"n_top_two": self._top_two(groups.group == index)}

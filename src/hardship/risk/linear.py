@@ -1,0 +1,101 @@
+"""The elastic net, by proximal Newton steps on the terms that matter."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from hardship.risk.kernels import descend
+from hardship.risk.terms import Basis, blocks
+from hardship.risk.training import Link, Training
+
+PENALTIES = 4 * 0.6 ** np.arange(14)
+"""The lasso penalty, in units of a noise term's standard error."""
+_KEPT_CELLS = 40_000_000
+_CURVATURE_ROWS = 30_000
+
+
+@dataclass(frozen=True)
+class Line:
+    intercept: float
+    slopes: np.ndarray
+
+
+class ElasticNet:
+    """Minimises Σ share·deviance/2 + λ·Σ|b| + ½·ridge·λ·Σb², where b is a slope times its term's spread."""
+
+    def __init__(self, basis: Basis, data: Training, link: Link) -> None:
+        self.basis, self.data, self.link = basis, data, link
+        self.empty = Line(link.margin_at(data.mean), np.zeros(len(basis.terms)))
+        # A large table is streamed: its curvature comes from a sample, its gradient from every row.
+        self.stride = 1
+        if len(data) * len(basis.terms) > _KEPT_CELLS:
+            self.stride = -(-len(data) // _CURVATURE_ROWS)
+        self.kept = basis.terms.matrix(data.values, data.rows[:: self.stride].copy())
+
+    def _matrices(self) -> Iterator[tuple[slice, np.ndarray]]:
+        if self.stride == 1:
+            yield slice(None), self.kept
+            return
+        for block in blocks(len(self.data), len(self.kept)):
+            yield block, self.basis.terms.matrix(self.data.values, self.data.rows[block])
+
+    def _evaluate(self, line: Line) -> tuple[float, np.ndarray, np.ndarray]:
+        """The loss, its downhill gradient, and the fitted means."""
+        data, slopes = self.data, line.slopes.astype(np.float32)
+        loss, gradient, fitted = 0.0, np.zeros(len(slopes)), np.empty(len(data))
+        for block, matrix in self._matrices():
+            margin = line.intercept + (slopes @ matrix).astype(float)
+            fitted[block] = self.link.mean_at(margin)
+            loss += data.shares[block] @ self.link.deviance(data.y[block], margin)
+            gradient += matrix @ (data.shares[block] * (data.y[block] - fitted[block])).astype(np.float32)
+        return loss, gradient, fitted
+
+    def _curvature(self, active: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """The Hessian with the intercept profiled out, the terms' means under it, and the intercept's own."""
+        weights = self.data.shares * self.link.curvature(fitted)
+        total, sampled = weights.sum(), weights[:: self.stride]
+        root = np.sqrt(sampled * total / sampled.sum()).astype(np.float32)
+        rooted = self.kept[active]
+        rooted *= root
+        means = rooted @ root / np.float32(total)
+        hessian = rooted @ rooted.T - np.outer(means, means * np.float32(total))
+        # A term that the sample barely shows may be one of `stride` rows like it.
+        doubt = (self.stride - 1) * total / len(self.data) + 1e-7 * total
+        hessian[np.diag_indices_from(hessian)] += doubt
+        return hessian, means, total
+
+    def fit(self, penalty: float, ridge: float, start: Line, precision: float = 1e-4) -> Line:
+        """Step from `start` until a step gains less than `precision` of the empty model's loss."""
+        data, dispersion = self.data, self.link.dispersion(self.data)
+        level = penalty * np.sqrt(max(data.variance, 1e-12) / data.size)
+        lasso = level * self.basis.spread
+        squares = level * ridge * np.sqrt(dispersion) * self.basis.spread**2
+        scale = dispersion * (min(1.0, 4 * data.mean, 4 - 4 * data.mean) if self.link.logistic else 1)
+
+        def cost(line: Line) -> float:
+            return float(lasso @ np.abs(line.slopes) + squares @ line.slopes**2 / 2)
+
+        line = start
+        loss, gradient, fitted = self._evaluate(line)
+        for _ in range(25):
+            active = np.flatnonzero((line.slopes != 0) | (np.abs(gradient) > lasso))
+            hessian, means, total = self._curvature(active, fitted)
+            left = data.shares @ (data.y - fitted)
+            moved, pull = line.slopes[active], (gradient[active] - means * left).astype(np.float32)
+            descend(hessian, pull, moved, lasso[active], squares[active], 1e-2 * precision * scale)
+            step = np.zeros(len(lasso))
+            step[active] = moved - line.slopes[active]
+            shift, before = left / total - means @ step[active], loss + cost(line)
+            for length in 0.5 ** np.arange(12):
+                trial = Line(line.intercept + length * shift, line.slopes + length * step)
+                loss, gradient, fitted = self._evaluate(trial)
+                if (gain := before - loss - cost(trial)) > -1e-7 * scale:
+                    break
+            else:
+                break
+            line = trial
+            # Newton's method converges quadratically, so what is left is far less than the last gain.
+            if gain < 20 * precision * scale and length == 1:
+                break
+        return line

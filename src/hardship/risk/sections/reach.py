@@ -1,0 +1,225 @@
+"""Whom a budget reaches, and whether the model fails some groups more than others."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from hardship.publish import Count, Estimate, Private, Public, Section, Sheet, Size, Tables
+from hardship.publish.charts import bars, lines
+from hardship.publish.guards import Condition, Guard
+from hardship.risk.evaluation import Evaluation, Row
+from hardship.risk.sections.shared import (
+    JUDGED,
+    MOST_ROWS,
+    TARGET,
+    evidence_columns,
+    figure_each,
+    in_need,
+    interval,
+    outcome_column,
+    outcome_guards,
+    quoted,
+    sentence_each,
+    targets,
+    with_interval,
+)
+from hardship.risk.targets import Target
+from hardship.risk.validation import CARD, MODEL
+
+if TYPE_CHECKING:
+    from hardship.risk.result import Risk
+
+_RATES = {"selection": "Selected", "miss": "In need, but missed", "false_alarm": "Not in need, but selected"}
+_MOST_DRAWN = 40
+
+
+def need_in_words(result: "Risk", target: Target) -> str:
+    if target.binary:
+        return f"{'yes' if target.sign > 0 else 'no'} on “{target.label}”"
+    return f"about the {'highest' if target.sign > 0 else 'lowest'} {result.options.need:.0%} on “{target.label}”"
+
+
+def _percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
+
+
+def _reach_sentence(result: "Risk", data: pl.DataFrame, target: Target) -> str:
+    data = data.drop_nulls(["reach", "precision"]).sort((pl.col("budget") - result.options.budget).abs())
+    if (own := data.filter(model=MODEL)).is_empty():
+        return ""
+    row = own.row(0, named=True)
+    card = data.filter(model=CARD, budget=row["budget"])["reach"]
+    return (
+        f"Offering support to the {_percent(row['budget'])} at highest risk reaches {row['reach']:.0%} of those in "
+        f"need ({need_in_words(result, target)}) and misses {1 - row['reach']:.0%}"
+        f"{f'; the points card reaches {card[0]:.0%}' if len(card) else ''}. "
+        f"Of those offered it, {row['precision']:.0%} are in need."
+    )
+
+
+def _reach_chart(data: pl.DataFrame, _: Target) -> Any:
+    titles = "Budget: share of all households offered support", "Share of those in need who are reached"
+    options: dict[str, Any] = {"x_format": ".0%", "y_format": ".0%", "series": "model", "diagonal": True}
+    return lines(data, "budget", "reach", *titles, low="reach_low", high="reach_high", **options)
+
+
+def _top(model: str | pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    return pl.format("top of {} by {}", TARGET, model), pl.col("budget")
+
+
+def targeting(result: "Risk") -> Section:
+    data, need, top = result.stacked(Evaluation.targeting), in_need(result), _top(pl.col("model"))
+    reach = ["reached", "missed", *with_interval("reach")]
+    sheet = Sheet(
+        "targeting",
+        "Whom each budget reaches and misses",
+        data,
+        [
+            Public(["budget"]),
+            Count(["selected"], part="selected", whole="n_rows", of=[top], among=[JUDGED], nested=True),
+            Count(reach, part="reached", whole="n_need", of=[top], among=[JUDGED, need], nested=True),
+            Count(
+                with_interval("precision"), part="reached", whole="selected", of=[need], among=[JUDGED, top]
+            ),
+            Private(evidence_columns(data)),
+        ],
+        show=outcome_column(result)
+        | {
+            "Budget": "{budget:.1%}",
+            "Selected": "{selected:,}",
+            "Reached": "{reached:,}",
+            "Missed": "{missed:,}",
+        }
+        | {
+            "Share of those in need reached": interval("reach"),
+            "Share of selected in need": interval("precision"),
+        },
+        shown_rows=pl.col("model") == MODEL,
+        most_rows=MOST_ROWS,
+    )
+    sentence = partial(_reach_sentence, result)
+    caption = "who is reached at each budget, with 95% intervals. The dashed line is a lottery."
+    return Section(
+        "Whom would a budget reach, and whom would it miss?",
+        sentence_each(targets(result), "targeting", sentence, "Too few households are left to say."),
+        figures=figure_each(targets(result), "targeting", caption, _reach_chart),
+        sheets=[sheet],
+        method="Held-out rows are ranked by their prediction, and a lottery settles ties. "
+        + ("Budgets and shares are weighted; the numbers count rows. " if result.options.weight else "")
+        + "Where a low value is the hardship, name the outcome under --low-is-worse.",
+    )
+
+
+def by_group(result: "Risk", budget: float | None = None) -> pl.DataFrame:
+    def rows(judged: Evaluation) -> Iterator[Row]:
+        for audit in result.audits:
+            groups = judged.grouped(audit.codes[judged.rows], len(audit.groups))
+            for row in judged.fairness(groups, audit.groups, budget or result.options.budget):
+                yield {"audit": audit.name, "audit_label": audit.label} | row
+
+    return result.stacked(rows)
+
+
+def _fairness_sentence(tables: Tables, target: Target) -> str:
+    """The widest gap in miss rates whose intervals are apart, and any group that is clearly misjudged."""
+    data = tables["fairness"].filter(target=target.name)
+    rated, gaps = data.drop_nulls(with_interval("miss")), []
+    comparable = [part for part in rated.partition_by("audit", maintain_order=True) if len(part) > 1]
+    for part in comparable:
+        worst, best = part.sort("miss_low").row(-1, named=True), part.sort("miss_high").row(0, named=True)
+        if worst["miss_low"] > best["miss_high"]:
+            gaps.append((worst["miss"] - best["miss"], worst, best))
+    if gaps:
+        _, worst, best = max(gaps, key=lambda gap: gap[0])
+        sentence = (
+            f"For “{target.label}”, errors differ by {worst['audit_label']}: the model misses {worst['miss']:.0%} "
+            f"of those in need in group “{worst['group']}”, against {best['miss']:.0%} in “{best['group']}”."
+        )
+    elif comparable:
+        sentence = f"For “{target.label}”, no group shown is clearly missed more often than another."
+    else:
+        sentence = f"For “{target.label}”, the groups have too few cases to compare who is missed."
+    judged = data.drop_nulls(with_interval("excess"))
+    # About Bonferroni's widening of a 95% interval, as many groups are looked at.
+    margin = (pl.col("excess_high") - pl.col("excess")) * (1 + 0.19 * np.log(max(len(judged), 1)))
+    low = judged.filter(target.sign * pl.col("excess") < -margin)
+    if len(low):
+        names = low.select(pl.format("{}: {}", "audit_label", "group")).to_series().head(3)
+        sentence += f" It underrates the risk of {quoted(names)}{' and others' if len(low) > 3 else ''}."
+    return sentence
+
+
+def _fairness_chart(data: pl.DataFrame, _: Target) -> Any:
+    data = data.head(_MOST_DRAWN).with_columns(name=pl.format("{}: {}", "audit_label", "group"))
+    long = [
+        data.select("name", rate=pl.lit(title), share=rate, low=f"{rate}_low", high=f"{rate}_high")
+        for rate, title in _RATES.items()
+    ]
+    return bars(
+        pl.concat(long, how="vertical_relaxed"),
+        "name",
+        "share",
+        "Share",
+        format=".0%",
+        low="low",
+        high="high",
+        series="rate",
+        dots=True,
+    )
+
+
+def fairness(result: "Risk") -> Section:
+    title = "Is it fair between groups?"
+    if not result.audits:
+        return Section(title, lambda _: "Fairness was not checked. Name the groups to compare with --audit.")
+    data = by_group(result)
+    need, top, group = in_need(result), _top(pl.lit(MODEL)), (pl.col("audit"), pl.col("group"))
+    spared = (TARGET, pl.when(need[1] == "yes").then(pl.lit("no")).otherwise(pl.lit("yes")))
+    alarms, others = pl.col("n_selected") - pl.col("n_reached"), pl.col("rows") - pl.col("n_need")
+
+    def among_some(rate: str, part: pl.Expr, whole: pl.Expr, some: Condition) -> list[Guard]:
+        """With few in need, this rate is withheld, but the group keeps its row and its other figures."""
+        enough, columns = whole >= result.options.min_households, with_interval(rate)
+        return [
+            Count(columns, part=part, whole=whole, of=[top], among=[JUDGED, group, some], where=enough),
+            Estimate(columns, n=whole, where=~enough),
+        ]
+
+    sheet = Sheet(
+        "fairness",
+        f"Errors by group, when the top {_percent(result.options.budget)} are selected",
+        data,
+        [
+            Public(["budget"]),
+            Size(["rows"], n="rows", among=[JUDGED, group]),
+            Count(
+                with_interval("selection"), part="n_selected", whole="rows", of=[top], among=[JUDGED, group]
+            ),
+            *among_some("miss", pl.col("n_reached"), pl.col("n_need"), need),
+            *among_some("false_alarm", alarms, others, spared),
+            Estimate(["predicted"], n="rows"),
+            *outcome_guards(result, ["observed", *with_interval("excess")], [group]),
+            Private(evidence_columns(data)),
+        ],
+        show=outcome_column(result)
+        | {"Group": "{audit_label}: {group}", "Rows": "{rows:,}", "Selected": interval("selection")}
+        | {"Missed": interval("miss"), "False alarms": interval("false_alarm")}
+        | {"Observed mean": "{observed:,.3g}", "Predicted less observed": interval("excess", "+,.2g")},
+        most_rows=MOST_ROWS,
+    )
+    return Section(
+        title,
+        lambda tables: " ".join(_fairness_sentence(tables, target) for target in targets(result)),
+        figures=figure_each(
+            targets(result), "fairness", "rates by group, with 95% intervals.", _fairness_chart
+        ),
+        sheets=[sheet],
+        method="The audit columns are not features, though other features may stand in for them. “Missed” is the "
+        "share of a group's households in need that are not selected, and “false alarms” the share of the others "
+        "that are. Where groups differ in need, no imperfect model can make both equal and also be right on average "
+        "for each group, so which gap matters most is a choice of policy. A number with many values is cut into "
+        "bands. private/ has these rates for every budget.",
+    )

@@ -1,0 +1,99 @@
+"""What the sections have in common."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+import polars as pl
+
+from hardship.publish import Amount, Count, Figure, Tables
+from hardship.publish.guards import Condition, Guard
+from hardship.risk.targets import Target
+
+if TYPE_CHECKING:
+    from hardship.risk.result import Risk
+
+TARGET = pl.col("target")
+# Each target has rows of its own, so each is a population of its own.
+JUDGED: Condition = (pl.format("judged for {}", TARGET), "yes")
+MOST_ROWS = 120
+
+
+def targets(result: "Risk") -> list[Target]:
+    return [fitted.target for fitted in result.fits]
+
+
+def is_binary(result: "Risk") -> pl.Expr:
+    return TARGET.is_in([target.name for target in targets(result) if target.binary])
+
+
+def in_need(result: "Risk") -> Condition:
+    reversed_ = TARGET.is_in([t.name for t in targets(result) if t.binary and t.sign < 0])
+    return TARGET, pl.when(reversed_).then(pl.lit("no")).otherwise(pl.lit("yes"))
+
+
+def outcome_guards(result: "Risk", columns: Sequence[str], among: Sequence[Condition]) -> list[Guard]:
+    """For the mean of the target in a group of `rows`: a rate of `n_yes`, or an amount."""
+    binary, group = is_binary(result), [JUDGED, *among]
+    return [
+        Count(columns, part="n_yes", whole="rows", of=[(TARGET, "yes")], among=group, where=binary),
+        Amount(
+            columns, n="rows", top_two_share="n_top_two", of=[(TARGET, "mean")], among=group, where=~binary
+        ),
+    ]
+
+
+def with_interval(name: str) -> list[str]:
+    return [name, f"{name}_low", f"{name}_high"]
+
+
+def interval(name: str, spec: str = ".0%") -> str:
+    """A cell's template."""
+    return f"{{{name}:{spec}}} ({{{name}_low:{spec}}} to {{{name}_high:{spec}}})"
+
+
+def outcome_column(result: "Risk") -> dict[str, str]:
+    return {"Outcome": "{label}"} if len(result.fits) > 1 else {}
+
+
+def evidence_columns(data: pl.DataFrame) -> list[str]:
+    return [name for name in data.columns if name.startswith("n_")]
+
+
+def joined(words: Iterable[str], last: str = "and") -> str:
+    *most, final = words
+    return f"{', '.join(most)} {last} {final}" if most else final
+
+
+def quoted(labels: Iterable[str], last: str = "and") -> str:
+    return joined((f"“{label}”" for label in labels), last)
+
+
+def of_target(tables: Tables, name: str, target: Target) -> pl.DataFrame:
+    return tables[name].filter(target=target.name)
+
+
+def _draw(draw: Callable[[pl.DataFrame, Target], Any], table: str, target: Target, tables: Tables) -> Any:
+    return draw(of_target(tables, table, target), target)
+
+
+def figure_each(
+    among: Sequence[Target], table: str, caption: str, draw: Callable[[pl.DataFrame, Target], Any]
+) -> list[Figure]:
+    """One figure per target, from its rows of a table."""
+    return [
+        Figure(f"{table}_{number}", f"{target.label}: {caption}", partial(_draw, draw, table, target))
+        for number, target in enumerate(among, 1)
+    ]
+
+
+def sentence_each(
+    among: Sequence[Target], table: str, sentence: Callable[[pl.DataFrame, Target], str], otherwise: str
+) -> Callable[[Tables], str]:
+    """A finding made of a sentence per target; an empty one is skipped."""
+
+    def finding(tables: Tables) -> str:
+        sentences = (sentence(of_target(tables, table, target), target) for target in among)
+        return " ".join(filter(None, sentences)) or otherwise
+
+    return finding

@@ -1,0 +1,223 @@
+"""How the model works: its drivers, the points card, the columns used, and the model card."""
+
+from collections import Counter
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from hardship.publish import Estimate, Named, Private, Public, Section, Sheet, Tables
+from hardship.publish.charts import bars
+from hardship.risk.columns import USED
+from hardship.risk.evaluation import Evaluation, Row
+from hardship.risk.kernels import FROM, GAP
+from hardship.risk.paper import PaperModel
+from hardship.risk.reasons import answers
+from hardship.risk.sections.accuracy import judgement
+from hardship.risk.sections.reach import need_in_words
+from hardship.risk.sections.shared import (
+    MOST_ROWS,
+    figure_each,
+    joined,
+    outcome_column,
+    quoted,
+    sentence_each,
+    targets,
+)
+from hardship.risk.targets import Target
+from hardship.risk.validation import IMPUTATIONS, Fitted
+
+if TYPE_CHECKING:
+    from hardship.risk.result import Risk
+
+_DRAWN, _LISTED = 12, 5
+
+
+def _drivers_sentence(data: pl.DataFrame, target: Target) -> str:
+    top = data.drop_nulls("share").head(3)["feature_label"]
+    return f"Predictions of “{target.label}” rest most on {quoted(top)}." if len(top) else ""
+
+
+def _drivers_chart(data: pl.DataFrame, _: Target) -> Any:
+    return bars(
+        data.head(_DRAWN), "feature_label", "share", "Share of all that moves the predictions", format=".0%"
+    )
+
+
+def drivers(result: "Risk") -> Section:
+    sizes = {judged.target.name: judged.evidence for judged in result.evaluations}
+    size = pl.col("target").replace_strict(sizes, return_dtype=pl.Int64)
+    sheet = Sheet(
+        "drivers",
+        "The features that move the predictions most",
+        result.drivers,
+        [Named(size), Estimate(["share"], n=size)],
+        show=outcome_column(result)
+        | {"Feature": "{feature_label}", "Share": "{share:.1%}", "Riskier values": "{riskier}"},
+        shown_rows=pl.int_range(pl.len()).over("target") < (_LISTED if len(sizes) > 1 else _DRAWN),
+        most_rows=MOST_ROWS,
+    )
+    return Section(
+        "What drives the predictions?",
+        sentence_each(targets(result), "drivers", _drivers_sentence, "No feature can be shown to move them."),
+        figures=figure_each(
+            targets(result), "drivers", "the features with the largest part.", _drivers_chart
+        ),
+        sheets=[sheet],
+        method="Each held-out prediction is split into a part per feature, and the sizes of those parts are "
+        "averaged. Features that say the same share the credit. They predict the outcome; they need not cause it. "
+        "Each household's own top reasons are in private/rows.csv.",
+    )
+
+
+def _card_lines(result: "Risk", judged: Evaluation) -> Iterator[Row]:
+    features, card, data = result.inputs.columns.features, judged.fitted.card, judged.fitted.data
+    questions = card.questions
+    texts = answers(features, result.labels, questions.column, questions.low)
+    holders = questions.matrix(data.values, data.rows).sum(1, dtype=float)
+    for line in np.argsort(-np.abs(card.card.points), kind="stable").tolist():
+        feature, kind, answer = features[questions.column[line]], questions.kind[line], texts[line]
+        if kind == GAP:
+            answer = "no answer"
+        elif kind == FROM and np.nanmax(data.values[questions.column[line]]) > questions.low[line]:
+            answer += " or later" if feature.kind == "date" else " or more"
+        if points := int(card.card.points[line]):
+            rarer = min(holders[line], len(data) - holders[line])
+            yield {
+                "feature": feature.name,
+                "question": feature.label,
+                "answer": answer,
+                "points": points,
+                "n_rows": rarer,
+            }
+
+
+def _card_scale(judged: Evaluation) -> Iterator[Row]:
+    card, data = judged.fitted.card, judged.fitted.data
+    totals = np.quantile(card.totals(data.values, data.rows), [0.02, 0.98])
+    for total in np.unique(np.linspace(*totals, 7).round()):
+        yield {
+            "total": int(total),
+            "prediction": float(card.at(np.array([total]))[0]),
+            "n_rows": judged.evidence,
+        }
+
+
+def points_card(result: "Risk") -> Section:
+    lines = result.stacked(lambda judged: _card_lines(result, judged))
+    title = "A points card to use by hand"
+    if lines.is_empty():
+        return Section(
+            title, lambda _: "No single question predicts better than chance, so there is no card."
+        )
+    guards: list[Any] = [Named("n_rows"), Private(["n_rows"])]
+    return Section(
+        title,
+        lambda _: (
+            "Add up the points of every line that applies, and look the total up in the second table. "
+            "A question without an answer scores nothing, unless the card has a line for that."
+        ),
+        sheets=[
+            Sheet(
+                "card",
+                "Points",
+                lines,
+                [*guards, Estimate(["points"], n="n_rows")],
+                show=outcome_column(result)
+                | {"Question": "{question}", "Answer": "{answer}", "Points": "{points:+}"},
+                most_rows=len(lines),
+            ),
+            Sheet(
+                "card_scale",
+                "From the total to a prediction",
+                result.stacked(_card_scale),
+                [*guards, Estimate(["total", "prediction"], n="n_rows")],
+                show=outcome_column(result)
+                | {"Total": "{total}", "Probability or value": "{prediction:,.3g}"},
+                most_rows=7 * len(result.fits),
+            ),
+        ],
+        method=f"Up to {result.options.card_size} lines are chosen one by one, each for what it adds, and their "
+        "weights are rounded to whole points. The card's accuracy in this report comes from cards made in the same "
+        "way without the held-out rows.",
+        page="points_card",
+    )
+
+
+def _columns_finding(tables: Tables) -> str:
+    roles = Counter(tables["columns"]["role"])
+    others = [f"{count:,} {role}" for role, count in roles.most_common() if role != USED]
+    left_out = f" Left out: {'; '.join(others)}." if others else ""
+    return f"Of the file's {roles.total():,} columns, {roles[USED]:,} served as features.{left_out}"
+
+
+def columns(result: "Risk") -> Section:
+    read, known = result.inputs.columns, len(result.inputs.design)
+    found = {
+        f.name: (f.kind, float(np.isnan(v[:known]).mean()))
+        for f, v in zip(read.features, read.values, strict=True)
+    }
+    entries = [(name, role, *found.get(name, (None, None))) for name, role in read.roles.items()]
+    schema = {"column": pl.String, "role": pl.String, "read_as": pl.String, "missing": pl.Float64}
+    sheet = Sheet(
+        "columns",
+        "Columns that are no features",
+        pl.DataFrame(entries, schema, orient="row"),
+        [Private(["missing"])],
+        show={"Column": "{column}", "Why": "{role}"},
+        order=[pl.col("role") == "not chosen", pl.col("role"), pl.col("column")],
+        shown_rows=pl.col("role") != USED,
+        most_rows=15,
+    )
+    return Section(
+        "Which columns were used?",
+        _columns_finding,
+        sheets=[sheet],
+        method="No outcome is a feature for another. Text is read as categories, and so is any column under "
+        "--categorical. Codes under --missing count as gaps. The table's file lists every column, and its copy in "
+        "private/ the share of gaps in each.",
+    )
+
+
+def _learner(fitted: Fitted) -> str:
+    model = fitted.predictor
+    if isinstance(model, PaperModel):
+        inputs = (
+            "the features" if model.loadings is None else f"{model.loadings.shape[1]:,} principal components"
+        )
+        return f"The paper's recipe: 250 boosted trees on {inputs}; the best of the fold models."
+    blend = model.members[0].blend
+    parts = [f"a penalised linear model of {len(blend.terms):,} terms"] if len(blend.terms) else []
+    if blend.trees:
+        parts.append(
+            f"{blend.trees.booster.num_boosted_rounds():,} boosted trees of depth {blend.tree_depth}"
+        )
+    learned = f"Calibrated, from {joined(parts)}" if parts else "The mean, as no feature helped"
+    return f"{learned}; fitted on all rows."
+
+
+def model_card(result: "Risk") -> Section:
+    options, paper = result.options, result.options.recipe == "paper"
+    facts = {
+        "Purpose": "To offer support to households at risk. Not to refuse, sanction or investigate anyone, and not "
+        "to decide on a household without a person looking at its case.",
+        "Data": f"{result.inputs.table.source}, with {len(result.inputs.columns.chosen):,} features.",
+        "In need means": f"Being at {joined((need_in_words(result, t) for t in targets(result)), 'or')}, in turn."
+        if len(result.fits) > 1
+        else f"Being at {need_in_words(result, targets(result)[0])}.",
+        **{f"Model for “{fitted.target.label}”": _learner(fitted) for fitted in result.fits},
+        "Gaps": IMPUTATIONS["mean" if paper else options.impute].capitalize() + ".",
+        "Weights": f"Column {options.weight}, in fitting and in judging." if options.weight else "None.",
+        "Judged on": result.fits[0].split.description.capitalize() + ".",
+        "Fairness checked by": joined([audit.label for audit in result.audits] or ["Nothing"]) + ".",
+        "Limits": "It holds for households like these, with features recorded in the same way. Where the features "
+        "date from the same time as the outcome, it describes and does not forecast: a forecast will do worse."
+        + (" Oversampling makes its probabilities too high." if paper else ""),
+        "Upkeep": "hardship score reports features that have drifted. Fit the model again when they do.",
+        "Seed": str(options.seed),
+    }
+    data = pl.DataFrame({"topic": list(facts), "statement": list(facts.values())})
+    show = {"Topic": "{topic}", "Statement": "{statement}"}
+    sheet = Sheet("model_card", "The model in brief", data, [Public([])], show=show, most_rows=len(data))
+    return Section("Model card", judgement, sheets=[sheet], page="model_card")

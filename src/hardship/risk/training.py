@@ -1,0 +1,113 @@
+"""The rows that a learner may see, and the scale on which it works."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+from scipy import special
+
+from hardship.learning.folds import assign_folds
+from hardship.risk.stored import Stored
+
+_PILE = 0.2
+
+
+@dataclass(frozen=True)
+class Training:
+    """Some rows of a feature array that all learners share, so that no fold copies it."""
+
+    values: np.ndarray
+    """Float32 (columns, all rows), with NaN where missing."""
+    categorical: np.ndarray
+    """Per column."""
+    columns: np.ndarray
+    """The columns that may be used."""
+    rows: np.ndarray
+    """The rows that may be used. `y`, `mass` and `groups` have one entry for each."""
+    y: np.ndarray
+    mass: np.ndarray
+    groups: np.ndarray
+    """Rows with one code stay in one fold."""
+    binary: bool
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def take(self, which: np.ndarray) -> "Training":
+        parts = {name: getattr(self, name)[which] for name in ("rows", "y", "mass", "groups")}
+        return replace(self, **parts)
+
+    @cached_property
+    def shares(self) -> np.ndarray:
+        # Rounded to single precision, so that the weights' scale leaves no trace in the last digits.
+        relative = (self.mass / self.mass.max()).astype(np.float32).astype(float)
+        return relative / relative.sum()
+
+    @cached_property
+    def size(self) -> float:
+        """Kish's effective number of rows."""
+        return float(1 / (self.shares**2).sum())
+
+    @cached_property
+    def mean(self) -> float:
+        return float(self.shares @ self.y)
+
+    @cached_property
+    def variance(self) -> float:
+        return float(self.shares @ (self.y - self.mean) ** 2)
+
+    def folds(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        groups = self.groups if self.groups.min() < self.groups.max() else None
+        return assign_folds(len(self), count, rng, strata=self.y, groups=groups)
+
+    def sample(self, most: int, rng: np.random.Generator) -> "Training":
+        """At most about `most` rows, with the target's values in proportion."""
+        if len(self) <= most:
+            return self
+        order = np.lexsort((rng.random(len(self)), self.y))
+        return self.take(np.sort(order[np.linspace(0, len(self) - 1, most).astype(np.intp)]))
+
+
+class Link(Stored):
+    """From a margin to the target's own scale: origin + unit·f(margin), held within the range seen."""
+
+    logistic: bool
+    origin: float
+    unit: float
+    lowest: float
+    highest: float
+
+    @classmethod
+    def learn(cls, data: Training) -> Self:
+        """Logistic for yes/no, and for a number that piles up at an end, such as a count of hardships."""
+        low, high = (0.0, 1.0) if data.binary else (data.y.min(), data.y.max())
+        piled = max(data.shares @ (data.y == low), data.shares @ (data.y == high)) >= _PILE
+        if piled and high > low:
+            return cls(logistic=True, origin=low, unit=high - low, lowest=low, highest=high)
+        return cls(logistic=False, origin=data.mean, unit=data.variance**0.5 or 1.0, lowest=low, highest=high)
+
+    def working(self, data: Training) -> Training:
+        return replace(data, y=(data.y - self.origin) / self.unit)
+
+    def mean_at(self, margin: np.ndarray) -> np.ndarray:
+        return special.expit(margin) if self.logistic else margin
+
+    def margin_at(self, mean: float) -> float:
+        return float(special.logit(np.clip(mean, 1e-6, 1 - 1e-6))) if self.logistic else mean
+
+    def curvature(self, mean: np.ndarray) -> np.ndarray:
+        return np.maximum(mean * (1 - mean), 1e-6) if self.logistic else np.ones_like(mean)
+
+    def dispersion(self, working: Training) -> float:
+        """The target's variance over that of a yes/no target with its mean; 1 on the plain scale."""
+        return max(working.variance / float(self.curvature(np.array(working.mean))), 1e-6)
+
+    def deviance(self, y: np.ndarray, margin: np.ndarray) -> np.ndarray:
+        """Half the deviance of each row, up to a constant."""
+        if self.logistic:
+            return np.maximum(margin, 0) + np.log1p(np.exp(-np.abs(margin))) - y * margin
+        return (y - margin) ** 2 / 2
+
+    def predict(self, margin: np.ndarray) -> np.ndarray:
+        return np.clip(self.origin + self.unit * self.mean_at(margin), self.lowest, self.highest)
