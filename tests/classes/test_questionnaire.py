@@ -101,6 +101,16 @@ def test_each_way_of_scoring_agrees_with_the_classes(town, saved, command, tmp_p
     assert (rows["class"] == saved[0].rows["class"]).mean() > least
 
 
+def test_missing_codes_and_value_labels_outlive_the_rules(answers):
+    frame = answers(200).with_columns(q0=pl.int_range(200) % 10).to_pandas()
+    frame.attrs = {"value_labels": {"q1": {"0": "can pay", "1": "cannot pay"}}}
+    rules = {"q0": {"zero_at": 0, "one_at": 8}, "q1": {"deprived": [1], "not_deprived": [0]}}
+    result = rank_classes(frame, rules={"indicators": rules}, missing=9, draws=200, questions=2)
+    result = result.with_questionnaire()
+    assert "cannot pay" in result.tables["card"]["answers"]
+    assert result.model.score(frame.head(10)).rows["answered"].to_list() == [2] * 9 + [1]
+
+
 def test_scoring_gives_no_class_to_a_blank_form_and_names_a_missing_column(answers):
     model = rank_classes(answers(200), draws=200, questions=5).with_questionnaire().model
     new = answers(3).cast(pl.Float64).vstack(answers(1).select(pl.all() * float("nan")))

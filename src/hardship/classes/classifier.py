@@ -44,7 +44,7 @@ def fit_classifier(sample: Sample, options: ClassesOptions) -> Classifier:
     lengths = np.unique(np.minimum([*options.lengths, most], most))
     task = partial(_fit_fold, sample, lengths)
     *folds, (trees, _) = seeded_map(
-        task, sample.folds + 1, step="Testing the boosted classifier", seed=options.seed, jobs=options.jobs
+        task, sample.folds + 1, step="Testing the boosted classifier", seed=options.seed, jobs=options.workers
     )
     assert trees is not None
     return Classifier(trees, sample, lengths, sample.accuracy(sample.out_of_fold([f[1] for f in folds])))

@@ -24,6 +24,7 @@ class Population:
     """The rows of a file, and their distinct answer patterns."""
 
     table: Table
+    """The raw answers, with the indicators' labels."""
     design: Design
     names: list[str]
     """The indicators in sorted order, so that the order of the columns changes nothing."""
@@ -100,9 +101,10 @@ def read_degrees(table: Table, names: Sequence[str], graded: Collection[str] | N
     names = [table.find(name) for name in names]
     degrees = np.empty((len(names), len(table)), np.float32)
     is_coded = table.options.missing or table.options.yes or table.options.no
+    labelled = {*table.value_labels, *table.user_missing}
     for row, name in zip(degrees, names, strict=True):
         cells = table.cells.get_column(name)
-        is_plain = not is_coded and name not in table.value_labels and cells.dtype in _NUMBERS
+        is_plain = not (is_coded or name in labelled) and cells.dtype in _NUMBERS
         row[:] = cells.to_numpy() if is_plain else -1
     # Numbers from 0 to 1 need no reading. Any other column is read with care, or refused.
     for j in np.flatnonzero((np.fmin.reduce(degrees, axis=1) < 0) | (np.fmax.reduce(degrees, axis=1) > 1)):
@@ -178,9 +180,9 @@ def read_population(table: Table, options: ClassesOptions) -> Population:
     table = load_columns(table, [*keys, *(source_columns(table, rules) if rules else names)])
     check_limit(f"answers in {table.source}", len(table) * len(names), MOST_CELLS, "Use fewer indicators.")
     design, names = read_design(table, options), sorted(names)
-    if rules:
-        table = apply_rules(table, rules).table
-    degrees = read_degrees(table, names)
+    coded = apply_rules(table, rules).table if rules else table
+    degrees = read_degrees(coded, names)
+    table = replace(table, labels=coded.labels)
     example, pattern, graded = _patterns(degrees)
     degrees = degrees.take(example, axis=1)
     blank = degrees == 2

@@ -126,7 +126,7 @@ def _recovery(fitted: Questionnaire) -> Sheet:
         data.filter(pl.col("people") > 0),
         [
             Private(["people", "recovered"]),
-            Count(["share"], "recovered", "people", [("found", "yes")], among),
+            Count(["share"], "recovered", "people", [("found in " + pl.col("class"), "yes")], among),
         ],
         show={"Class": "{class}", "Given that class by the card": "{share:.1%}"},
     )
@@ -216,7 +216,9 @@ def _importance(result: Classes, fitted: Classifier) -> Section:
 def _network(result: Classes, fitted: Explanation) -> Section:
     arcs = Sheet("network_arcs", "Arcs of the network", fitted.arcs, [Named(result.ranks.size)])
     # A chance from the network is close to a rate in the file, and is guarded as one.
-    among = [(pl.col("answers"), "yes")]
+    answers, is_single = pl.col("answers"), pl.col("answers").str.count_matches("=") == 1
+    variable = pl.when(is_single).then(answers.str.replace("=.*", "")).otherwise(answers)
+    among = [(variable, answers.str.replace(".*=", ""))]
     queries = Sheet(
         "network_queries",
         "Chance of each class, given some answers",

@@ -123,7 +123,7 @@ def fit_questionnaire(sample: Sample, options: ClassesOptions) -> Questionnaire:
     task = partial(_test_fold, sample, lengths)
     step = "Testing questionnaires"
     predictions = sample.out_of_fold(
-        seeded_map(task, sample.folds, step=step, seed=options.seed, jobs=options.jobs)
+        seeded_map(task, sample.folds, step=step, seed=options.seed, jobs=options.workers)
     )
     accuracy = sample.accuracy(predictions)
     # Where few are poor, a card could be accurate by calling nearly everyone low.

@@ -10,7 +10,7 @@ import polars as pl
 from hardship.classes.classifier import Classifier, fit_classifier
 from hardship.classes.explanation import Expertise, Explanation, explain
 from hardship.classes.geography import AreaMap
-from hardship.classes.groups import Grouping
+from hardship.classes.groups import Grouping, breakdown
 from hardship.classes.model import Model, SavedCard
 from hardship.classes.options import CLASSES, ClassesOptions
 from hardship.classes.questionnaire import Questionnaire, fit_cards, fit_questionnaire
@@ -59,6 +59,21 @@ class Classes(Result):
         low, median, high = self.ranks.intervals
         answered = (~self.ranks.people.blank).sum(axis=0)
         return self._per_row(rank=median, rank_low=low, rank_high=high, answered=answered)
+
+    def _broken_down(self, groupings: list[Grouping]) -> pl.DataFrame:
+        people = self.ranks.people
+        tables = [breakdown(people, self.ranks.classes[people.pattern], grouping) for grouping in groupings]
+        return pl.concat(tables) if tables else pl.DataFrame()
+
+    @cached_property
+    def groups(self) -> pl.DataFrame:
+        """The classes in each group of `by` and `bands`, with design-based errors."""
+        return self._broken_down(self.groupings)
+
+    @cached_property
+    def areas(self) -> pl.DataFrame:
+        """The same for each `area`."""
+        return self._broken_down([self.area] if self.area else [])
 
     def rank_matrix(self) -> pl.DataFrame:
         """Each row's probability of each rank, from the poorest (`rank_1`) on."""

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from hardship.classes.charts import class_bars, shaded_map
-from hardship.classes.groups import UNKNOWN, Grouping, breakdown
+from hardship.classes.groups import UNKNOWN, Grouping
+from hardship.classes.indicators import Population
 from hardship.classes.learned_sections import learned_sections
 from hardship.classes.options import CLASSES
 from hardship.classes.result import UNLEARNABLE, Classes
@@ -46,12 +47,21 @@ def _method(result: Classes) -> str:
         f"In each ranking the poorest {first} are high and those up to {second} are medium; a person's class "
         "is the one they fall in most often. The classes are relative: they say who is poorer, not how many "
         "are poor.",
-        options.weight and "Ranks and shares use the survey weights.",
+        "Ranks and shares use the survey weights." if options.weight else "No survey weights are used.",
         _TIES[options.ties],
         "A blank counts as the degree expected from the person's other answers.",
         None if result.is_learnable else UNLEARNABLE,
     ]
     return " ".join(sentence for sentence in sentences if sentence)
+
+
+def _indicators(people: Population) -> Sheet:
+    data = {"indicator": people.names, "label": people.labels}
+    if people.rules:
+        rules = [people.rules.indicators[name] for name in people.names]
+        data["dimension"] = [rule.dimension or "" for rule in rules]
+        data["deprived"] = [rule.in_words() for rule in rules]
+    return Sheet("indicators", "The indicators used", pl.DataFrame(data), [])
 
 
 def _overview(result: Classes) -> Section:
@@ -81,7 +91,7 @@ def _overview(result: Classes) -> Section:
                 ["sure_people", "sure_share"],
                 "sure_people",
                 "people",
-                [("sure", "yes")],
+                [("sure of " + pl.col("class"), "yes")],
                 is_class,
                 where=is_used,
             ),
@@ -116,45 +126,46 @@ def _overview(result: Classes) -> Section:
             pl.DataFrame([{"who": "Everyone", **figures(tables, "share")}]), "who", "{}", "Share"
         )
 
-    figure = Figure("classes", "The three classes.", draw)
     return Section(
-        "Who is in which class?", finding, figures=[figure], sheets=[sheet], method=_method(result)
+        "Who is in which class?",
+        finding,
+        figures=[Figure("classes", "The three classes.", draw)],
+        sheets=[sheet, _indicators(ranks.people)],
+        method=_method(result),
     )
 
 
-def _breakdown_sheet(
-    name: str, title: str, result: Classes, groupings: list[Grouping], **layout: Any
-) -> Sheet:
-    people = result.ranks.people
-    classes = result.ranks.classes[people.pattern]
+def _breakdown_sheet(name: str, title: str, data: pl.DataFrame, unused: str | None, **layout: Any) -> Sheet:
     among = [(pl.col("column"), pl.col("group"))]
     columns = {c: [f"{c}_{part}" for part in _PARTS] for c in CLASSES}
     guards = [
         Public(columns[c])
-        if c == result.unused_class
+        if c == unused
         else Count(columns[c], f"{c}_people", "people", [("class", c)], among)
         for c in CLASSES
     ]
-    show = {"Breakdown": "{label}"} if len(groupings) > 1 else {}
+    is_several = data["column"].n_unique() > 1
+    show = {"Breakdown": "{label}", "Group": "{group}"} if is_several else {"Group": "{group}"}
     show |= {
-        "Group" if show else groupings[0].label: "{group}",
         "People in the file": "{people:,}",
         "High": "{high_share:.1%}",
+        "95% interval": "{high_ci_low:.1%} to {high_ci_high:.1%}",
+        "Medium": "{medium_share:.1%}",
+        "Low": "{low_share:.1%}",
     }
-    show |= {"95% interval": "{high_ci_low:.1%} to {high_ci_high:.1%}"}
-    show |= {"Medium": "{medium_share:.1%}", "Low": "{low_share:.1%}"}
-    data = pl.concat(breakdown(people, classes, grouping) for grouping in groupings)
     return Sheet(name, title, data, [Size(["people"], "people", among), *guards], show=show, **layout)
 
 
 def _contrast(rows: pl.DataFrame, label: str) -> str:
-    known = rows.filter(pl.col("group") != UNKNOWN).drop_nulls("high_share").sort("high_share", "group")
+    rows = rows.filter(pl.col("group") != UNKNOWN)
+    known = rows.drop_nulls("high_share").sort("high_share", "group")
     if known.height < 2:
         return f"By {label}, too few groups are large enough to compare."
+    proviso = ", among the groups whose figure is not withheld" * (known.height < rows.height)
     least, most = known.row(0, named=True), known.row(-1, named=True)
     return (
         f"By {label}, the share in the high class runs from {least['high_share']:.0%} ({least['group']}) "
-        f"to {most['high_share']:.0%} ({most['group']})."
+        f"to {most['high_share']:.0%} ({most['group']}){proviso}."
     )
 
 
@@ -186,13 +197,19 @@ def _groups(result: Classes) -> Section:
             _contrast(tables["groups"].filter(pl.col("column") == g.column), g.label) for g in groupings
         ),
         figures=[_bars_figure(f"groups_{i}", "groups", grouping) for i, grouping in enumerate(groupings, 1)],
-        sheets=[_breakdown_sheet("groups", "Classes by group", result, groupings, most_rows=80)],
+        sheets=[
+            _breakdown_sheet("groups", "Classes by group", result.groups, result.unused_class, most_rows=80)
+        ],
         method=_BREAKDOWN_METHOD,
     )
 
 
 def _areas(result: Classes, area: Grouping) -> Section:
-    sheets = [_breakdown_sheet("areas", "Classes by area", result, [area], order=[-pl.col("high_share")])]
+    sheets = [
+        _breakdown_sheet(
+            "areas", "Classes by area", result.areas, result.unused_class, order=[-pl.col("high_share")]
+        )
+    ]
     figure, method, outlines = _bars_figure("areas", "areas", area), _BREAKDOWN_METHOD, result.map
     if outlines:
         group = {area.names[index]: index for index in outlines.matched}

@@ -106,17 +106,22 @@ def whole_points(slopes: np.ndarray, gram: np.ndarray, most_points: int) -> tupl
     scales = np.linspace(1, most_points, 4 * most_points - 3) / largest
     tried = np.clip(np.round(scales[:, None] * slopes), -most_points, most_points)
 
-    def fit(cards: np.ndarray) -> np.ndarray:
-        spread = np.maximum(((cards @ gram) * cards).sum(axis=1), np.finfo(float).tiny)
-        return np.round(np.maximum(cards @ pull, 0) ** 2 / spread / whole, 10)
+    def fit(covariance: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        """The squared correlation between a card's totals and the unrounded prediction."""
+        return np.round(
+            np.maximum(covariance, 0) ** 2 / np.maximum(variance, 1e-9 * whole / largest**2) / whole, 10
+        )
 
-    points = tried[fit(tried).argmax()]
-    steps = np.vstack([np.zeros(len(slopes)), np.eye(len(slopes)), -np.eye(len(slopes))])
+    points = tried[fit(tried @ pull, ((tried @ gram) * tried).sum(axis=1)).argmax()]
+    signs = np.array([[0], [1], [-1]])
     while True:
-        tried = np.clip(points + steps, -most_points, most_points)
-        if not (best := fit(tried).argmax()):
-            return points.astype(np.int64), float(points @ pull / max(points @ gram @ points, 1e-300))
-        points = tried[best]
+        along = gram @ points
+        covariance, variance = points @ pull, points @ along
+        fits = fit(covariance + signs * pull, variance + 2 * signs * along + signs**2 * np.diag(gram))
+        sign, column = np.unravel_index((fits * (abs(points + signs) <= most_points)).argmax(), fits.shape)
+        if not sign:
+            return points.astype(np.int64), float(covariance / max(variance, 1e-300))
+        points[column] += signs[sign, 0]
 
 
 @dataclass(frozen=True)
