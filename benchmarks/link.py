@@ -32,7 +32,8 @@ import sys
 import pandas as pd
 def read(name, dates):
     return pd.read_csv(f"{sys.argv[1]}/{name}.csv", engine="pyarrow", parse_dates=dates)
-households, members, events = read("households", []), read("members", ["from", "until"]), read("events", ["date"])
+households, members = read("households", []), read("members", ["from", "until"])
+events = read("events", ["date"])
 events = events[events["date"].between("2016-01-01", "2017-12-31")].merge(members, on="person")
 events = events[(events["from"] <= events["date"]) & ~(events["until"] < events["date"])]
 totals = events.groupby("household")["amount"].agg(["size", "sum", "max"])
@@ -72,7 +73,7 @@ def compare(households, events):
 
 if __name__ == "__main__":
     harness.heading(
-        "`hardship run` from CSV files to the household table (any use, count, sum and maximum) and its report. "
+        "`hardship run` from CSV files to the household table (any use, count, sum, maximum) and report. "
         "Both sides run as whole processes, and their tables are checked to be equal."
     )
     for households in map(int, sys.argv[1:] or (100_000, 5_000_000)):

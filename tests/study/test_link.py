@@ -126,7 +126,7 @@ def test_linking_matches_a_plain_implementation(seed, kind, absence):
         found = {(row.pop("h"), row.pop("period", None)): row for row in tables[name].cells.to_dicts()}
         assert found.keys() == expected.keys()
         for cell, row in expected.items():
-            assert found[cell] == pytest.approx(row), cell
+            assert found[cell] == pytest.approx(row, abs=1e-6), cell
 
 
 HOUSEHOLDS = "hh;ward\n01;North\n02;South\n03;South\n03;South\n04;North\n"

@@ -3,14 +3,16 @@
 import re
 from typing import Any
 
-import altair as alt
 import vl_convert
-
-from hardship.publish.charts import THEME
 
 
 def svg(chart: Any, prefix: str = "") -> str:
     """Draw an Altair chart. `prefix` keeps the ids of several pictures on one page apart."""
+    # Altair takes a second to import, and not every report has a chart.
+    import altair as alt
+
+    from hardship.publish.charts import THEME
+
     with alt.data_transformers.disable_max_rows(), alt.theme.enable("none"):
         spec = chart.to_dict(validate=False)
     picture = vl_convert.vegalite_to_svg(spec, config=THEME, allowed_base_urls=[])

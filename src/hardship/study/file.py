@@ -201,7 +201,7 @@ class _Reader:
             elif str(given).startswith(LINKED) and given.removeprefix(LINKED) not in linked:
                 self.note(
                     where,
-                    f"There is no {given!r}. [link] makes 'link:households' and, with a period, 'link:panel'.",
+                    f"There is no {given!r}. [link] makes link:households and, with a period, link:panel.",
                 )
             else:
                 inputs.append(given if str(given).startswith(LINKED) else self.path(where, given))

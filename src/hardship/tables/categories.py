@@ -64,6 +64,11 @@ def categories(table: Table, column: str, *, most: int = MOST_CATEGORIES) -> Cat
 
 def identifiers(table: Table, column: str, *, blanks: bool = False) -> pl.Series:
     """Ids as text, equal across formats: SPSS's 17.0 is '17', and '007' keeps its zeros."""
+    cells = table.cells.get_column(table.find(column))
+    # Ids of digits alone, as in most registers, need no cleaning.
+    is_text = cells.dtype == pl.String and not any(table.codes("missing", cells.name))
+    if is_text and not cells.cast(pl.UInt64, strict=False).has_nulls():
+        return cells
     cells = table.column(column)
     if cells.dtype.is_float():
         rounded = (cells.abs() > 2.0 ** (53 if cells.dtype == pl.Float64 else 24)).fill_null(False)
@@ -71,7 +76,7 @@ def identifiers(table: Table, column: str, *, blanks: bool = False) -> pl.Series
             cells = cells.cast(pl.Int64)
     elif cells.dtype == pl.String:
         rounded = cells.str.contains(r"^\d[.,]\d+[eE]\+\d\d$").fill_null(False)
-        if cells.str.contains(r"^\d+\.0$").all():
+        if cells.str.ends_with(".0").all() and cells.str.contains(r"^\d+\.0$").all():
             cells = cells.str.strip_suffix(".0")
     else:
         rounded = pl.Series([False])

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import IO, Any
 
 import chardet
+import numpy as np
 import polars as pl
 
-from hardship.errors import InputError
+from hardship.errors import InputError, plural
 from hardship.options import ReadOptions
 from hardship.tables.faults import unreadable_as_fault
 from hardship.tables.layout import HEAD_ROWS, Grid, Layout, data_rows, find_layout
@@ -62,7 +63,7 @@ def _checked_rows(source: str, block: str, line: int, separator: str, width: int
             is_note = filled == [0] and len(row) == 1 and " " in row[0].strip()
             if filled and not is_note and not filled[-1] < width < len(row):
                 raise InputError(
-                    f"{source}: line {line + reader.line_num} has {len(row)} cells, but the table has "
+                    f"{source}: line {line + reader.line_num} has {plural(len(row), 'cell')}, but the table has "
                     f"{width}. The file may be cut off, or a text may hold an unquoted {separator!r}."
                 )
             row = (row + [""] * width)[:width]
@@ -70,20 +71,25 @@ def _checked_rows(source: str, block: str, line: int, separator: str, width: int
     return pl.DataFrame(rows, schema={str(position): pl.String for position in range(width)}, orient="row")
 
 
-def _parse(source: str, block: str, line: int, separator: str, width: int) -> pl.DataFrame:
-    if f'{separator} "' not in block:
-        # A separator that ends every line adds a column with nothing in it.
-        cells_per_line = max(width, len(next(_rows(io.StringIO(block[: 1 << 20]), separator), [])))
-        schema = {str(position): pl.String for position in range(cells_per_line)}
-        try:
-            cells = pl.read_csv(block.encode(), has_header=False, separator=separator, schema=schema)
-        except pl.exceptions.PolarsError:
-            cells = pl.DataFrame()
-        # Polars pads short lines in silence; the count of separators gives them away.
-        regular = cells.height and block.count(separator) == cells.height * (cells_per_line - 1)
-        if regular and not any(spare.count() for spare in cells.get_columns()[width:]):
-            return cells
-    return _checked_rows(source, block, line, separator, width)
+def _occurrences(content: bytes, sign: str) -> int:
+    return int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord(sign)))
+
+
+def _parse_regular(content: bytes, separator: str, width: int) -> pl.DataFrame | None:
+    """The fast way. None where lines differ in width, or hold anything that polars might misread."""
+    if b'"' in content and f'{separator} "'.encode() in content:
+        return None
+    # A separator that ends every line adds a column with nothing in it.
+    first_line = content[: content.find(b"\n")]
+    cells_per_line = max(width, first_line.count(separator.encode()) + 1 if b'"' not in first_line else 0)
+    schema = {str(position): pl.String for position in range(cells_per_line)}
+    try:
+        cells = pl.read_csv(content, has_header=False, separator=separator, schema=schema)
+    except pl.exceptions.PolarsError:
+        return None
+    # Polars pads short lines in silence; the count of separators gives them away.
+    regular = _occurrences(content, separator) == cells.height * (cells_per_line - 1)
+    return cells if regular and not any(spare.count() for spare in cells.get_columns()[width:]) else None
 
 
 def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Iterator[pl.DataFrame]:
@@ -92,10 +98,17 @@ def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Itera
         list(islice(reader, layout.first_row))
         line, width = reader.line_num, max(layout.names) + 1
         while block := stream.read(_BLOCK) + stream.readline():
-            while block.count('"') % 2 and (more := stream.read(len(block)) + stream.readline()):
+            while (
+                '"' in block
+                and block.count('"') % 2
+                and (more := stream.read(len(block)) + stream.readline())
+            ):
                 block += more
-            cells = _parse(path.name, block.rstrip("\n\x1a") + "\n", line, separator, width)
-            line += block.count("\n")
+            content = block.encode()
+            cells = _parse_regular(content.rstrip(b"\n\x1a") + b"\n", separator, width)
+            if cells is None:
+                cells = _checked_rows(path.name, block.rstrip("\n\x1a"), line, separator, width)
+            line += _occurrences(content, "\n")
             yield pl.DataFrame(
                 [cells.to_series(position).alias(name) for position, name in layout.names.items()]
             )

@@ -109,8 +109,9 @@ def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
     def blank(cells: pl.Expr) -> pl.Expr:
         return cells.cast(pl.String).str.strip_chars(PADDING).fill_null("") == ""
 
-    # The outer columns rule out nearly all rows at little cost.
-    suspects = batch.select((blank(pl.nth(0)) & blank(pl.nth(-1))).arg_true()).to_series()
+    # The outer columns rule out nearly all rows at little cost: blanks sort before every other sign.
+    first, last = (batch.to_series(position).cast(pl.String) < "!" for position in (0, -1))
+    suspects = (first.fill_null(True) & last.fill_null(True)).arg_true()
     if suspects.is_empty():
         return batch
     empty = suspects.filter(batch[suspects].select(pl.all_horizontal(blank(pl.all()))).to_series())

@@ -68,6 +68,12 @@ def _checked(table: Table, cells: pl.Series, readings: list[pl.Series]) -> pl.Se
 
 def numbers(table: Table, column: str) -> np.ndarray:
     """A column as floats, NaN where missing. Anything else than a finite number is an error."""
+    cells = table.cells.get_column(table.find(column))
+    if cells.dtype == pl.String and not any(table.codes("missing", cells.name)):
+        # Most text is plain numbers, which need no cleaning.
+        values = cells.cast(pl.Float64, strict=False)
+        if _is_plain(table, cells, values) and values.is_finite().all():
+            return values.to_numpy(writable=True)
     cells = table.column(column)
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
         readings = [cells.cast(pl.Float64)]

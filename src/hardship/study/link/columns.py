@@ -54,8 +54,17 @@ class Calendar:
     def days(self, piece: Table, column: str | None, blank: int) -> pl.Series:
         if column is None:
             return pl.repeat(blank, len(piece), dtype=pl.Int32, eager=True)
-        if piece.cells.schema[piece.find(column)].is_temporal():
+        cells = piece.cells.get_column(piece.find(column))
+        if cells.dtype.is_temporal():
             return dates(piece, column).to_physical().fill_null(blank)
+        if (
+            cells.dtype == pl.String
+            and (cells.str.len_bytes() == 10).all()
+            and not any(piece.codes("missing", cells.name))
+        ):
+            standard = cells.str.to_date("%Y-%m-%d", strict=False, cache=False)
+            if standard.null_count() == cells.null_count():
+                return standard.to_physical().fill_null(blank)
         values, positions = few_values(piece, column)
         year_last = values.column(column).cast(pl.String).str.contains(r"^\d\d?\D+\d\d?\D").any()
         if year_last and not piece.options.date_order:
@@ -68,7 +77,7 @@ class Calendar:
             cells = piece.column(end)
             raise piece.fault(
                 cells.name,
-                f"has spells that end before they start: {piece.tally(cells, last < first)}. Correct those dates.",
+                f"has spells that end before they start: {piece.tally(cells, last < first)}. Correct them.",
             )
         return first, last
 
@@ -89,9 +98,9 @@ class Matching:
         if numeric and reference.str.len_bytes().n_unique() == 1:
             return cls("number")
         relaxed = cls("number" if numeric else "loose")
-        return relaxed if relaxed._key(reference).n_unique() == reference.n_unique() else cls("exact")
+        return relaxed if relaxed.key(reference).n_unique() == reference.n_unique() else cls("exact")
 
-    def _key(self, ids: pl.Series) -> pl.Series:
+    def key(self, ids: pl.Series) -> pl.Series:
         if self.kind == "number":
             return ids.cast(pl.Int64, strict=False)
         return ids if self.kind == "exact" else ids.str.to_uppercase().str.strip_chars_start("0")
@@ -109,4 +118,4 @@ class Matching:
                 "stores ids as numbers, but ids such as '007' and '7' are different ones in the other files. "
                 "Export it as text.",
             )
-        return self._key(identifiers(piece, column, blanks=True))
+        return self.key(identifiers(piece, column, blanks=True))

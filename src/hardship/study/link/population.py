@@ -59,12 +59,16 @@ def _ids(table: Table, column: str) -> pl.Series:
     return pl.concat([identifiers(piece, column) for piece in pieces(table)])
 
 
-def _spells(table: Table, options: Members, persons: Matching, households: Matching) -> pl.DataFrame:
+def _spells(table: Table, options: Members, households: Matching) -> pl.DataFrame:
+    """Persons still go by their ids as text: how to compare those depends on all of them."""
     calendar, parts = Calendar(table, [options.start, options.end]), []
     for piece in pieces(table):
         start, end = calendar.spells(piece, options.start, options.end)
-        key, home = persons.keys(piece, options.person or ""), households.keys(piece, options.household or "")
-        parts.append(pl.DataFrame({"key": key, "home": home, "start": start, "end": end}))
+        person, home = (
+            identifiers(piece, options.person or ""),
+            households.keys(piece, options.household or ""),
+        )
+        parts.append(pl.DataFrame({"key": person, "home": home, "start": start, "end": end}))
     return pl.concat(parts)
 
 
@@ -112,10 +116,9 @@ def read_residents(
     if not members:
         return Residents(households, homes, None, None)
 
-    persons = Matching.of(
-        table.cells.to_series() if population.person else _ids(source, members.person or "")
-    )
-    spells = _spells(source, members, persons, homes)
+    spells = _spells(source, members, homes)
+    persons = Matching.of(table.cells.to_series() if population.person else spells.get_column("key"))
+    spells = spells.with_columns(persons.key(spells.get_column("key")))
     findings.add("members", READ, spells.height)
     if population.person:
         spells = _while_alive(spells, table, population, persons, findings)

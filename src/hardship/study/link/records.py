@@ -127,7 +127,7 @@ class Records:
             self._batches, schema=schema | ({"value": pl.Float64} if self.options.value else {})
         )
         touches = (pl.col("first") <= pl.col("end")) & (pl.col("last") >= pl.col("start"))
-        joined = records.join(timeline.lazy(), on="key", how="left", maintain_order="left")
+        joined = records.join(timeline.lazy(), on="key", how="left")
         any_match = False
         for batch in joined.filter(touches.fill_null(True)).collect_batches(
             chunk_size=1_000_000, engine="streaming"

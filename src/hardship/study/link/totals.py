@@ -13,6 +13,8 @@ MOST_CELLS = 2_000_000_000
 
 def by_period(edges: np.ndarray, first: np.ndarray, last: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For spells within the window: the spell and the period of each pair that overlaps."""
+    if len(edges) == 2:
+        return np.arange(len(first)), np.zeros(len(first), np.intp)
     earliest, latest = (np.searchsorted(edges, days, side="right") - 1 for days in (first, last))
     spans = latest - earliest + 1
     spell = np.repeat(np.arange(len(first)), spans)
@@ -48,13 +50,14 @@ class Totals:
         # A long spell becomes a row per period, so take fewer at a time.
         step = max(1, 4_000_000 // (1 if self.options.date else len(self.edges)))
         for part in matched.iter_slices(step):
-            for (service,), records in part.partition_by("service", as_dict=True).items():
+            services = part.partition_by("service", as_dict=True) if self.options.split else {(0,): part}
+            for (service,), records in services.items():
                 self._add(service, {cells.name: cells.to_numpy() for cells in records})
 
     def _add(self, service: int, records: dict[str, np.ndarray]) -> None:
         summaries, periods = self.options.summary, len(self.edges) - 1
         if self.options.date:
-            period = np.searchsorted(self.edges, records["first"], side="right") - 1 if periods > 1 else 0
+            period = by_period(self.edges, records["first"], records["first"])[1]
             new = days = np.ones(len(records["first"]), np.int32)
         else:
             first, last = (
@@ -92,5 +95,7 @@ class Totals:
             if summary == "any"
             else np.where(found, self._array(service, summary)[rows], 0)
         )
+        # Records arrive in no fixed order, which would show in a sum's last digits.
+        values = values.round(6) if summary == "sum" else values
         known = found if self.options.absence == "unknown" else observable
         return pl.select(pl.when(pl.Series(known)).then(pl.Series(values, nan_to_null=True))).to_series()
