@@ -123,12 +123,9 @@ def is_explained_by_a_near_tie(answers, counts, wanted):
     """Whether R's edges follow from moving one regression to another point of our own path, and R's tolerance
     can account for the move: the two eBICs nearly tie, or at either point a slope is about to enter."""
     best = elasso(answers, counts)
-    # Where a cell is empty the likelihood is flat, and R stops well short of the optimum.
-    smallest = np.min(
-        [(one.T * counts) @ other for one in (answers, 1 - answers) for other in (answers, 1 - answers)],
-        axis=0,
-    )
-    tolerance = np.where(in_bootnet_order(smallest) == 0, 0.06, 0.011)
+    # Under separation the likelihood is flat, and R stops well short of the optimum.
+    is_separated = np.maximum(np.abs(best.slopes), np.abs(best.slopes.T)) > 8
+    tolerance = np.where(in_bootnet_order(is_separated), 0.06, 0.011)
     share = counts @ answers / counts.sum()
     for j, (path, costs) in enumerate(fit_paths(answers, counts, [0.25], thorough=True)):
         slopes, chosen = path.coefficients[:, 1:], path.chosen[0]

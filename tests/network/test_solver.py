@@ -9,7 +9,8 @@ from scipy.special import expit
 
 from hardship.network.elasso import elasso, fit_paths, select
 from hardship.network.newton import evaluate
-from hardship.network.path import WEAK_RIDGE, Regressors, logistic
+from hardship.network.path import WEAK_RIDGE, logistic
+from hardship.network.regressors import Regressors
 
 
 def awkward_answers(seed, rows, size):
@@ -52,7 +53,12 @@ def test_series_agree_with_the_library():
     for outcome in (0.0, 1.0):
         for x in eta[::50]:
             gradient, curvature = np.zeros(1), np.zeros(1)
-            arrays = np.array([[x]]), np.full(1, outcome, np.float32), np.ones(1), np.ones(1)
+            arrays = (
+                Regressors.of(np.empty((1, 0), np.int8))._replace(columns=np.array([[x]])),
+                np.full(1, outcome, np.float32),
+                np.ones(1),
+                np.ones(1),
+            )
             loss = evaluate(*arrays, gradient, curvature, np.zeros(1))
             x = float(x)
             assert loss == pytest.approx(np.logaddexp(0, x) - outcome * x, abs=2e-13)

@@ -16,7 +16,10 @@ def estimate(rows: Rows, options: NetworkOptions) -> Network:
     if options.select == "cv":
         estimator = cross_validated(estimator, options.seed, options.workers)
     data = estimator.complete()
-    return Network(options, rows.coding, estimator, data, estimator.regressions(data, options.workers))
+    regressions = estimator.regressions(data, options.workers)
+    return Network(
+        options, rows.coding, estimator, data, regressions, rows if options.grouping_columns else None
+    )
 
 
 @takes(NetworkOptions)
@@ -24,7 +27,8 @@ def fit_network(frame: Source, options: NetworkOptions) -> Network:
     """Estimate which problems come together, with all the others held fixed.
 
     The result has `edges` and `weights`. Ask it for `bootstrap()`, `stability()`, `predictability()`,
-    `check()` and `what_if()`, and `save(directory)` its report.
+    `check()` and `what_if()`, and `save(directory)` its report. With `by`, `subgroups` or `time`, also
+    for `compare()`, `subgroups()` and `onsets()`.
     """
     return estimate(read_rows(as_table(frame, options), options), options)
 
@@ -32,4 +36,7 @@ def fit_network(frame: Source, options: NetworkOptions) -> Network:
 def run(file: Source, options: NetworkOptions) -> Network:
     advance("Reading the file")
     network = estimate(read_rows(as_table(file, options), options), options)
+    network = network.compare() if options.by else network
+    network = network.subgroups() if options.subgroups else network
+    network = network.onsets() if options.time else network
     return network.bootstrap().stability().predictability().check().what_if()

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from hardship.network.path import Path, Regressors, lasso_path
+from hardship.network.path import Path, lasso_path
+from hardship.network.regressors import Regressors
 
 Mapper = Callable[[Callable[[int], Any], range], Iterable[Any]]
 Paths = list[tuple[Path, np.ndarray] | float]

@@ -12,7 +12,8 @@ from scipy.special import expit, logit
 
 from hardship.network.field import Field
 from hardship.network.gibbs import gibbs
-from hardship.network.path import Regressors, logistic
+from hardship.network.path import logistic
+from hardship.network.regressors import Regressors
 from hardship.network.sample import Patterns
 
 # The network that fills gaps has every edge, so a normal prior with deviation 2 keeps it steady.

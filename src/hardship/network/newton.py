@@ -2,17 +2,16 @@
 
 import numpy as np
 
-from hardship.compute.kernel import kernel, vector_kernel
+from hardship.compute.kernel import vector_kernel
+from hardship.network.regressors import Regressors
 
-# Rows are taken in blocks that stay in the processor's cache between the two passes.
-_BLOCK = 1024
 # Added to the Hessian's diagonal, in proportion, so that collinear predictors can still be factored.
 _JITTER = 1e-11
 
 
 @vector_kernel
 def evaluate(
-    columns: np.ndarray,
+    regressors: Regressors,
     outcome: np.ndarray,
     weights: np.ndarray,
     beta: np.ndarray,
@@ -20,74 +19,84 @@ def evaluate(
     curvature: np.ndarray,
     work: np.ndarray,
 ) -> float:
-    """Return Σ w·(log(1 + e^η) − y·η) at η = β·columns, for columns (P, m).
+    """Return Σ w·(log(1 + e^η) − y·η) at η = Xβ, for X (m, P). `work` is (m).
 
     Fills `gradient` (P) and `curvature` (m) = w·p·(1 − p). The exponential and the logarithm are series,
     good to 1e-13, because calls to the C library would keep the loop out of SIMD lanes.
     """
+    columns, starts, ones = regressors.columns, regressors.column_starts, regressors.ones
     size, rows = columns.shape
-    loss = 0.0
+    for i in range(rows):
+        work[i] = 0.0
     for j in range(size):
-        gradient[j] = 0.0
-    for first in range(0, rows, _BLOCK):
-        last = min(first + _BLOCK, rows)
-        y, w, v = outcome[first:last], weights[first:last], curvature[first:last]
-        for i in range(last - first):
-            work[i] = 0.0
-        for j in range(size):
-            slope, x = beta[j], columns[j, first:last]
-            if slope != 0.0:
-                for i in range(last - first):
-                    work[i] += slope * x[i]
-        for i in range(last - first):
-            eta = work[i]
-            u = -min(abs(eta), 40.0) / 128
-            t = 1 / 720 + u * (1 / 5040 + u * (1 / 40320 + u * (1 / 362880 + u / 3628800)))
-            t = 1 + u * (1 + u * (1 / 2 + u * (1 / 6 + u * (1 / 24 + u * (1 / 120 + u * t)))))
-            t *= t
-            t *= t
-            t *= t
-            t *= t
-            t *= t
-            t *= t
-            t *= t
-            # Now t = e^−|η|, and log(1 + t) = 2·atanh(s) with s = t / (2 + t).
-            both = 1 / ((1 + t) * (2 + t))
-            larger, s = both * (2 + t), both * (1 + t) * t
-            z = s * s
-            log = 1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19 + z * (1 / 21 + z * (1 / 23 + z / 25)))))
-            log = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * (1 / 11 + z * log)))))
-            loss += w[i] * (2 * s * log + max(eta, 0.0) - y[i] * eta)
-            v[i] = w[i] * t * larger * larger
-            work[i] = w[i] * ((larger if eta > 0 else t * larger) - y[i])
-        for j in range(size):
-            total, x = 0.0, columns[j, first:last]
-            for i in range(last - first):
-                total += work[i] * x[i]
-            gradient[j] += total
+        slope = beta[j]
+        if slope != 0.0 and starts[j] < starts[j + 1]:
+            for a in range(starts[j], starts[j + 1]):
+                work[ones[a]] += slope
+        elif slope != 0.0:
+            for i in range(rows):
+                work[i] += slope * columns[j, i]
+    loss = 0.0
+    for i in range(rows):
+        eta = work[i]
+        u = -min(abs(eta), 40.0) / 128
+        t = 1 / 720 + u * (1 / 5040 + u * (1 / 40320 + u * (1 / 362880 + u / 3628800)))
+        t = 1 + u * (1 + u * (1 / 2 + u * (1 / 6 + u * (1 / 24 + u * (1 / 120 + u * t)))))
+        t *= t
+        t *= t
+        t *= t
+        t *= t
+        t *= t
+        t *= t
+        t *= t
+        # Now t = e^−|η|, and log(1 + t) = 2·atanh(s) with s = t / (2 + t).
+        both = 1 / ((1 + t) * (2 + t))
+        larger, s = both * (2 + t), both * (1 + t) * t
+        z = s * s
+        log = 1 / 13 + z * (1 / 15 + z * (1 / 17 + z * (1 / 19 + z * (1 / 21 + z * (1 / 23 + z / 25)))))
+        log = 1 + z * (1 / 3 + z * (1 / 5 + z * (1 / 7 + z * (1 / 9 + z * (1 / 11 + z * log)))))
+        loss += weights[i] * (2 * s * log + max(eta, 0.0) - outcome[i] * eta)
+        curvature[i] = weights[i] * t * larger * larger
+        work[i] = weights[i] * ((larger if eta > 0 else t * larger) - outcome[i])
+    for j in range(size):
+        total = 0.0
+        if starts[j] < starts[j + 1]:
+            for a in range(starts[j], starts[j + 1]):
+                total += work[ones[a]]
+        else:
+            for i in range(rows):
+                total += work[i] * columns[j, i]
+        gradient[j] = total
     return loss
 
 
-@kernel
+@vector_kernel
 def fill_hessian(
-    starts: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
-    curvature: np.ndarray,
-    ridge: np.ndarray,
-    hessian: np.ndarray,
+    regressors: Regressors, curvature: np.ndarray, ridge: np.ndarray, hessian: np.ndarray, work: np.ndarray
 ) -> None:
-    """Fill `hessian` (P, P) with X′·diag(curvature)·X + diag(ridge), for X as compressed sparse rows."""
-    size = len(hessian)
+    """Fill `hessian` (P, P) with X′·diag(curvature)·X + diag(ridge). `work` is (m)."""
+    columns, starts, indices, values = (
+        regressors.columns,
+        regressors.starts,
+        regressors.indices,
+        regressors.values,
+    )
+    size, rows = columns.shape
+    dense_rows = 0 if len(indices) else rows
     for j in range(size):
-        for k in range(size):
-            hessian[j, k] = 0.0
-    for i in range(len(curvature)):
+        for i in range(dense_rows):
+            work[i] = curvature[i] * columns[j, i]
+        for k in range(j + 1):
+            total = 0.0
+            for i in range(dense_rows):
+                total += work[i] * columns[k, i]
+            hessian[j, k] = total
+    for i in range(rows - dense_rows):
         first = starts[i]
         for a in range(first, starts[i + 1]):
-            scaled, j = curvature[i] * values[a], indices[a]
+            scaled, row = curvature[i] * values[a], indices[a]
             for b in range(first, a + np.uint64(1)):
-                hessian[j, indices[b]] += scaled * values[b]
+                hessian[row, indices[b]] += scaled * values[b]
     for j in range(size):
         hessian[j, j] = hessian[j, j] * (1 + _JITTER) + ridge[j] + 1e-30
         for k in range(j):

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
+from hardship.network.compare.options import GroupOptions
 from hardship.options import (
     Analysis,
     Columns,
@@ -35,7 +36,7 @@ class ScreeningOptions(Settings):
     """The shares of households that could be screened, between 0 and 1."""
 
 
-class NetworkOptions(ScreeningOptions, RuleOptions, Options, DesignOptions, ItemOptions):
+class NetworkOptions(GroupOptions, ScreeningOptions, RuleOptions, Options, DesignOptions, ItemOptions):
     id: OptionalKey = None
     """Column that identifies a household. Rows that share an id are resampled together."""
     gamma: Gamma = 0.25

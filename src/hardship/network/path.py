@@ -10,6 +10,7 @@ import numpy as np
 
 from hardship.compute.kernel import kernel
 from hardship.network.newton import evaluate, fill_hessian, solve_quadratic
+from hardship.network.regressors import Regressors
 
 POINTS = 100
 # The path ends, from its fifth point on, once it explains this little more of the deviance, or this much.
@@ -18,31 +19,6 @@ _LEAST_GAIN, _MOST_EXPLAINED = 1e-5, 0.999
 _ROUGH, _EXACT, _DRIFT = 0.05, 1e-8, 0.4
 # Keeps an unpenalised coefficient finite under separation: a normal prior with a deviation of about 30.
 WEAK_RIDGE = 1e-3
-
-
-@dataclass(frozen=True)
-class Regressors:
-    """A constant, then the unpenalised covariates, then the penalised predictors, dense and sparse."""
-
-    columns: np.ndarray
-    starts: np.ndarray
-    indices: np.ndarray
-    values: np.ndarray
-    free: int
-
-    @classmethod
-    def of(cls, predictors: np.ndarray, covariates: np.ndarray | None = None) -> "Regressors":
-        """From 0/1 predictors (m, p) and covariates (m, c) on a scale of about one."""
-        free = 1 if covariates is None else 1 + covariates.shape[1]
-        columns = np.ones((free + predictors.shape[1], len(predictors)), np.float32)
-        if covariates is not None:
-            columns[1:free] = covariates.T
-        columns[free:] = predictors.T
-        present = np.ascontiguousarray(columns.T != 0)
-        starts = np.zeros(len(predictors) + 1, np.uint64)
-        np.cumsum(np.count_nonzero(present, axis=1), out=starts[1:])
-        indices = (np.flatnonzero(present) % len(columns)).astype(np.uint32)
-        return cls(columns, starts, indices, columns.T[present], free)
 
 
 @dataclass(frozen=True)
@@ -82,10 +58,7 @@ def _next_to_solve(
 
 @kernel
 def _walk(
-    columns: np.ndarray,
-    starts: np.ndarray,
-    indices: np.ndarray,
-    values: np.ndarray,
+    regressors: Regressors,
     outcome: np.ndarray,
     weights: np.ndarray,
     scales: np.ndarray,
@@ -146,7 +119,7 @@ def _walk(
                     trial[j] = beta[j] + (1 - share) * (anchor[j] - beta[j])
                     if trial[j] != 0.0:
                         after += penalty[j] * abs(trial[j]) + ridge[j] * trial[j] ** 2 / 2
-                loss = evaluate(columns, outcome, weights, trial, gradient, scratch[0], scratch[1])
+                loss = evaluate(regressors, outcome, weights, trial, gradient, scratch[0], scratch[1])
                 if share * moved < 1e-3 or loss + after <= before:
                     break
                 share /= 2
@@ -156,7 +129,7 @@ def _walk(
                 gradient[j] += ridge[j] * trial[j]
                 drift = max(drift, abs(trial[j] - curved_at[j]))
             if drift > (_DRIFT / 10 if exact else _DRIFT) or (fresh and not iteration) or iteration % 8 == 7:
-                fill_hessian(starts, indices, values, scratch[0], ridge, hessian)
+                fill_hessian(regressors, scratch[0], ridge, hessian, scratch[1])
                 factored = 0
                 for j in range(size):
                     curved_at[j] = trial[j]
@@ -234,8 +207,7 @@ def lasso_path(
     betas[0, 0] = np.log(cases / (total - cases))
     chosen = np.zeros(len(costs), np.int64)
     length = _walk(
-        regressors.columns, regressors.starts, regressors.indices, regressors.values,
-        outcome, weights, all_scales, ridges, depth ** (1 / (POINTS - 1)), costs, thorough,
+        regressors, outcome, weights, all_scales, ridges, depth ** (1 / (POINTS - 1)), costs, thorough,
         betas, points, chosen, np.zeros(size, np.uint32), np.zeros((2 * size + 9, size)), np.empty((2, rows)),
     )  # fmt: skip
     return Path(betas[:length], points[1, :length], points[0, :length] / total, chosen)

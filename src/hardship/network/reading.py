@@ -50,13 +50,23 @@ class Rows:
     household: np.ndarray | None
     coding: Coding
 
-    def sample(self) -> Sample:
+    def patterns(self) -> tuple[Patterns, np.ndarray]:
+        """The distinct patterns, and each row's position among them."""
         background = self.coding.background
         levels, profile = np.empty((1, 0), np.int8), np.zeros(len(self.answers), np.intp)
         if background:
             levels, profile = collapse(background_levels(background, self.table))
-        patterns, position = Patterns.of(self.answers, profile, covariates_at(background, levels))
-        return Sample.of(patterns, position, self.design, self.household)
+        return Patterns.of(self.answers, profile, covariates_at(background, levels))
+
+    def sample(self) -> Sample:
+        return Sample.of(*self.patterns(), self.design, self.household)
+
+    def take(self, marked: np.ndarray) -> "Rows":
+        """The marked rows, as a sample of their own."""
+        rows = np.flatnonzero(marked)
+        design, household = self.design.take(rows), None if self.household is None else self.household[rows]
+        coding = replace(self.coding, usage=Usage(float(design.counts.sum())))
+        return Rows(self.table.take(rows), self.answers[rows], design, household, coding)
 
 
 def item_positions(items: list[str], patterns: Sequence[str]) -> list[int]:
@@ -114,9 +124,9 @@ def _left_out(table: Table, items: list[str], answers: np.ndarray, design: Desig
     return reasons
 
 
-def read_rows(table: Table, options: NetworkOptions, also: Sequence[str] = ()) -> Rows:
-    """Code the table. A file is streamed, keeping only its distinct rows; `also` names more to keep."""
-    adjust = sorted(table.match(options.adjust))
+def read_rows(table: Table, options: NetworkOptions) -> Rows:
+    """Code the table. A file is streamed, keeping only its distinct rows."""
+    adjust, also = sorted(table.match(options.adjust)), table.match(options.grouping_columns)
     rules = choose_rules(table, options.rules, options.items, options.exclude) if options.rules else None
     items = list(rules.indicators) if rules else table.choose(options.items, options.exclude)
     items = sorted(set(items) - set(adjust), key=lambda item: (natural_order(fold(item)), item))

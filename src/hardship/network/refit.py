@@ -18,7 +18,8 @@ from hardship.network.estimator import Completed, Estimator
 from hardship.network.field import Field
 from hardship.network.gaps import regressions
 from hardship.network.newton import fill_hessian
-from hardship.network.path import WEAK_RIDGE, Regressors
+from hardship.network.path import WEAK_RIDGE
+from hardship.network.regressors import Regressors
 from hardship.survey.variance import critical_value
 
 _CASES_A_TERM = 5
@@ -59,10 +60,10 @@ def _inverse_information(
     size, free = len(regressors.columns), regressors.free
     chance = expit(apart.log_odds(data.patterns))
     inverses, hessian = np.zeros((len(included), size, len(included))), np.empty((size, size))
-    sparse_rows = regressors.starts, regressors.indices, regressors.values
+    ridge, work = WEAK_RIDGE * (np.arange(size) > 0), np.empty(len(chance))
     for j, row in enumerate(included):
         curvature = data.mass * chance[:, j] * (1 - chance[:, j])
-        fill_hessian(*sparse_rows, curvature, WEAK_RIDGE * (np.arange(size) > 0), hessian)
+        fill_hessian(regressors, curvature, ridge, hessian, work)
         used = np.flatnonzero(np.append(np.ones(free, bool), row))
         inverses[j][np.ix_(used, np.flatnonzero(row))] = np.linalg.inv(hessian[np.ix_(used, used)])[:, free:]
     return inverses, data.patterns.values - chance

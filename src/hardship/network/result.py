@@ -1,9 +1,8 @@
 """A fitted network, and what more can be asked of it."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -20,11 +19,16 @@ from hardship.network.joint import Joint
 from hardship.network.layout import fruchterman_reingold
 from hardship.network.options import NetworkOptions
 from hardship.network.prediction import Prediction, predictability
-from hardship.network.reading import Coding
+from hardship.network.reading import Coding, Rows
 from hardship.network.refit import Refit, refit
 from hardship.network.sample import Sample
 from hardship.network.what_if import WhatIf, what_if
-from hardship.publish import Output, Result, Section
+from hardship.publish import Output, Result
+
+if TYPE_CHECKING:
+    from hardship.network.compare.comparison import Comparison
+    from hardship.network.subgroups import Search
+    from hardship.network.temporal import Temporal
 
 BOOTSTRAP, STABILITY = 1000, 2500
 # The default replicates are cut, to no less than a tenth, where together they would pass this much work.
@@ -43,13 +47,16 @@ class Network(Result):
     estimator: Estimator
     data: Completed
     regressions: Regressions
+    rows: Rows | None = None
+    """Kept only where groups, subgroups or time will need them."""
     replicates: Bootstrap | None = None
     dropping: Stability | None = None
     prediction: Prediction | None = None
     candidates: list[Candidate] | None = None
     removal: WhatIf | None = None
-    further: Sequence[Section] = ()
-    """Sections on groups, subgroups and time, which close the report."""
+    comparison: "Comparison | None" = None
+    search: "Search | None" = None
+    temporal: "Temporal | None" = None
 
     def __repr__(self) -> str:
         edges = np.count_nonzero(self.weights) // 2
@@ -164,8 +171,24 @@ class Network(Result):
         seed, jobs = self.options.seed, self.options.workers
         return self._with(removal=what_if(self.estimator, self.observed, self.joint, seed, jobs))
 
-    def with_sections(self, sections: Sequence[Section]) -> "Network":
-        return self._with(further=(*self.further, *sections))
+    def compare(self) -> "Network":
+        """Add the networks of the groups in `by`, with tests of their differences."""
+        from hardship.network.compare.comparison import compare
+
+        return self._with(comparison=compare(self))
+
+    def subgroups(self) -> "Network":
+        """Add the search of the columns in `subgroups` for exceptional networks."""
+        from hardship.network.subgroups import search
+
+        return self._with(search=search(self))
+
+    def onsets(self, replicates: int | None = None) -> "Network":
+        """Add which problem comes before the start of which, with a bootstrap by household."""
+        from hardship.network.temporal import fit_temporal
+
+        count = self._replicate_count("bootstrap", replicates, BOOTSTRAP)
+        return self._with(temporal=fit_temporal(self, count))
 
     def simulate(self, rows: int, seed: int | None = None) -> pl.DataFrame:
         """Households drawn exactly from the joint model."""

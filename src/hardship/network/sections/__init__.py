@@ -1,7 +1,17 @@
 """From a fitted network to the report's tables and sections."""
 
 from hardship.network.result import Network
-from hardship.network.sections import accuracy, centrality, checks, implied, prediction, structure
+from hardship.network.sections import (
+    accuracy,
+    centrality,
+    checks,
+    comparison,
+    implied,
+    prediction,
+    structure,
+    subgroups,
+    temporal,
+)
 from hardship.publish import Output
 
 TITLE = "Which problems come together?"
@@ -9,6 +19,12 @@ TITLE = "Which problems come together?"
 
 def output(network: Network) -> Output:
     sections = [structure.graph(network), structure.prevalence(network), structure.communities(network)]
+    if network.comparison is not None:
+        sections += comparison.sections(network, network.comparison)
+    if network.search is not None:
+        sections.append(subgroups.section(network, network.search))
+    if network.temporal is not None:
+        sections.append(temporal.section(network, network.temporal))
     if network.replicates is not None:
         sections.append(accuracy.intervals(network, network.replicates))
     sections.append(centrality.centrality(network))
@@ -23,4 +39,4 @@ def output(network: Network) -> Output:
         sections += [implied.what_if(network, network.removal), implied.bridges(network)]
     if network.candidates is not None:
         sections += [checks.choice(network, network.candidates), checks.fit(network)]
-    return Output(TITLE, [*sections, *network.further], network.coding.usage, model=network.model)
+    return Output(TITLE, sections, network.coding.usage, model=network.model)

@@ -109,8 +109,8 @@ def _counts_chart(tables: Tables) -> Any:
 def fit(network: Network) -> Section:
     sample, data, joint, size = network.sample, network.data, network.joint, len(network.items)
     if sample.has_gaps:
-        households = np.bincount(data.patterns.values.sum(axis=1), data.counts, size + 1)
-        households = households * (sample.all_households / sample.size)
+        counted = data.counts * (sample.all_households / sample.size)
+        households = np.bincount(data.patterns.values.sum(axis=1), counted, size + 1)
     else:
         households = sample.households(sample.patterns.values.sum(axis=1)[:, None] == np.arange(size + 1))
     counts = pl.DataFrame(

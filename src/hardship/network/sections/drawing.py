@@ -24,15 +24,34 @@ def _text_width(line: str) -> float:
     return sum(12.2 if c in "MWmw@%…" or c > "\u052f" else 8.7 if c.isupper() else 6.7 for c in line)
 
 
+def _as_arrows(edges: pl.DataFrame) -> pl.DataFrame:
+    """Lines that stop short of their target, and keep to the right so that opposite ones lie apart."""
+    x, y, x2, y2 = edges.select("x", "y", "x2", "y2").to_numpy().T
+    across, down = np.array([x2 - x, y2 - y]) / np.hypot(x2 - x, y2 - y)
+    short, aside = _RADIUS + 13, 6
+    return edges.with_columns(
+        x=x - aside * down,
+        y=y + aside * across,
+        x2=x2 - aside * down - short * across,
+        y2=y2 + aside * across - short * down,
+        angle=np.degrees(np.arctan2(across, -down)),
+    )
+
+
 def draw_graph(
     nodes: pl.DataFrame,
     edges: pl.DataFrame,
     signs: tuple[str, str] = ("Come together", "Keep apart"),
+    *,
+    directed: bool = False,
+    largest: float | None = None,
+    scale_title: str = "Odds ratio, or its inverse:",
 ) -> Any:
     """`nodes` has item, label, x, y (0 to 1) and community (a number or null), and perhaps label_above.
 
     `edges` has a, b, weight (a log odds ratio) and unbounded. `signs` names positive and negative edges.
-    Equal nodes get equal places.
+    Equal nodes get equal places, and graphs with the same `largest` weight get equal widths. A `directed`
+    edge points from a to b.
     """
     nodes = nodes.drop_nulls(["x", "y"]).sort("item")
     if nodes.is_empty():
@@ -63,7 +82,7 @@ def draw_graph(
         .join(ends, left_on="b", right_on="item", suffix="2")
     )
     bounded = edges.filter(~pl.col("unbounded"))["weight"].abs().to_numpy()
-    largest = float(max(bounded.max(initial=0), 1.0))
+    largest = float(max(bounded.max(initial=0), largest or 0, 1.0))
     edges = edges.select(
         "x",
         "y",
@@ -73,6 +92,7 @@ def draw_graph(
         size=pl.when("unbounded").then(largest / 2).otherwise(pl.col("weight").abs()),
         sign=pl.when(pl.col("weight") > 0).then(pl.lit(signs[0])).otherwise(pl.lit(signs[1])),
     ).sort("size", "x", "y", "x2", "y2")
+    edges = _as_arrows(edges) if directed else edges
 
     place: dict[str, Any] = {
         "x": alt.X("x:Q", scale=alt.Scale(domain=[0, _WIDTH], nice=False), axis=None),
@@ -81,7 +101,7 @@ def draw_graph(
     legend: dict[str, Any] = {"orient": "bottom", "titleOrient": "left", "titleFontWeight": "normal"}
     ratios = [ratio for ratio in (1.5, 2, 5, 20, 100) if np.log(ratio) <= largest]
     widths = alt.Legend(
-        title="Odds ratio, or its inverse:",
+        title=scale_title,
         values=np.log(ratios).tolist(),
         labelExpr="format(exp(datum.value), '.3~r')",
         symbolStrokeColor=GREY,
@@ -121,4 +141,17 @@ def draw_graph(
         labels.mark_text(stroke="white", strokeWidth=3.5, strokeJoin="round", **lined),
         labels.mark_text(**lined),
     ]
+    if directed and len(edges):
+        heads = alt.Chart(edges.select("angle", "sign", "size", x="x2", y="y2")).mark_point(
+            shape="M0,-1L0.7,0.6L-0.7,0.6Z", filled=True, opacity=1, stroke="white", strokeWidth=0.5
+        )
+        layers.insert(
+            0,
+            heads.encode(
+                angle=alt.Angle("angle:Q", scale=None),
+                fill=alt.Fill("sign:N", scale=alt.Scale(domain=list(signs), range=[BLUE, RED]), legend=None),
+                size=alt.Size("size:Q", scale=alt.Scale(domain=[0, largest], range=[200, 700]), legend=None),
+                **place,
+            ),
+        )
     return alt.layer(*([links] if len(edges) else []), *layers).properties(width=_WIDTH, height=height)

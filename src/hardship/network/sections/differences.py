@@ -1,0 +1,95 @@
+"""What groups and subgroups share: the table of edges that differ, its graph and its wording."""
+
+from typing import Any
+
+import altair as alt
+import numpy as np
+import polars as pl
+
+from hardship.network.compare.differences import Tests
+from hardship.network.reading import Coding
+from hardship.network.sample import Sample
+from hardship.network.sections.common import by_pair, edge_evidence, joined
+from hardship.network.sections.drawing import draw_graph
+from hardship.publish import Estimate, Named, Private, Tables
+from hardship.publish.guards import Guard
+from hardship.survey.variance import interval
+
+CAPTION = "The edges that differ. A line is dashed where the size of the difference cannot be given."
+SHOWN = {
+    "Problem": "{label_a}",
+    "Other problem": "{label_b}",
+    "Together": "{together}",
+    "Ratio of odds ratios": "{ratio:,.2f}",
+    "95% interval": "{ratio_low:,.2f} to {ratio_high:,.2f}",
+}
+
+
+def p_text(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+def edge_differences(coding: Coding, tests: Tests, inside: Sample, outside: Sample) -> pl.DataFrame:
+    """One row for each pair, with the evidence that `edge_guards` needs."""
+    a, b = pairs = np.triu_indices(len(coding.items), 1)
+    rarer = np.minimum(inside.rarer, outside.rarer)
+    # A difference is driven by the households with both problems on the side that has more of them.
+    both = [edge_evidence(side, np.ones(side.cells.shape[2:]))[pairs] for side in (inside, outside)]
+    smallest = np.minimum(inside.cells, outside.cells).min(axis=(0, 1))[pairs]
+    # An empty cell leaves an unshrunk odds ratio without a bound.
+    difference = np.where((smallest == 0) & ~np.isnan(tests.se), np.nan, tests.difference)
+    freedom = max(inside.design.degrees_of_freedom, outside.design.degrees_of_freedom)
+    low, high = np.exp(np.clip(interval(difference, tests.se, freedom), -700, 700))
+    together = np.select([tests.difference > 0, tests.difference < 0], ["more", "less"], "")
+    return by_pair(
+        coding,
+        a,
+        b,
+        together=pl.Series(together.tolist(), dtype=pl.String).replace("", None),
+        difference=difference,
+        se=np.where(np.isnan(difference), np.nan, tests.se),
+        ratio=np.exp(difference),
+        ratio_low=low,
+        ratio_high=high,
+        z=tests.z,
+        p=tests.p,
+        driving_households=np.minimum.reduce([rarer[a], rarer[b], np.where(tests.difference > 0, *both)]),
+        smallest_cell=smallest,
+    )
+
+
+def edge_guards(households: Any) -> list[Guard | Named]:
+    return [
+        Named(households),
+        Estimate(["together", "z", "p", "p_adjusted", "differs"], "driving_households"),
+        Estimate(["difference", "se", "ratio", "ratio_low", "ratio_high"], "smallest_cell"),
+        Private(["driving_households", "smallest_cell"]),
+    ]
+
+
+def titled(chart: Any, title: str) -> Any:
+    # Given as a list, the user's text is a line and never an expression.
+    return chart and chart.properties(title=alt.Title([title], limit=760))
+
+
+def draw_differences(tables: Tables, differing: pl.DataFrame, title: str) -> Any:
+    if differing.is_empty():
+        return None
+    sign = pl.when(pl.col("together") == "more").then(1.0).otherwise(-1.0)
+    edges = differing.select(
+        "a", "b", weight=pl.coalesce("difference", sign), unbounded=pl.col("difference").is_null()
+    )
+    signs = "Together more", "Together less"
+    return titled(
+        draw_graph(tables["nodes"], edges, signs, scale_title="Times as strong, or as weak:"), title
+    )
+
+
+def differing_pairs(differing: pl.DataFrame) -> str:
+    """A sentence on the released rows of one group, with a leading space; empty if there are none."""
+    parts = []
+    for way in ("more", "less"):
+        found = differing.filter(pl.col("together") == way).select("label_a", "label_b").rows()
+        if found:
+            parts.append(f" Together {way} there: {joined((f'{a} with {b}' for a, b in found), 4)}.")
+    return "".join(parts)
