@@ -1,0 +1,1 @@
+"""Who will take up support, and whom to tell first."""

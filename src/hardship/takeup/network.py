@@ -1,0 +1,99 @@
+"""The ties of many villages as one sparse matrix. Households are ordered by village."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Undirected, without loops or repeats, and with no tie between villages. A tie is two arcs."""
+
+    starts: np.ndarray
+    """(villages + 1,): village v holds the households from starts[v] up to starts[v + 1]."""
+    indptr: np.ndarray
+    indices: np.ndarray
+    kinds: np.ndarray
+    """Per arc, one bit for each relation that it stands for."""
+    relations: list[str]
+    leader: np.ndarray
+    household: np.ndarray
+    """Rows with equal codes share one outcome."""
+
+    @classmethod
+    def of(
+        cls,
+        starts: np.ndarray,
+        one: np.ndarray,
+        other: np.ndarray,
+        kind: np.ndarray,
+        relations: list[str],
+        leader: np.ndarray,
+        household: np.ndarray,
+    ) -> "Network":
+        """From the two ends of each tie, which must differ, and its position among `relations`."""
+        n = int(starts[-1])
+        pairs = np.minimum(one, other).astype(np.int64) * n + np.maximum(one, other)
+        order = np.argsort(pairs, kind="stable")
+        first = np.flatnonzero(np.diff(pairs[order], prepend=-1))
+        bits = np.bitwise_or.reduceat(1 << kind[order].astype(np.int64), first)
+        low, high = np.divmod(pairs[order[first]], n)
+        upper = sparse.csr_array((bits, (low, high)), shape=(n, n))
+        both = (upper + upper.T).tocsr()
+        both.sort_indices()
+        indptr, indices = both.indptr.astype(np.int32), both.indices.astype(np.int32)
+        return cls(starts.astype(np.int64), indptr, indices, both.data, relations, leader, household)
+
+    def __len__(self) -> int:
+        return len(self.indptr) - 1
+
+    @cached_property
+    def sizes(self) -> np.ndarray:
+        return np.diff(self.starts)
+
+    @cached_property
+    def village(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.sizes)), self.sizes)
+
+    @cached_property
+    def degree(self) -> np.ndarray:
+        return np.diff(self.indptr)
+
+    @cached_property
+    def owners(self) -> np.ndarray:
+        """Per arc, the household in whose row it stands."""
+        return np.repeat(np.arange(len(self), dtype=np.int32), self.degree)
+
+    @cached_property
+    def strength_unit(self) -> np.ndarray:
+        """Per household, what one relation adds to a tie's strength in its village."""
+        village, villages = self.village[self.owners], len(self.sizes)
+        named = np.bincount(village, np.bitwise_count(self.kinds), villages)
+        return (np.bincount(village, minlength=villages) / np.maximum(named, 1))[self.village]
+
+    @cached_property
+    def strength(self) -> np.ndarray:
+        """Per arc, its number of relations over the village's mean."""
+        return np.bitwise_count(self.kinds) * self.strength_unit[self.owners]
+
+    @cached_property
+    def outside_household(self) -> np.ndarray:
+        return self.household[self.owners] != self.household[self.indices]
+
+    def matrix(self, values: np.ndarray) -> sparse.csr_array:
+        """The matrix with these values on the arcs. It shares the network's index arrays."""
+        return sparse.csr_array((values, self.indices, self.indptr), shape=(len(self), len(self)))
+
+    def subset(self, arcs: np.ndarray, values: np.ndarray) -> sparse.csr_array:
+        """The matrix of the arcs in a mask."""
+        indptr = np.append(0, np.cumsum(arcs))[self.indptr].astype(np.int32)
+        return sparse.csr_array((values[arcs], self.indices[arcs], indptr), shape=(len(self), len(self)))
+
+    def village_total(self, values: np.ndarray) -> np.ndarray:
+        """Per household, the sum of `values` over its village."""
+        return np.repeat(np.add.reduceat(values, self.starts[:-1], dtype=float), self.sizes, axis=0)
+
+    def village_mean(self, values: np.ndarray) -> np.ndarray:
+        return (self.village_total(values).T / self.sizes[self.village]).T

@@ -1,0 +1,289 @@
+"""The parts of the output that fitting and scoring share."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from hardship.publish import charts
+from hardship.publish.guards import ALL, Count, Estimate, Named, Private, Public, Size
+from hardship.publish.output import Figure, Section, Sheet, Tables, Usage, say
+from hardship.takeup.actions import Telling, approach, costs, paths_table
+from hardship.takeup.centrality import EXACT_UP_TO, Centrality
+from hardship.takeup.options import ActionOptions
+from hardship.takeup.predictor import MODELS
+from hardship.takeup.seeding import LARGEST_VILLAGE
+from hardship.takeup.spread import Spread
+from hardship.takeup.villages import Villages
+
+STRATEGIES = {
+    "chosen": "The model's choice",
+    "best_connected": "The best connected",
+    "leaders": "The actual leaders",
+    "random": "A random pick",
+}
+
+
+def figure_of(table: pl.DataFrame, column: str, **row: Any) -> Any:
+    """A released figure, or None if it or its row was withheld."""
+    found = table.filter(**row) if row else table
+    return found[column][0] if found.height else None
+
+
+def usage(villages: Villages) -> Usage:
+    return Usage(len(villages.network), skipped=villages.table.skipped)
+
+
+def threshold_rule(options: ActionOptions) -> str:
+    if options.budget:
+        return f"The budget covers the {100 * options.budget:g}% of households with the highest probability."
+    if given := costs(options):
+        return (
+            f"A miss costs {given[0]:g} and a false alarm {given[1]:g}, so a household is approached from a "
+            f"probability of {given[1] / sum(given):.1%}."
+        )
+    return (
+        "The threshold is the one at which, in the training data, joiners and others were told apart "
+        "equally well. Give costs or a budget to set another."
+    )
+
+
+def household_rows(
+    villages: Villages, columns: dict[str, np.ndarray], telling: Telling | None, options: ActionOptions
+) -> pl.DataFrame:
+    whole = {"joined": villages.outcome} | ({"fold": columns["fold"]} if "fold" in columns else {})
+    rows: dict[str, Any] = {
+        name: pl.Series(values, nan_to_null=True).cast(pl.Int32) for name, values in whole.items()
+    }
+    rows |= {model: columns[model] for model in MODELS}
+    rows["approach"] = approach(columns, "p_full", villages.known, options).astype(np.int8)
+    if telling:
+        rows["tell_first"] = pl.Series(telling.order).replace(0, None)
+    rest = {name: values for name, values in columns.items() if name not in rows and "threshold" not in name}
+    return villages.per_household(rows | rest)
+
+
+def private_tables(
+    villages: Villages, centrality: Centrality, spreads: list[Spread], telling: Telling | None
+) -> dict[str, pl.DataFrame]:
+    errors = {"closeness_se": centrality.closeness_se, "betweenness_se": centrality.betweenness_se}
+    tables = {
+        "centrality": villages.per_household(
+            centrality.columns | (errors if centrality.sampled.any() else {})
+        )
+    }
+    if spreads and villages.network.leader.any():
+        tables["paths"] = villages.per_household(paths_table(villages, spreads, villages.network.leader)[1])
+    return tables | ({"reach_by_village": telling.reach} if telling else {})
+
+
+def telling_section(telling: Telling, spread: Spread) -> Section:
+    reach = telling.reach
+    with_leaders = reach.filter(strategy="leaders")["village"].implode()
+    # All strategies are compared in the same villages.
+    compared = (
+        reach.filter(pl.col("village").is_in(with_leaders)) if "leaders" in reach["strategy"] else reach
+    )
+    data = (
+        compared.group_by("strategy", "period")
+        .agg(pl.col("joiners", "households").sum(), se=(pl.col("se") ** 2).sum().sqrt())
+        .with_columns(
+            pl.col("joiners", "se") * 100 / pl.col("households"), label=pl.col("strategy").replace(STRATEGIES)
+        )
+        .sort(pl.col("strategy").cast(pl.Enum(list(STRATEGIES))), "period")
+    )
+    early = min(2, spread.periods)
+
+    def finding(tables: Tables) -> str:
+        joiners = {
+            name: figure_of(tables["reach"], "joiners", strategy=name, period=early) for name in STRATEGIES
+        }
+        if joiners["chosen"] is None:
+            return f"Every village is too small to show, or has over {LARGEST_VILLAGE:,} households."
+        others = ", ".join(
+            f"{STRATEGIES[name].lower()} {value:.1f}"
+            for name, value in joiners.items()
+            if name != "chosen" and value is not None
+        )
+        return (
+            f"By period {early}, the chosen households would reach {joiners['chosen']:.1f} likely joiners "
+            f"per 100 households; {others}. This is a simulation that rests on the model of word of "
+            f"mouth{'' if spread.supported else ', with an assumed pass rate'}. It has not been tried in a "
+            "village."
+            + (
+                " Most households also hear from elsewhere, so telling the right ones mainly brings word "
+                "sooner."
+                if spread.mostly_outside
+                else ""
+            )
+        )
+
+    def draw(tables: Tables) -> Any:
+        title = "Likely joiners reached, per 100 households"
+        return charts.lines(
+            tables["reach"], "period", "joiners", "Period", title, x_format="d", series="label"
+        )
+
+    sheet = Sheet(
+        "reach",
+        "Likely joiners reached by word of mouth, per 100 households",
+        data,
+        [Public(["period"]), Estimate(["joiners", "se"], "households"), Private(["households"])],
+        show={
+            "Told first": "{label}",
+            "Period": "{period}",
+            "Reached": "{joiners:.1f}",
+            "Error of the simulation": "{se:.2f}",
+        },
+        shown_rows=pl.col("period").is_in([early, spread.periods]),
+    )
+    return Section(
+        "Whom should we tell first?",
+        finding,
+        figures=[Figure("reach", "Simulated reach of equally many households told first.", draw)],
+        sheets=[sheet],
+        method=(
+            "In each village, households are picked one by one for the most likely joiners that they add, "
+            "on average over the periods. All four ways of picking are then run on fresh simulations, in "
+            "the villages that have leaders if any do. The model's choice is judged by the model that made "
+            "it, so expect a smaller gain in the field. The list is the column 'tell_first' of "
+            "private/rows.csv, and private/villages/ has the pictures."
+            + (
+                f" Villages of over {LARGEST_VILLAGE:,} households were left out."
+                if telling.too_large
+                else ""
+            )
+        ),
+    )
+
+
+def _by_village(villages: Villages, **values: np.ndarray) -> pl.DataFrame:
+    """Sums of `values` for everyone, and then for each village."""
+    sums = {
+        name: np.bincount(villages.group, own)
+        for name, own in ({"households": np.ones(len(villages.group))} | values).items()
+    }
+    labels = [f"{label} (a village)" if label == ALL else label for label in villages.labels]
+    data = pl.DataFrame(
+        {"village": [ALL, *labels]} | {name: np.append(own.sum(), own) for name, own in sums.items()}
+    )
+    return (data if len(labels) > 1 else data.head(1)).with_columns(pl.col("households").cast(pl.Int64))
+
+
+def forecast_section(
+    villages: Villages, columns: dict[str, np.ndarray], options: ActionOptions, leaderless: bool
+) -> Section:
+    data = _by_village(villages, expected=columns["p_ica"]).with_columns(
+        pl.col("expected") / pl.col("households")
+    )
+    among = [("village", pl.col("village"))]
+    sheet = Sheet(
+        "forecast",
+        "Expected take-up, from traits and ties alone",
+        data,
+        [Size(["households"], "households", among), Estimate(["expected"], "households")],
+        show={"Village": "{village}", "Households": "{households:,}", "Expected take-up": "{expected:.1%}"},
+    )
+
+    def finding(tables: Tables) -> str:
+        share = say(figure_of(tables["forecast"], "expected", village=ALL), ".0%")
+        return (
+            f"The share of these households expected to join is {share}, if the programme works as it did "
+            "where the model was fitted."
+            + (
+                " No household is marked as a leader, though the model was fitted with leaders."
+                if leaderless
+                else ""
+            )
+        )
+
+    method = f"The saved model was applied without refitting. {threshold_rule(options)}"
+    return Section("How many will join?", finding, sheets=[sheet], method=method)
+
+
+def _villages_sheet(villages: Villages, p_none: np.ndarray) -> Sheet:
+    data = _by_village(villages, known=villages.known, joiners=villages.outcome == 1, predicted=p_none)
+    data = data.with_columns(
+        take_up=(pl.col("joiners") / pl.col("known")).fill_nan(None),
+        predicted=pl.col("predicted") / pl.col("households"),
+    )
+    among, target = [("village", pl.col("village"))], getattr(villages.table.options, "target", "joined")
+    return Sheet(
+        "villages",
+        "Take-up by village, and what was predicted without its outcomes",
+        data,
+        [
+            Size(["households"], "households", among),
+            Count(
+                ["take_up"],
+                part="joiners",
+                whole="known",
+                of=[(target, "yes")],
+                among=among,
+                where=pl.col("known") > 0,
+            ),
+            Estimate(["predicted"], "households"),
+            Private(["known", "joiners"]),
+        ],
+    )
+
+
+def _sampling_sheet(centrality: Centrality) -> Sheet:
+    own = centrality.sampled
+    closeness, betweenness = (centrality.columns[name][own] for name in ("closeness", "betweenness"))
+    errors = {
+        "closeness_relative_error": np.sqrt(np.mean((centrality.closeness_se[own] / closeness) ** 2)),
+        "betweenness_error": np.sqrt(np.mean(centrality.betweenness_se[own] ** 2)),
+        "betweenness_sd": betweenness.std(),
+        "eigenvector_last_move": centrality.eigenvector_move,
+    }
+    return Sheet(
+        "sampling_error",
+        f"Standard errors of centrality, which is sampled in components of over {EXACT_UP_TO:,} households",
+        pl.DataFrame([errors]),
+        [Estimate(list(errors), int(own.sum()))],
+        show={
+            "Closeness, relative": "{closeness_relative_error:.2%}",
+            "Betweenness": "{betweenness_error:.2g}",
+            "Spread of betweenness across households": "{betweenness_sd:.2g}",
+        },
+    )
+
+
+def network_section(
+    villages: Villages, centrality: Centrality, notes: dict[str, int], p_none: np.ndarray | None = None
+) -> Section:
+    network = villages.network
+    households = {
+        "households with an unknown outcome": int((~villages.known).sum()),
+        "leaders": int(network.leader.sum()),
+        "households without a tie": int((network.degree == 0).sum()),
+    } | notes
+    counts = {"households": len(network), **households, **villages.tie_counts}
+    data = pl.DataFrame({"what": list(counts), "count": list(counts.values())}).filter(pl.col("count") > 0)
+    is_part = pl.col("what").is_in(list(households)) & (pl.col("count") < len(network))
+    guards: list[Any] = [
+        Count(["count"], part="count", whole=len(network), of=[(pl.col("what"), "yes")], where=is_part),
+        Size(["count"], "count", where=~is_part),
+        Named(len(network)),
+    ]
+    sheets = [Sheet("network", "The data", data, guards, show={"Counted": "{what}", "Number": "{count:,}"})]
+    sheets += [] if p_none is None else [_villages_sheet(villages, p_none)]
+    sheets += [_sampling_sheet(centrality)] if centrality.sampled.any() else []
+    shared = (
+        f" Rows with the same {villages.household_column!r} share one outcome, so housemates' outcomes were "
+        "never used."
+        if villages.household_column
+        else ""
+    )
+
+    def finding(tables: Tables) -> str:
+        nodes, ties = (
+            figure_of(tables["network"], "count", what=what) for what in ("households", "ties used")
+        )
+        if nodes is None or ties is None:
+            return "The network has too few households or ties to describe." + shared
+        return f"The network has {nodes:,} households and {ties:,} ties.{shared}"
+
+    method = "Ties have no direction, and a tie is stronger the more relations it stands for."
+    return Section("What does the network hold?", finding, sheets=sheets, method=method)
