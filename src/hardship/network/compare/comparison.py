@@ -1,0 +1,101 @@
+"""The networks of the groups in one column, and the tests of each against the rest."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from hardship.compute.parallel import seeded_map
+from hardship.errors import InputError, check_limit, listing
+from hardship.network.analysis import estimate
+from hardship.network.compare.differences import Differences, score_differences
+from hardship.network.compare.permutation import permutation_differences
+from hardship.network.compare.score import Tester
+from hardship.network.compare.split import Split, unadjusted_for
+from hardship.network.reading import Rows
+from hardship.network.result import Network
+from hardship.network.sample import Sample
+from hardship.publish import Usage
+from hardship.tables import categories
+
+MOST_GROUPS, MOST_ITEMS, LEAST_ROWS = 100, 120, 30
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Of two groups, the second is tested against the first. Of more, each is tested against the others."""
+
+    column: str
+    label: str
+    networks: dict[str, Network]
+    """By the group's label. Each is a full result, which can be bootstrapped and saved."""
+    differences: dict[str, Differences]
+    rests: dict[str, Sample]
+    """What each tested group is held against."""
+    usage: Usage
+
+
+def kept_rows(network: Network, option: str, example: str) -> Rows:
+    """The rows behind a network that was fitted with this option."""
+    if network.rows is None or not getattr(network.options, option):
+        raise InputError(f"This step needs the option {option!r}. Fit with fit_network(frame, {example}).")
+    return network.rows
+
+
+def check_items(network: Network) -> None:
+    check_limit("items to compare groups on", len(network.items), MOST_ITEMS, "Choose fewer with --items.")
+
+
+def _score_task(
+    tester: Tester, pooled: np.ndarray, masks: np.ndarray, index: int, rng: object
+) -> Differences:
+    return score_differences(tester.contrast(masks[index], ~masks[index]), pooled)
+
+
+def _read_groups(rows: Rows, column: str) -> tuple[list[str], np.ndarray, Usage]:
+    """The groups that are large enough, and each row's position among them, or -1."""
+    coded = categories(rows.table, column)
+    sizes = np.bincount(coded.codes + 1, rows.design.counts, len(coded.labels) + 1)
+    large = np.flatnonzero(sizes[1:] >= LEAST_ROWS)
+    if len(large) < 2:
+        raise rows.table.fault(
+            column,
+            f"needs two groups of {LEAST_ROWS} rows or more to compare, and has "
+            f"{'only ' + listing([coded.labels[large[0]]]) if len(large) else 'none'}. "
+            "Merge its groups, or choose another column for --by.",
+        )
+    what = f"groups in column {column!r} of {rows.table.source}"
+    check_limit(what, len(large), MOST_GROUPS, "Merge them into fewer, or choose another column.")
+    position = np.full(len(sizes), -1)
+    position[large] = np.arange(len(large))
+    used, usage = float(sizes[1:][large].sum()), rows.coding.usage
+    left_out = {"with no group": sizes[0], f"in a group of under {LEAST_ROWS} rows": sizes[1:].sum() - used}
+    usage = replace(usage, used=used, left_out={**usage.left_out, **left_out})
+    return [coded.labels[k] for k in large], position[coded.codes], usage
+
+
+def compare(network: Network) -> Comparison:
+    options, rows = network.options, kept_rows(network, "by", "by='district'")
+    check_items(network)
+    column = rows.table.find(options.by or "")
+    labels, group, usage = _read_groups(rows, column)
+    rows, estimator = unadjusted_for([column], rows, network.estimator, options.seed)
+    split, seed, jobs = Split.of(rows, estimator, group), options.seed, options.workers
+    tested = [1] if len(labels) == 2 else list(range(len(labels)))
+    if options.test == "permutation":
+        found = [
+            permutation_differences(split, estimator, k, options.permutations, seed, jobs) for k in tested
+        ]
+    else:
+        tester = Tester.of(split, np.eye(len(labels)), options.permutations, seed)
+        task = partial(_score_task, tester, network.weights, np.eye(len(labels), dtype=bool)[tested])
+        found = seeded_map(task, len(tested), step="Comparing the groups", seed=seed, jobs=jobs)
+    alone = options.model_copy(update={"by": None, "subgroups": (), "time": None})
+    return Comparison(
+        column,
+        rows.table.label(column),
+        {label: estimate(rows.take(group == k), alone) for k, label in enumerate(labels)},
+        {labels[k]: differences for k, differences in zip(tested, found, strict=True)},
+        {labels[k]: rows.take((group >= 0) & (group != k)).sample() for k in tested},
+        usage,
+    )

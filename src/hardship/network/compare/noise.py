@@ -1,0 +1,63 @@
+"""How sums of scores vary under the sampling design, and the wild bootstrap that imitates it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from hardship.network.sample import Sample
+
+_BUCKETS = 1024
+
+
+@dataclass(frozen=True)
+class Noise:
+    """For Σ mass·score over a sample's patterns, where the scores have mean zero under the hypothesis.
+
+    A replicate multiplies each PSU's total by one random number, so that a PSU, and a household with several
+    rows, stays whole. Totals are not centred within strata: a group that fills a few PSUs or a stratum then
+    cannot stand out by their chance alone.
+    """
+
+    squares: np.ndarray
+    """Per pattern, the sum of its units' squared weights."""
+    psus: sparse.csr_array | None
+    """The mass (PSUs, patterns), if units are clustered."""
+    buckets: sparse.csr_array
+    """The same with random signs, added up into few rows where the PSUs are many."""
+    multipliers: np.ndarray
+    """An array (replicates, buckets)."""
+
+    @classmethod
+    def of(cls, sample: Sample, replicates: int, rng: np.random.Generator) -> "Noise":
+        design, patterns = sample.design, len(sample.patterns)
+        cluster, _, copies = design.clusters
+        totals = sparse.csr_array(
+            (design.mass / np.sqrt(copies)[cluster], (cluster, sample.pattern_of)), (len(copies), patterns)
+        )
+        count, size = len(copies), min(len(copies), _BUCKETS)
+        signs = rng.choice([-1.0, 1.0], count)
+        merging = sparse.csr_array((signs, (rng.permutation(count) % size, np.arange(count))))
+        if design.psu is not None and count == size:
+            multipliers = rng.choice([-1.0, 1.0], (replicates, size))
+        else:
+            multipliers = rng.standard_normal((replicates, size))
+        squares = np.bincount(sample.pattern_of, design.mass**2 / design.counts, patterns)
+        psus = None if design.psu is None else totals
+        return cls(squares, psus, merging @ totals, multipliers.astype(np.float32))
+
+    def variance(self, spread: sparse.csr_array, directions: np.ndarray) -> np.ndarray:
+        """The variance (k) for the scores `spread @ directions`, with one entry in each row of `spread`."""
+        if self.psus is None:
+            return (self.squares @ spread.power(2)) @ directions**2
+        totals = self.psus @ spread
+        if totals.shape[0] > 4 * totals.shape[1]:
+            # Many small PSUs repeat each other's patterns.
+            return np.einsum("ij,ij->j", directions, (totals.T @ totals) @ directions)
+        return ((totals @ directions) ** 2).sum(axis=0)
+
+    def replicates(self, spread: sparse.csr_array, directions: np.ndarray) -> np.ndarray:
+        """The sums of the same scores (replicates, k), each over its standard error."""
+        totals = (self.buckets @ spread) @ directions
+        totals /= np.maximum(np.linalg.norm(totals, axis=0), 1e-300)
+        return self.multipliers @ totals.astype(np.float32)

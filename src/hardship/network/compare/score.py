@@ -1,0 +1,223 @@
+"""A test of whether some cells have other edges than the rest, whatever their thresholds.
+
+Membership is regressed on the answers. The coefficient of a product x_j·x_k would be the difference in
+that edge, so each product's score is tested. A rare pair's score is far from normal: it is turned into the
+signed root of the likelihood ratio, which is close to normal, and divided by its own design effect.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg, sparse, special
+from scipy.special import expit
+
+from hardship.compute.parallel import generator
+from hardship.learning.logistic import Logistic, fit_logistic
+from hardship.network.compare.noise import Noise
+from hardship.network.compare.split import Split
+from hardship.network.compare.thresholds import WEAK, Terms, cell_chances
+from hardship.network.design_effects import column_blocks
+
+# A score's variance is about the cases expected on the smaller side. Below the first there is no test.
+_LEAST_INFORMATION, _FEW_CASES = 1e-3, 5
+# The largest statistics decide the tests, and for those all the thresholds are fitted again.
+_REFIT_FROM, _MOST_REFITS = 2.3, 5
+
+
+@dataclass(frozen=True)
+class Scores:
+    """Per feature: the statistic, and the estimated difference in log odds ratio with its standard error.
+
+    All are NaN where the data say nothing. `largest` (replicates) has the largest |z| of each replicate.
+    """
+
+    z: np.ndarray
+    difference: np.ndarray
+    se: np.ndarray
+    largest: np.ndarray
+
+    @classmethod
+    def joined(cls, parts: list["Scores"]) -> "Scores":
+        z, difference, se = np.hstack([[part.z, part.difference, part.se] for part in parts])
+        return cls(z, difference, se, np.max([part.largest for part in parts], axis=0))
+
+
+@dataclass(frozen=True)
+class Tester:
+    """What all contrasts between the cells of one split share."""
+
+    split: Split
+    terms: Terms
+    noise: Noise
+    chances: np.ndarray | None
+    """P(cell | pattern) under equal edges, where a side can hold several cells."""
+
+    @classmethod
+    def of(cls, split: Split, traits: np.ndarray, replicates: int, seed: int) -> "Tester":
+        terms = Terms.of(split)
+        noise = Noise.of(split.entries, replicates, generator(seed, "multipliers"))
+        return cls(split, terms, noise, cell_chances(split, terms, traits) if len(traits) > 2 else None)
+
+    @cached_property
+    def pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        a, b = np.triu_indices(self.split.patterns.values.shape[1], 1)
+        return a, b
+
+    def products(self, edges: np.ndarray | slice | list[int]) -> np.ndarray:
+        """The features (m, k) of some edges, by their positions in `pairs`."""
+        yes = self.split.patterns.values == 1
+        return yes[:, self.pairs[0][edges]] & yes[:, self.pairs[1][edges]]
+
+    def all_products(self) -> Iterator[np.ndarray]:
+        rows = max(len(self.split.patterns), len(self.noise.multipliers))
+        return (self.products(block) for block in column_blocks(len(self.pairs[0]), 4 * rows))
+
+    def node_sums(self, loads: np.ndarray) -> np.ndarray:
+        """The features (m, p) Σ_k loads_jk·x_j·x_k, which move all of an item's edges at once."""
+        yes = self.split.patterns.values == 1
+        return yes * (yes @ loads.astype(float))
+
+    def strength_feature(self, weights: np.ndarray) -> np.ndarray:
+        """The feature (m, 1) that moves all edges of a network away from zero."""
+        return self.node_sums(np.sign(weights)).sum(axis=1, keepdims=True) / 2
+
+    def contrast(self, inside: np.ndarray, outside: np.ndarray) -> "Contrast":
+        """Between the cells that the two masks mark."""
+        split, size = self.split, len(self.split.patterns)
+        sides = np.array([inside[split.cell], outside[split.cell]])
+        # Each side counts for its effective number of rows, however its weights compare with the other's.
+        scale = (sides @ split.entries.mass / (sides @ self.noise.squares)) @ sides
+        within, without = (np.bincount(split.base, side * scale * split.entries.mass, size) for side in sides)
+        offset = np.zeros(size)
+        if self.chances is not None:
+            # A mixture of cells has odds that are not linear in the answers, though its edges are the same.
+            offset = np.log((self.chances @ inside + 1e-12) / (self.chances @ outside + 1e-12))
+        return Contrast(self, sides[0], scale, within, within + without, offset, self.terms)
+
+
+@dataclass(frozen=True)
+class Contrast:
+    """`is_inside` and `scale` are by entry; the mass `within`, the `total` and the `offset` by pattern."""
+
+    tester: Tester
+    is_inside: np.ndarray
+    scale: np.ndarray
+    within: np.ndarray
+    total: np.ndarray
+    offset: np.ndarray
+    terms: Terms
+
+    def freeing(self, features: np.ndarray) -> "Contrast":
+        """The contrast in which the sides may differ in these features (m, k) too."""
+        if not features.shape[1]:
+            return self
+        ridge = np.append(self.terms.ridge, np.full(features.shape[1], WEAK))
+        return replace(self, terms=Terms(np.hstack([self.terms.columns, features]), ridge))
+
+    @cached_property
+    def fit(self) -> Logistic:
+        share = self.within / np.maximum(self.total, 1e-300)
+        return fit_logistic(self.terms.columns, share, self.total, ridge=self.terms.ridge, offset=self.offset)
+
+    @property
+    def deviance(self) -> float:
+        return float(self.terms.ridge @ self.fit.slopes**2 - 2 * self.fit.loglik)
+
+    def scores(self, features: np.ndarray, *, exact_from: float = 0.0, replicate: bool = False) -> Scores:
+        """Test each feature (m, k). Below `exact_from`, a statistic stays the plain score."""
+        split, noise, factor = self.tester.split, self.tester.noise, linalg.cho_factor(self.fit.information)
+        log_odds = self.fit.log_odds(self.terms.columns) + self.offset
+        columns = np.column_stack([np.ones(len(log_odds)), self.terms.columns])
+        chance = expit(log_odds)
+        curvature = self.total * chance * (1 - chance)
+        directions = features - columns @ linalg.cho_solve(factor, (columns.T * curvature) @ features)
+        squares = directions**2
+        score, information = (self.within - self.total * chance) @ directions, curvature @ squares
+
+        residuals = self.is_inside - chance[split.base]
+        spread = sparse.csr_array(
+            (self.scale * residuals, split.base, np.arange(len(residuals) + 1)), (len(residuals), len(chance))
+        )
+        unweighted = np.bincount(split.base, self.scale * split.entries.mass * residuals**2, len(chance))
+        effect = noise.variance(spread, directions) / np.maximum(unweighted @ squares, 1e-300)
+        tested = (information > _LEAST_INFORMATION) & (effect > 1e-6)
+        information, effect = np.where(tested, information, np.nan), np.where(tested, effect, np.nan)
+        cases, skew = (
+            information / effect,
+            (curvature * (1 - 2 * chance)) @ (squares * directions) / information,
+        )
+        difference, deviance = score / information, score**2 / information
+        exact = np.flatnonzero(deviance >= exact_from**2 * effect)
+        difference[exact], deviance[exact], information[exact] = likelihood_ratios(
+            directions[:, exact], log_odds, self.within, self.total
+        )
+        for k in np.argsort(-deviance / effect)[:_MOST_REFITS]:
+            if deviance[k] >= _REFIT_FROM**2 * effect[k]:
+                freed = self.freeing(features[:, k, None])
+                difference[k], deviance[k] = freed.fit.slopes[-1], max(self.deviance - freed.deviance, 0)
+                information[k] = 1 / np.linalg.inv(freed.fit.information)[-1, -1]
+        largest = np.zeros(len(noise.multipliers), np.float32)
+        if replicate:
+            drawn = noise.replicates(spread, directions[:, tested])
+            largest = np.abs(in_whole_cases(drawn, cases[tested], skew[tested])).max(axis=1, initial=0)
+        z = np.sign(score) * np.sqrt(deviance / effect)
+        return Scores(z, difference, np.sqrt(effect / information), largest)
+
+    def edge_scores(self, *, exact_from: float = 0.0, replicate: bool = False) -> Scores:
+        """Test every pair."""
+        blocks = self.tester.all_products()
+        return Scores.joined(
+            [self.scores(block, exact_from=exact_from, replicate=replicate) for block in blocks]
+        )
+
+
+def likelihood_ratios(
+    directions: np.ndarray, log_odds: np.ndarray, cases: np.ndarray, total: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Along each of `directions` (m, k) from `log_odds` (m): the best step, the drop in deviance that it
+    gives, and the information there. `cases` (m) out of `total` (m) are inside."""
+    used = total > 0
+    directions, log_odds, cases, total = directions[used].T, log_odds[used], cases[used], total[used]
+    size = len(directions)
+    best, last, information, reach = np.zeros(size), np.zeros(size), np.zeros(size), np.full(size, 2.0)
+    moving = np.arange(size)
+    for _ in range(60):
+        along = directions[moving]
+        chance = expit(log_odds + best[moving, None] * along)
+        information[moving] = (chance * (1 - chance) * along**2) @ total + WEAK
+        step = (along @ cases - (along * chance) @ total - WEAK * best[moving]) / information[moving]
+        reach[moving[step * last[moving] < 0]] /= 2
+        last[moving] = np.clip(step, -reach[moving], reach[moving])
+        best[moving] += last[moving]
+        moving = moving[step**2 * information[moving] > 1e-4]
+        if not len(moving):
+            break
+    change = best[:, None] * directions
+    gain = change @ cases - (np.logaddexp(0, log_odds + change) - np.logaddexp(0, log_odds)) @ total
+    return best, np.maximum(2 * gain, 0), information
+
+
+def in_whole_cases(normal: np.ndarray, variance: np.ndarray, skew: np.ndarray) -> np.ndarray:
+    """Turn normal replicates (replicates, k) into the signed roots of binomial counts at the same quantiles.
+
+    A pair with few cases can take few values, and none far below its mean. Replicates that ignored this
+    would make the test too cautious. `skew` is the third cumulant over the `variance`.
+    """
+    few = np.flatnonzero(variance < _FEW_CASES)
+    side, chance = np.where(skew[few] < 0, -1, 1), np.clip((1 - np.abs(skew[few, None])) / 2, 1e-4, 0.5)
+    trials = np.ceil(variance[few, None] / (chance * (1 - chance)))
+    counts, mean = np.minimum(np.arange(5 * _FEW_CASES), trials), trials * chance
+    deviances = 2 * (special.rel_entr(counts, mean) + special.rel_entr(trials - counts, trials - mean))
+    roots = np.sign(counts - mean) * np.sqrt(np.maximum(deviances, 0))
+    cuts = special.ndtri(special.bdtr(counts[:, :-1], trials.astype(int), chance))
+    normal = normal.copy()
+    for j, column in enumerate(few):
+        normal[:, column] = side[j] * roots[j, np.searchsorted(cuts[j], side[j] * normal[:, column])]
+    return normal
+
+
+def p_values(observed: np.ndarray | float, replicates: np.ndarray) -> np.ndarray:
+    """(1 + the replicates that are at least as large) / (1 + the replicates), which run along axis 0."""
+    return (1 + (replicates >= observed).sum(axis=0)) / (1 + len(replicates))

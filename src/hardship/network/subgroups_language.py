@@ -1,0 +1,111 @@
+"""The subgroups that can be described: conditions on background columns, and their combinations."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from hardship.compute.patterns import collapse
+from hardship.errors import check_limit
+from hardship.tables import Table, categories, numbers, typed
+
+MOST_CANDIDATES, MOST_CATEGORIES = 10_000, 100
+_BANDS, _MOST_CODES = 5, 12
+
+
+@dataclass(frozen=True)
+class Condition:
+    column: int
+    text: str
+    cells: np.ndarray
+    """Which cells meet it."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    description: str
+    cells: np.ndarray
+
+
+def _cuts(values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Round numbers near the quintiles. An exact quantile would be one household's value."""
+    low, *inner, high = np.quantile(
+        values, np.arange(1, _BANDS) / _BANDS, weights=counts, method="inverted_cdf"
+    )
+    spread = high - low or np.ptp(values) / 10
+    step = max(10 ** np.floor(np.log10(spread / 4)), float((values == np.round(values)).all()))
+    cuts = np.unique((np.floor(np.array([low, *inner, high]) / step) + 1) * step).round(12)
+    return cuts[cuts <= values.max()] if cuts[0] <= values.max() else cuts[:1] - step
+
+
+def _levels(table: Table, column: str, counts: np.ndarray) -> tuple[np.ndarray, dict[str, range]]:
+    """Each row's level, -1 for a blank; and the levels that each condition takes in."""
+    label, cells = table.label(column), typed(table, [column]).to_series()
+    if not cells.count():
+        raise table.fault(column, "is empty, so it describes no subgroup. Take it out of --subgroups.")
+    is_number = cells.dtype.is_numeric() and len(table.value_labels.get(column, ())) < 3
+    unknown = {f"{label} unknown": range(-1, 0)}
+    if not is_number or cells.drop_nulls().n_unique() <= _MOST_CODES:
+        coded = categories(table, column, most=MOST_CATEGORIES)
+        size, names = len(coded.labels), list(enumerate(coded.labels))
+        conditions = {f"{label} = {name}": range(k, k + 1) for k, name in names}
+        if is_number:
+            conditions |= {f"{label} up to {name}": range(k + 1) for k, name in names[1:-1]}
+            conditions |= {f"{label} from {name}": range(k, size) for k, name in names[1:-1]}
+        return coded.codes, conditions | unknown
+    values = numbers(table, column)
+    known = ~np.isnan(values)
+    cuts = _cuts(values[known], counts[known])
+    texts = list(enumerate((f"{cut:{',' * (abs(cut) >= 1e4)}.12g}" for cut in cuts.tolist()), 1))
+    conditions = {f"{label} under {cut}": range(k) for k, cut in texts}
+    conditions |= {f"{label} from {cut}": range(k, len(cuts) + 1) for k, cut in texts}
+    conditions |= {
+        f"{label} {low} to under {high}": range(k, k + 1) for (k, low), (_, high) in pairwise(texts)
+    }
+    return np.where(known, np.searchsorted(cuts, values, "right"), -1), conditions | unknown
+
+
+@dataclass(frozen=True)
+class Language:
+    """A cell is one combination of levels. `traits` (cells, d) has an indicator for each level."""
+
+    cell: np.ndarray
+    """Per row."""
+    sizes: np.ndarray
+    traits: np.ndarray
+    conditions: list[Condition]
+
+    @classmethod
+    def of(cls, table: Table, columns: list[str], counts: np.ndarray) -> "Language":
+        read = [_levels(table, column, counts) for column in columns]
+        levels, cell = collapse(np.array([codes for codes, _ in read]).T)
+        conditions = [
+            Condition(k, text, (levels[:, k] >= taken.start) & (levels[:, k] < taken.stop))
+            for k, (_, named) in enumerate(read)
+            for text, taken in named.items()
+        ]
+        traits = np.hstack([column[:, None] == np.unique(column) for column in levels.T], dtype=float)
+        return cls(cell, np.bincount(cell, counts), traits, conditions)
+
+    def candidates(self, among: np.ndarray, depth: int, least: int) -> list[Candidate]:
+        """The subgroups of the cells `among` with `least` rows inside and outside.
+
+        Descriptions that part the cells in the same way count once, under the shortest and then the smallest.
+        """
+        total, found = self.sizes @ among, dict[bytes, Candidate]()
+        grown: list[tuple[list[Condition], np.ndarray]] = [([], among)]
+        for _ in range(depth):
+            shorter, grown = grown, []
+            for parts, cells in shorter:
+                for condition in self.conditions:
+                    narrowed = cells & condition.cells
+                    is_next = not parts or condition.column > parts[-1].column
+                    if is_next and least <= self.sizes @ narrowed < self.sizes @ cells:
+                        grown.append(([*parts, condition], narrowed))
+                remedy = "Search fewer columns, lower --subgroup-depth or raise --min-subgroup."
+                check_limit("or more subgroups to search", len(found) + len(grown), MOST_CANDIDATES, remedy)
+            for parts, cells in sorted(grown, key=lambda entry: self.sizes @ entry[1]):
+                if total - self.sizes @ cells >= least:
+                    parting = np.packbits(cells[among] == cells[among][0]).tobytes()
+                    found.setdefault(parting, Candidate(" and ".join(part.text for part in parts), cells))
+        return list(found.values())
