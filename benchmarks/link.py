@@ -29,13 +29,14 @@ absence = "no"
 # The same table the way an analyst would write it, on pandas' fastest reader, with no checks.
 PANDAS = """
 import sys
+from datetime import date
 import pandas as pd
-def read(name, dates):
-    return pd.read_csv(f"{sys.argv[1]}/{name}.csv", engine="pyarrow", parse_dates=dates)
-households, members = read("households", []), read("members", ["from", "until"])
-events = read("events", ["date"])
-events = events[events["date"].between("2016-01-01", "2017-12-31")].merge(members, on="person")
-events = events[(events["from"] <= events["date"]) & ~(events["until"] < events["date"])]
+households, members, events = (
+    pd.read_csv(f"{sys.argv[1]}/{name}.csv", engine="pyarrow", dtype_backend="pyarrow")
+    for name in ("households", "members", "events")
+)
+events = events[events["date"].between(date(2016, 1, 1), date(2017, 12, 31))].merge(members, on="person")
+events = events[(events["from"] <= events["date"]) & (events["date"] <= events["until"]).fillna(True)]
 totals = events.groupby("household")["amount"].agg(["size", "sum", "max"])
 table = totals.reindex(households["household"], fill_value=0)
 table["any"] = table["size"] > 0

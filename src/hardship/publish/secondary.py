@@ -157,7 +157,7 @@ def suppress(
     entries: Sequence[Entry], policy: DisclosureOptions, given: Collection[Place] = ()
 ) -> set[Place]:
     """The places to withhold although they pass the primary rules; those `given` are among them."""
-    if not policy.secondary or not entries:
+    if not policy.secondary or not any(entry.passes for entry in entries):
         return set()
     withheld = np.array([not entry.passes or entry.place in given for entry in entries])
     search = _Search(entries, policy.min_households, withheld)

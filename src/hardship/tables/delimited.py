@@ -63,8 +63,8 @@ def _checked_rows(source: str, block: str, line: int, separator: str, width: int
             is_note = filled == [0] and len(row) == 1 and " " in row[0].strip()
             if filled and not is_note and not filled[-1] < width < len(row):
                 raise InputError(
-                    f"{source}: line {line + reader.line_num} has {plural(len(row), 'cell')}, but the table has "
-                    f"{width}. The file may be cut off, or a text may hold an unquoted {separator!r}."
+                    f"{source}: line {line + reader.line_num} has {plural(len(row), 'cell')}, but the table "
+                    f"has {width}. The file may be cut off, or a text may hold an unquoted {separator!r}."
                 )
             row = (row + [""] * width)[:width]
         rows.append(row)

@@ -1,0 +1,76 @@
+"""A real scheduler and two worker processes on loopback, one of them killed midway."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+
+from hardship import InputError, fit_network
+from hardship.compute import cluster
+from hardship.compute.parallel import seeded_map
+from hardship.compute.progress import listening
+from hardship.synthetic.network import town
+
+
+@pytest.fixture(scope="module")
+def running(tmp_path_factory):
+    import distributed
+
+    folder = tmp_path_factory.mktemp("cluster")
+    contact = folder / "scheduler.json"
+    common = ["--host", "127.0.0.1", "--no-dashboard", "--scheduler-file", contact]
+
+    def start(role, *options):
+        call = [sys.executable, "-m", f"distributed.cli.dask_{role}", *common, *options]
+        return subprocess.Popen(
+            call, cwd=folder, stderr=subprocess.DEVNULL, env=os.environ | {"TMPDIR": str(folder)}
+        )
+
+    processes = [start("scheduler", "--port", "0", "--dashboard-address", "127.0.0.1:0")]
+    try:
+        deadline = time.monotonic() + 120
+        while not (contact.exists() and contact.read_text().endswith("}")):
+            assert time.monotonic() < deadline and processes[0].poll() is None
+            time.sleep(0.1)
+        address = json.loads(contact.read_text())["address"]
+        options = ["--no-nanny", "--nthreads", "1", "--dashboard-address", "127.0.0.1:0"]
+        processes += [start("worker", *options) for _ in range(2)]
+        with distributed.Client(address, set_as_default=False) as client:
+            client.wait_for_workers(2, timeout=120)
+        yield address, processes[1:]
+    finally:
+        for process in processes:
+            process.kill()
+            process.wait()
+
+
+def test_a_cluster_gives_the_local_results_though_a_worker_dies(running):
+    address, workers = running
+    frame = town(3000, np.random.default_rng(1))
+    local = fit_network(frame).bootstrap(400).tables["edges"]
+    killed_at = []
+
+    def kill_midway(step, done, total):
+        if total == 400 and done > 40 and not killed_at:
+            workers[0].kill()
+            killed_at.append(done)
+
+    with listening(kill_midway):
+        remote = fit_network(frame, cluster=address).bootstrap(400).tables["edges"]
+    assert killed_at[0] < 200 and workers[0].wait() != 0 and workers[1].poll() is None
+    assert remote.equals(local)
+
+
+def test_a_scheduler_that_does_not_answer_is_named(monkeypatch):
+    import socket
+
+    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.3)
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{reserved.getsockname()[1]}"
+        with pytest.raises(InputError, match="No scheduler answers"):
+            seeded_map(max, 10, step="nothing", seed=0, jobs=address)

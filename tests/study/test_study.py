@@ -1,0 +1,177 @@
+"""Study files: faults at once, reuse that is never stale, recovery from a kill, and drafts that run."""
+
+import json
+import subprocess
+import sys
+import tomllib
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from hardship import InputError, analyses, run_study
+from hardship.study.file import read_study
+from hardship.synthetic.network import town
+
+STUDY = """
+file = "town.csv"
+id = "hh"
+items = ["Debt relief", "Financial support", "General*"]
+
+[measure]
+cutoff = "2/4"
+
+[network]
+bootstrap = 20
+stability = 0
+"""
+
+
+@pytest.fixture
+def study(tmp_path):
+    frame = town(1500, np.random.default_rng(1)).with_row_index("hh")
+    frame.write_csv(tmp_path / "town.csv")
+    (tmp_path / "study.toml").write_text(STUDY)
+    return tmp_path / "study.toml"
+
+
+@pytest.fixture
+def ran(monkeypatch):
+    """The analyses that were computed, not reused."""
+    names, run = [], analyses.run
+    monkeypatch.setattr(analyses, "run", lambda name, *rest: names.append(name) or run(name, *rest))
+    return names
+
+
+def released(out):
+    files = (path for path in out.rglob("*") if path.is_file() and "." not in path.parent.name)
+    return {path.relative_to(out).as_posix(): path.read_bytes() for path in files}
+
+
+def test_a_study_equals_its_commands_and_reuses_only_what_is_unchanged(study, ran, command):
+    out, data = study.parent / "out", study.parent / "town.csv"
+    run_study(study)
+    first = released(out)
+    items = ["--items", "Debt relief,Financial support,General*", "--id", "hh"]
+    assert command("measure", data, *items, "--cutoff", "2/4", "--out", study.parent / "alone")[0] == 0
+    alone = (study.parent / "alone/private/tables/estimates.csv").read_bytes()
+    assert first["private/measure/tables/estimates.csv"] == alone
+    record = json.loads(first["private/run.json"])
+    assert record["analyses"]["network"]["settings"]["seed"] == 2021 and "numba" in record["versions"]
+
+    def rerun(**options):
+        ran.clear()
+        run_study(study, **options)
+        return ran
+
+    assert rerun(jobs=1) == [] and released(out) == first
+    study.write_text(STUDY.replace("2/4", "1/4"))
+    assert rerun() == ["measure"]
+    # The same size, and one household's answer changed.
+    data.write_text(data.read_text().replace("\n0,0", "\n0,1", 1))
+    assert rerun() == ["measure", "network"]
+    for file in (out / "private/.cache").iterdir():
+        file.write_bytes(file.read_bytes()[:100])
+    study.write_text(STUDY.split("[network]")[0])
+    assert rerun() == ["measure"]
+    assert not [name for name in released(out) if "network" in name]
+
+
+# Dies without any clean-up when the network's part is about to be stored.
+KILLED = """
+import os, sys
+from hardship import run_study
+parts = iter(range(10))
+sys.addaudithook(lambda event, what: event == "os.rename" and ".part" in str(what[0]) and next(parts) and os._exit(9))
+run_study(sys.argv[1])
+"""
+
+
+def test_a_killed_run_loses_nothing_and_the_next_completes_it(study, ran):
+    out = study.parent / "out"
+    run_study(study)
+    earlier = released(out)
+    study.write_text("seed = 5\n" + STUDY)
+    assert subprocess.call([sys.executable, "-c", KILLED, study]) == 9
+    assert released(out) == earlier
+    ran.clear()
+    run_study(study)
+    assert ran == ["network"]
+    run_study(study, study.parent / "fresh")
+    assert released(out) == released(study.parent / "fresh") != earlier
+
+
+def test_all_faults_are_reported_at_once(study, ran, command):
+    study.write_text(
+        """
+        file = "town.csv"
+        sead = 3
+        [network]
+        gama = 0.5
+        items = ["Debt releif"]
+        min_households = 3
+        [measure]
+        file = "twon.csv"
+        lonely_psu = "ignore"
+        [dynamic]
+        [link]
+        start = 2020-01-01
+        end = 2020-12-31
+        population = {file = "town.csv", household = "hhh"}
+        registers.debt = {file = "town.csv", household = "hh"}
+        """
+    )
+    status, printed = command("run", study)
+    assert status == 2 and ran == []
+    for hint in ("'seed'", "'gamma'", "'Debt relief'", "'town.csv'", "'dynamics'", "'hh'"):
+        assert f"Did you mean {hint}?" in printed
+    for fault in ("9 faults", "lonely_psu cannot be 'ignore'", "absence is required", "whole release"):
+        assert fault in printed
+
+
+KEYS = st.sampled_from(
+    [
+        "file",
+        "items",
+        "missing",
+        "seed",
+        "rules",
+        "analysis",
+        "start",
+        "registers",
+        "population",
+        "out",
+        "labels",
+    ]
+)
+VALUES = st.recursive(
+    st.sampled_from(["", "x", "link:x", "\0", "*", ".", -1, 1.5, True]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(KEYS, inner, max_size=3),
+    max_leaves=6,
+)
+
+
+@given(st.dictionaries(KEYS | st.sampled_from(["link", "network", "takeup", "a b"]), VALUES, max_size=4))
+def test_any_study_file_is_read_or_refused(tmp_path_factory, content):
+    import tomli_w
+
+    path = tmp_path_factory.getbasetemp() / "fuzz.toml"
+    path.write_text(tomli_w.dumps(content))
+    try:
+        assert read_study(path, {}).steps
+    except InputError as error:
+        assert "fuzz.toml" in str(error)
+
+
+def test_a_draft_runs_as_it_is_and_is_never_overwritten(study, command):
+    data = study.parent / "town.csv"
+    frame = pl.read_csv(data).select("Debt relief", "Financial support", "Absenteeism")
+    frame.with_row_index("hh_id").with_columns(weight=1.5, age=pl.int_range(pl.len()) % 60).write_csv(data)
+    assert "exists already" in command("init", data, "--out", study)[1]
+    draft = study.parent / "drafts/study.toml"
+    assert command("init", data, "--out", draft, "--missing", "9")[0] == 0
+    content = tomllib.loads(draft.read_text())
+    assert (content["id"], content["weight"], content["items"]) == ("hh_id", "weight", frame.columns)
+    assert [step.name for step in read_study(draft, {}).steps] == ["measure", "classes", "network"]
