@@ -72,6 +72,8 @@ def test_three_of_nine_however_it_is_written(cutoff):
         ({"time": "year", "years": "2015,2019"}, "one year for each"),
         ({"line": "50%"}, "needs --income"),
         ({"income": "income", "line": "half"}, "cannot be 'half'"),
+        ({"income": "income", "line": "12,500"}, "thousands separator"),
+        ({"count": "a"}, "one role"),
         ({"size": "psu"}, "size must be above 0"),
         ({"id": "area", "size": "weight"}, "persons already"),
         ({"id": "area", "count": "psu"}, "Leave out --id or --count"),
@@ -206,6 +208,14 @@ def test_a_wave_that_lacks_an_item_is_named(survey):
     result = measure_poverty(frame, items="a,b,c", time="year")
     assert result.changes["from", "to"].unique().rows() == [("2015", "2021")]
     assert "No row of '2019'" in result.output().sections[0].method
+
+
+def test_a_last_wave_without_weight_does_not_lead_the_report(survey):
+    frame = survey.with_columns(pl.col("weight") * (pl.col("year") < 2021))
+    assert measure_poverty(frame, items="a,b", time="year", weight="weight").counting.times == [
+        "2015",
+        "2019",
+    ]
 
 
 def test_groups_add_up_with_blank_and_awkward_names(survey):

@@ -73,10 +73,10 @@ def test_no_level_or_change_gives_away_a_small_cell(survey):
 
 
 def test_the_report_leads_with_the_bounds_when_complete_rows_mislead():
-    frame = pl.DataFrame({"a": [0] * 180 + [1] * 120, "b": [None] * 15 + [0] * 185 + [None] * 100})
-    result = measure_poverty(frame, cutoff="1/2")
+    counted = [(0, 0, 340), (1, 0, 20), (0, 1, 20), (1, 1, 20), (1, None, 80), (0, None, 20)]
+    result = measure_poverty(pl.DataFrame(counted, ["a", "b", "n"], orient="row"), count="n", cutoff="1/2")
     finding = result.output().sections[0].finding(released(result))
-    assert finding.startswith("Between 40% and 45%") and "Among them, 10.8%" in finding
+    assert finding.startswith("Between 28% and 32%") and "Among them, 15.0%" in finding
 
 
 def test_a_few_large_households_are_too_few():

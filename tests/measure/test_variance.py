@@ -3,6 +3,7 @@ import polars as pl
 import pytest
 import svy
 
+from hardship import measure_poverty
 from hardship.survey.design import Design
 from hardship.survey.domains import Domains
 from hardship.survey.variance import covariance
@@ -18,6 +19,18 @@ def test_covariance_matches_svy(survey):
     assert np.sqrt(covariance(scores[:, None], design)[0, 0]) == pytest.approx(
         theirs.estimates[0].se, rel=1e-10
     )
+
+
+def test_merging_rows_with_equal_answers_matches_svy(survey):
+    sample = svy.Sample(survey, svy.Design(stratum="stratum", wgt="weight"))
+    theirs = sorted((each.est, each.se) for each in sample.estimation.mean("a", by="area").estimates)
+    result = measure_poverty(survey, items="a,b,c", by="area", weight="weight", strata="stratum")
+    ours = result.indicators.filter(measure="uncensored", item="a", by="area").sort("estimate")
+    np.testing.assert_allclose(ours["estimate", "se"].to_numpy(), theirs, rtol=1e-10)
+    singly = measure_poverty(
+        survey.with_row_index(), items="a,b,c", by="area", weight="weight", strata="stratum", psu="index"
+    )
+    np.testing.assert_allclose(result.groups["se"], singly.groups["se"], rtol=1e-10)
 
 
 @pytest.mark.parametrize("rule", ["adjust", "certainty", "average"])

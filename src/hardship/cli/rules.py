@@ -18,16 +18,9 @@ class DraftOptions(ReadOptions, ItemOptions):
 
 
 def _write(text: str, out: Path) -> None:
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        out.touch(mode=0o600, exist_ok=False)
-        out.write_text(text, encoding="utf-8")
-    except FileExistsError:
-        raise InputError(
-            f"{out} exists already, and may hold your edits. Name a new file with --out."
-        ) from None
-    except OSError as error:
-        raise InputError(f"{out} cannot be written: {error.strerror}. Choose another --out.") from None
+    from hardship.publish.folder import create
+
+    create(out, text.encode())
     print(f"Wrote {out}. Edit it, then pass it to an analysis with --rules.")
 
 

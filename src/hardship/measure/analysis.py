@@ -29,7 +29,8 @@ def _usable(table: Table, sample: Sample, answered: np.ndarray, reason: str) -> 
         reason: dated & ~answered,
         "with a weight of 0": dated & answered & ~weighted,
     }
-    keep = dated & answered
+    has_weight = np.bincount(sample.period[dated & answered & weighted], minlength=len(sample.times)) > 0
+    keep = dated & answered & has_weight[sample.period]
     counted = {why: float(counts[rows].sum()) for why, rows in left_out.items()}
     return keep, Usage(float(counts.sum()) - sum(counted.values()), counted, skipped=table.skipped)
 
@@ -74,6 +75,9 @@ def _counting(
 
 def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) -> Income:
     lines, income = read_lines(options.line), numbers(table, column)
+    if (absurd := np.abs(income) > 1e30).any():
+        found = table.tally(table.column(column), absurd)
+        raise table.fault(column, f"has {found}, which is no income. Correct it, or list it under --missing.")
     keep, usage = _usable(table, sample, ~np.isnan(income), "with no income figure")
     if not usage.used:
         raise table.fault(column, "has no income in any row that counts. Choose another --income.")
@@ -99,8 +103,11 @@ def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) 
 def _items(table: Table, options: MeasureOptions, income: list[str]) -> list[str]:
     named = options.items or [item for members in options.dimensions.values() for item in members]
     # A column that is named as an item stays one when it also forms groups: without it, 3/9 would change.
-    grouped = {table.find(name) for name in named if table.has(name)} & {*table.match(options.by)}
-    chosen = {*table.choose(named, [*options.exclude, *income]), *grouped - {*table.match(options.exclude)}}
+    keys = {table.find(name) for name in named if table.has(name)} & table.key_columns
+    keys -= {*table.match(options.exclude)}
+    if clash := keys - {*table.match(options.by)}:
+        raise table.fault(min(clash), "is named as an item and as part of the design. Give it one role.")
+    chosen = {*table.choose(named, [*options.exclude, *income]), *keys}
     if not chosen:
         raise InputError(f"{table.source} has no columns left to count as items. Name them with --items.")
     return [column for column in table.match(named) or table.columns if column in chosen]

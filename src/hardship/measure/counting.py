@@ -146,7 +146,7 @@ def counting_measures(
     """All levels and all changes, one figure to a row."""
     check_size(sample, (3 * len(scheme.cutoffs) + 1) * (len(scheme.items) + 2))
     parts = []
-    for done, (grouping, domains) in enumerate(sample.domains()):
+    for done, (grouping, domains) in enumerate(sample.domains(patterns.of_row)):
         advance("Counting measures", done, len(sample.groupings))
         totals = Totals(sample, domains, patterns)
         everyone = totals.households(np.ones((len(patterns.score), 1)))

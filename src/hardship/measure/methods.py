@@ -25,7 +25,9 @@ def _design(poverty: Poverty, measures: Measures) -> str:
     if design.strata is not None and (design.psus_per_stratum == 1).any() and design.lonely_psu in _LONELY:
         sentences.append(f"A stratum with one sampling unit {_LONELY[design.lonely_psu]}.")
     if lost := [time for time in poverty.times if time not in measures.times]:
-        sentences.append(f"No row of {listing(lost)} has the answers needed, so there are no figures for it.")
+        sentences.append(
+            f"No row of {listing(lost)} has weight and the answers needed, so there are no figures for it."
+        )
     return " ".join(sentences)
 
 

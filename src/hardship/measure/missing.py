@@ -13,7 +13,7 @@ def missing_answers(
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Per period, the households that lack each answer; and the lowest and highest H that any filling of
     the blanks (patterns, items) would give."""
-    _, domains = next(sample.domains())
+    _, domains = next(sample.domains(patterns.of_row))
     totals = Totals(sample, domains, patterns)
     incomplete = np.asarray(is_blank.any(axis=1, keepdims=True))
     surely = patterns.poor

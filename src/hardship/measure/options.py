@@ -1,5 +1,6 @@
 """The options of `measure`."""
 
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -40,6 +41,12 @@ def _by_name(value: Any) -> dict[str, str]:
     return {name.strip(): weight.strip() for name, _, weight in entries}
 
 
+def _no_separator(value: Any) -> Any:
+    if isinstance(value, str) and re.search(r"(^|,)[1-9]\d{0,2}[.,]\d{3}($|,)", value):
+        raise ValueError("write an amount without a thousands separator, and two amounts as 500.0,600.0")
+    return value
+
+
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(str, split_commas(value) or ())))]
 Weights = Annotated[dict[str, str], BeforeValidator(_by_name)]
 
@@ -61,7 +68,7 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Column of equivalised income, for the income measures."""
     equivalence: OptionalKey = None
     """Column of equivalent household sizes to divide --income by, if it is not yet equivalised."""
-    line: Texts = Field(("60%",), min_length=1)
+    line: Annotated[Texts, BeforeValidator(_no_separator)] = Field(("60%",), min_length=1)
     """Income poverty lines: a share of each period's median, such as 60%, or a fixed amount above 1."""
     by: Keys = ()
     """Columns whose groups each get their own figures."""
@@ -86,6 +93,10 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
         if (self.periods or self.years) and not self.time:
             raise ValueError("--periods and --years need --time")
         return self
+
+    def named_columns(self) -> list[str]:
+        placed = [] if self.rules else [item for members in self.dimensions.values() for item in members]
+        return [*super().named_columns(), *placed, *([self.income] if self.income else [])]
 
     @property
     def counts_items(self) -> bool:

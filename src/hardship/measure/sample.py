@@ -60,12 +60,10 @@ class Sample:
     def domain_count(self) -> int:
         return len(self.times) * sum(len(grouping.labels) for grouping in self.groupings)
 
-    def domains(self) -> Iterator[tuple[Grouping, Domains]]:
+    def domains(self, alike: np.ndarray | None = None) -> Iterator[tuple[Grouping, Domains]]:
         for grouping in self.groupings:
-            yield (
-                grouping,
-                Domains(self.design, grouping.codes, len(grouping.labels), self.period, len(self.times)),
-            )
+            groups = len(grouping.labels)
+            yield grouping, Domains(self.design, grouping.codes, groups, self.period, len(self.times), alike)
 
     def households(self, domains: Domains) -> tuple[np.ndarray, np.ndarray]:
         """Each row's position among the households of all domains, and each of those households' domain."""

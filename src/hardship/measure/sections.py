@@ -25,8 +25,12 @@ def _first(data: pl.DataFrame, column: str) -> dict[str, Any] | None:
     return known.row(0, named=True) if known.height else None
 
 
+def _period(label: str) -> str:
+    return f"period {label}" if label.isdigit() and len(label) < 4 else label
+
+
 def _opening(poverty: Poverty, time: str, sentence: str) -> str:
-    return f"In {time}, {sentence}" if poverty.time else sentence[0].upper() + sentence[1:]
+    return f"In {_period(time)}, {sentence}" if poverty.time else sentence[0].upper() + sentence[1:]
 
 
 def _interval(low: float | None, high: float | None, spec: str = ".1%") -> str:
@@ -81,9 +85,10 @@ def _trend(
 
 
 def _change(changes: pl.DataFrame, rows: pl.Expr, times: list[str], what: str) -> str:
+    start, end = _period(times[0]), _period(times[-1])
     overall = (pl.col("from") == times[0]) & (pl.col("to") == times[-1]) & ~pl.col("per_year")
     if not (row := _first(changes.filter(rows, overall, EVERYONE), "points")):
-        return f"The change from {times[0]} to {times[-1]} rests on too few households to be shared."
+        return f"The change from {start} to {end} rests on too few households to be shared."
     points, low, high = row["points"], row["points_low"], row["points_high"]
     moved = (
         "did not move"
@@ -96,7 +101,7 @@ def _change(changes: pl.DataFrame, rows: pl.Expr, times: list[str], what: str) -
         else f" That is {'within' if low <= 0 <= high else 'more than'} what chance could explain."
     )
     interval = _interval(low, high, "+.1f").replace("interval", "interval for the change:")
-    return f"From {times[0]} to {times[-1]}, {what} {moved}{interval}.{verdict}"
+    return f"From {start} to {end}, {what} {moved}{interval}.{verdict}"
 
 
 def _headline(poverty: Poverty, counting: Counting, tables: Tables) -> str:
@@ -155,7 +160,10 @@ def _items_chart(counting: Counting, tables: Tables) -> Any:
 def _bounds_finding(poverty: Poverty, counting: Counting, tables: Tables) -> str:
     if not (row := _first(tables["bounds"].filter(leading(counting)), "lowest")):
         return "Some answers are missing. Their possible effect rests on too few households to be shared."
-    when, span = f" in {row['time']}" if poverty.time else "", f"{row['lowest']:.0%} and {row['highest']:.0%}"
+    when, span = (
+        f" in {_period(row['time'])}" if poverty.time else "",
+        f"{row['lowest']:.0%} and {row['highest']:.0%}",
+    )
     return f"Some answers are missing. Whatever they are, the share who are poor{when} lies between {span}."
 
 
@@ -264,6 +272,8 @@ def output(poverty: Poverty) -> Output:
     if counting:
         sections += _counting_sections(poverty, counting, sheets)
         exact["indicators"] = poverty.indicators
+        if poverty.options.by:
+            exact["groups"] = poverty.groups
         if counting.scheme.dimensions:
             exact["dimensions"] = poverty.dimensions
         if len(counting.times) > 1:

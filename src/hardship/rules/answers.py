@@ -59,7 +59,13 @@ class Answers:
 def read_answers(table: Table, column: str) -> Answers:
     """Missing codes are kept, since a rule may give a blank another meaning than a refusal."""
     column, uncoded = table.find(column), table.options.model_copy(update={"missing": {}})
-    bare = replace(table, stored=table.cells.get_column(column).to_frame(), columns=[column], options=uncoded)
+    bare = replace(
+        table,
+        stored=table.cells.get_column(column).to_frame(),
+        columns=[column],
+        options=uncoded,
+        user_missing={},
+    )
     cells = bare.column(column)
     values, positions = distinct(cells)
     rows = np.bincount(positions + 1, table.repeats, len(values) + 1)[1:].astype(np.int64)

@@ -9,6 +9,7 @@ from hardship.rules.answers import Answers, read_answers
 from hardship.rules.model import Rule, Rules
 from hardship.rules.ranges import as_range
 from hardship.tables import Table, yes_no
+from hardship.tables.spelling import fold
 
 FLAG_SUFFIX = "_F"
 
@@ -68,7 +69,10 @@ def _remedy(answers: Answers, rule: Rule, uncovered: np.ndarray) -> str:
 def _answer_degrees(table: Table, answers: Answers, name: str, rules: Rules) -> np.ndarray:
     rule, column = rules.indicators[name], answers.values.name
     own_missing, general_missing = table.codes("missing", column)
-    general_missing |= set(rules.missing if rule.missing is None else ())
+    # A rule may give a meaning to a code that the file marks missing, such as "not applicable".
+    marked = set(map(fold, table.user_missing.get(column, ())))
+    own_missing -= marked
+    general_missing |= marked | set(rules.missing if rule.missing is None else ())
     listed = [(entry, _MISSING if degree is None else degree) for entry, degree in rule.listed()]
     degrees = np.full(len(answers.low), _OPEN)
     for claims in (

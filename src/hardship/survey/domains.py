@@ -14,6 +14,12 @@ def _distinct(*codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return collapse(np.array(codes).T)
 
 
+def _kish(design: Design, group: np.ndarray, groups: int) -> np.ndarray:
+    """The effective number of units, (Σw)²/Σw², in each group of rows."""
+    squares = np.bincount(group, design.mass**2 / np.maximum(design.counts, 1), groups)
+    return np.bincount(group, design.mass, groups) ** 2 / np.where(squares > 0, squares, 1)
+
+
 def cross_tabulate(
     rows: np.ndarray, columns: np.ndarray, amounts: np.ndarray, shape: tuple[int, int]
 ) -> sparse.csr_array:
@@ -34,14 +40,30 @@ class Domains:
     PSU under the `adjust` rule is then centred already.
 
     `pairs` lists the periods whose covariance is kept: each with itself, each with the next, and the first
-    with the last.
+    with the last. `alike` may number the rows so that equal numbers have equal scores within a domain; in a
+    design without PSUs, such rows then share one cell.
     """
 
-    def __init__(self, design: Design, group: np.ndarray, groups: int, period: np.ndarray, periods: int):
+    def __init__(
+        self,
+        design: Design,
+        group: np.ndarray,
+        groups: int,
+        period: np.ndarray,
+        periods: int,
+        alike: np.ndarray | None = None,
+    ):
         self.design, self.groups, self.periods = design, groups, periods
         self.size = groups * periods
         self.of_row = period.astype(np.intp) * groups + group
         cluster, strata, copies = design.clusters
+        self._drawn = copies
+        if alike is not None and design.psu is None:
+            merged, cluster = _distinct(self.of_row, strata, alike)
+            # Σt² over the merged units is their total squared, over Kish's number of them.
+            strata, copies = merged[:, 1], _kish(design, cluster, len(merged))
+            self._drawn = np.bincount(cluster, design.units)
+        self._strata, self._copies = strata, copies
         cells, self.cell = _distinct(self.of_row, cluster)
         self.of_cell, self._cluster = np.ascontiguousarray(cells.T)
         self._starts = np.searchsorted(self.of_cell, np.arange(periods + 1) * groups)
@@ -58,7 +80,9 @@ class Domains:
         self._within = self._matched(
             self.of_cell, self._cluster, self._scales[stratum] / np.maximum(copies, 1)[self._cluster]
         )
-        self._between = self._matched(*blocks.T, (self._scales * self._centring)[blocks[:, 1]])
+        self._between = self._matched(
+            blocks[:, 0], blocks[:, 1], (self._scales * self._centring)[blocks[:, 1]]
+        )
 
     def _matched(
         self, domain: np.ndarray, unit: np.ndarray, factors: np.ndarray
@@ -91,14 +115,11 @@ class Domains:
     def psus(self) -> np.ndarray:
         """How many PSUs carry weight in each domain."""
         present = np.bincount(self.cell, self.design.mass) > 0
-        return self.totals(present * self.design.clusters[2][self._cluster])
+        return self.totals(present * self._drawn[self._cluster])
 
     @cached_property
     def effective_sizes(self) -> np.ndarray:
-        """Kish's (Σw)²/Σw² in each domain."""
-        mass = self.design.mass
-        squares = np.bincount(self.of_row, mass**2 / np.maximum(self.design.counts, 1), self.size)
-        return np.bincount(self.of_row, mass, self.size) ** 2 / np.where(squares > 0, squares, 1)
+        return _kish(self.design, self.of_row, self.size)
 
     @cached_property
     def _inflation(self) -> np.ndarray:
@@ -113,7 +134,7 @@ class Domains:
 
     def _through(self, scores: np.ndarray, slopes: np.ndarray, common: np.ndarray) -> np.ndarray:
         """What the covariances gain when each estimate also moves with one estimate for its whole period."""
-        _, strata, copies = self.design.clusters
+        strata, copies = self._strata, self._copies
         spans = [slice(start, end) for start, end in zip(self._starts, self._starts[1:], strict=False)]
         slopes = slopes.reshape(self.periods, self.groups, -1)
 

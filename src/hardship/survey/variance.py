@@ -30,7 +30,7 @@ def covariance(scores: np.ndarray, design: Design, *, diagonal: bool = False) ->
     sums = summing(strata, len(psus), copies) @ totals
     centres = np.where(psus[:, None] > 1, sums / np.maximum(psus, 1)[:, None], sums.sum(axis=0) / psus.sum())
     if design.lonely_psu == "average":
-        scales *= np.count_nonzero(psus) / max(np.count_nonzero(psus > 1), 1)
+        scales *= np.count_nonzero(psus) / max(int((psus > 1).sum()), 1)
     totals -= centres if len(psus) == 1 else centres[strata]
     totals *= np.sqrt(scales[strata] * copies)[:, None]
     return np.einsum("ij,ij->j", totals, totals) if diagonal else totals.T @ totals
