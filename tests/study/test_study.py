@@ -84,7 +84,10 @@ KILLED = """
 import os, sys
 from hardship import run_study
 parts = iter(range(10))
-sys.addaudithook(lambda event, what: event == "os.rename" and ".part" in str(what[0]) and next(parts) and os._exit(9))
+def watch(event, arguments):
+    if event == "os.rename" and ".part" in str(arguments[0]) and next(parts):
+        os._exit(9)
+sys.addaudithook(watch)
 run_study(sys.argv[1])
 """
 

@@ -11,9 +11,9 @@ from hardship.study.link.options import Members, Population, Register, Window
 
 _OPENING = """# Options
 
-An option has one name everywhere: `--min-households 5` on the command line, `min_households=5` in Python and
-`min_households = 5` in a study file. Lists are `a,b,c` anywhere, or real lists. A switch is turned off as `--no-secondary`.
-This page is made by `make docs`.
+An option has one name everywhere: `--min-households 5` on the command line, `min_households=5` in Python
+and `min_households = 5` in a study file. Lists are `a,b,c` anywhere, or real lists. A switch is turned off
+as `--no-secondary`. This page is made by `make docs`.
 """
 
 

@@ -10,6 +10,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hardship.options import DisclosureOptions
@@ -17,7 +18,8 @@ from hardship.publish.ledger import AMOUNT, Entry, Place
 from hardship.publish.relations import Relations
 
 _TOLERANCE = 1e-6
-_SHORTFALL_COST = 1e7
+_SHORTFALL_COST = 1e8
+_HEADLINE_COST = 200
 _FEW_LEVELS = 8
 _CELLS_AT_ONCE = 200
 
@@ -72,19 +74,21 @@ class _Search:
         self.withheld = withheld
         self.parts = np.array([relations.index[entry.part] for entry in entries])
         self.wholes = np.array([relations.index[entry.whole or entry.part] for entry in entries])
-        self.published = np.isin(np.arange(len(relations.index)), [self.parts, self.wholes])
+        self.published = self.marked([self.parts, self.wholes])
+        # Figures about everyone go last, after any number of figures about groups.
+        self.headline = self.marked(self.parts[np.isin(self.wholes, relations.fixed)])
         self.small = relations.households < least
         self.needs = np.where(self.small, least - relations.households, -1)
         self.safe = np.diff(relations.matrix.indptr) == 0
         pairs = [(total, part) for total, parts in relations.sums.items() for part in parts]
         self.sums, self.summed = np.array(pairs, int).reshape(-1, 2).T
         self.safe[[*relations.fixed, *relations.sums]] = True
-        # A cell withheld in one table must not stand in another.
-        self.hide(self.small | np.isin(np.arange(len(self.small)), self.parts[withheld]) & ~self.totals())
+        # A cell withheld in one table must not stand in another, but a rate of 100% spares its group's size.
+        sizes = self.marked(self.wholes[self.wholes != self.parts])
+        self.hide(self.small | (self.marked(self.parts[withheld]) & ~sizes))
 
-    def totals(self) -> np.ndarray:
-        """Cells that serve as a group's size. A rate of 100% is withheld without hiding its group."""
-        return np.isin(np.arange(len(self.small)), self.wholes[self.wholes != self.parts])
+    def marked(self, cells: ArrayLike) -> np.ndarray:
+        return np.isin(np.arange(len(self.relations.index)), cells)
 
     def hide(self, cells: np.ndarray) -> None:
         self.withheld |= cells[self.parts] | cells[self.wholes]
@@ -93,7 +97,7 @@ class _Search:
         """What moving each cell would take out of the release: nothing if it is unpublished."""
         shown = ~self.withheld
         figures = np.bincount(np.append(self.parts[shown], self.wholes[shown]), minlength=len(self.small))
-        cost = figures * np.log(2 + self.relations.households)
+        cost = figures * np.log(2 + self.relations.households) * np.where(self.headline, _HEADLINE_COST, 1)
         cost[self.relations.fixed] = np.inf
         cost[self.sums[figures[self.summed] > 0]] = np.inf
         return cost

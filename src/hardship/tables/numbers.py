@@ -5,13 +5,14 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import polars as pl
 
+from hardship.tables.categories import distinct
 from hardship.tables.table import Table
 
 _CODE_LIKE = r"^0\d+$|^\d{16,}$"
 _ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 
 
-def _parse(text: pl.Series, decimal: str) -> pl.Series:
+def _parse_each(text: pl.Series, decimal: str) -> pl.Series:
     """Floats under one convention; null where the text does not fit it."""
     marks = "[, '’]" if decimal == "." else "[. '’]"
     text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all(r"\s?[$€£]\s?", "")
@@ -19,6 +20,11 @@ def _parse(text: pl.Series, decimal: str) -> pl.Series:
     fits = text.str.contains(rf"^[-+]?({grouped}|\d*)([{decimal}]\d*)?([eE][-+]?\d+)?$")
     bare = text.str.replace_all(marks, "").str.replace(",", ".")
     return bare.cast(pl.Float64, strict=False).set(~fits.fill_null(False), None)
+
+
+def _parse(text: pl.Series, decimal: str) -> pl.Series:
+    spellings, positions = distinct(text)
+    return _parse_each(spellings, decimal).extend_constant(None, 1).gather(positions)
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
