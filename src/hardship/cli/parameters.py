@@ -29,7 +29,7 @@ def describe(option: FieldInfo) -> tuple[str, str]:
     """An option's help with its choices, and its default as a user would type it."""
     text = " ".join((option.description or "").split())
     if choices := _choices(option.annotation):
-        text += f" One of: {' | '.join(choices)}."
+        text += f" Choices: {', '.join(c if c[0].isalnum() else repr(c) for c in choices)}."
     default = None if option.default_factory else option.default
     if option.is_required():
         return text, "required"

@@ -19,10 +19,7 @@ as `--no-secondary`. This page is made by `make docs`.
 
 def _table(options: Mapping[str, FieldInfo]) -> str:
     rows = [(name, *describe(option)) for name, option in options.items()]
-    lines = [
-        f"| `{name}` | {default} | {text.replace('|', 'or').replace('*', r'&#42;')} |"
-        for name, text, default in rows
-    ]
+    lines = [f"| `{name}` | {default} | {text.replace('*', '&#42;')} |" for name, text, default in rows]
     return "\n".join(["| option | default | |", "|---|---|---|", *lines, ""])
 
 

@@ -10,7 +10,7 @@ from typing import Any, Literal, TypeVar
 
 from hardship import analyses
 from hardship.errors import InputError, listing, plural, suggestion
-from hardship.options import FILE, DisclosureOptions, Options, ReadOptions, Settings
+from hardship.options import FILE, DesignOptions, DisclosureOptions, Options, ReadOptions, Settings
 from hardship.publish.record import files_of
 from hardship.rules.model import is_preset, read_rules
 from hardship.study.link.build import HOUSEHOLDS, PANEL, Link
@@ -192,6 +192,8 @@ class _Reader:
         for key in values.keys() & DisclosureOptions.model_fields.keys():
             self.note(where, f"{key} holds for the whole release. Move it above the first table.")
         analysis, inputs = analyses.declaration(kind), []
+        for key in defaults.keys() & DesignOptions.model_fields.keys() - analysis.options.model_fields.keys():
+            self.note(where, f"{kind} takes no {key}. Move that from the top to the analyses that use it.")
         for key in analysis.inputs:
             given = values.pop(
                 key, defaults.get(key, LINKED + HOUSEHOLDS if linked and key == "file" else None)
@@ -204,7 +206,9 @@ class _Reader:
                     f"There is no {given!r}. [link] makes link:households and, with a period, link:panel.",
                 )
             else:
-                inputs.append(given if str(given).startswith(LINKED) else self.path(where, given))
+                inputs.append(
+                    given.removeprefix(LINKED) if str(given).startswith(LINKED) else self.path(where, given)
+                )
         options = self.settings(where, analysis.options, values, defaults)
         if not options or len(inputs) < len(analysis.inputs):
             return None

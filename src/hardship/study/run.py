@@ -17,7 +17,7 @@ from hardship.publish.record import RECORD, describe, files_of, run_record
 from hardship.publish.save import REPORT, draw_part, release_files
 from hardship.publish.secondary import suppress
 from hardship.study.cache import Cache, Finished, fingerprint
-from hardship.study.file import LINK, LINKED, Step, Study, in_study_words, read_study
+from hardship.study.file import LINK, Step, Study, in_study_words, read_study
 from hardship.study.link.build import Linked, link_registers
 from hardship.study.link.sections import link_output
 
@@ -31,11 +31,16 @@ class _Job:
 
 
 def _analyse(step: Step, linked: Callable[[], Linked]) -> Output:
-    inputs = [
-        source if isinstance(source, Path) else linked().tables[source.removeprefix(LINKED)]
-        for source in step.inputs
-    ]
-    output = analyses.run(step.analysis, inputs, step.options).output()
+    inputs = [linked().tables[source] if isinstance(source, str) else source for source in step.inputs]
+    options = step.options
+    if isinstance(step.inputs[0], str):
+        defaults = linked().defaults(step.inputs[0])
+        # An analysis that takes no rules takes any column, and rules name their own.
+        if getattr(options, "rules", True):
+            del defaults["items"]
+        unset = type(options).model_fields.keys() - options.model_fields_set
+        options = options.model_copy(update={key: defaults[key] for key in defaults.keys() & unset})
+    output = analyses.run(step.analysis, inputs, options).output()
     return replace(output, title=step.title or output.title)
 
 

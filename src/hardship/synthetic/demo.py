@@ -45,7 +45,7 @@ def _from_registers(network: Example, rng: np.random.Generator) -> tuple[Example
         "members": {"file": "members.csv", **spells},
         "registers": {"services": {"file": "services.csv", **records}},
     }
-    linked = {"file": "link:households", "id": "household", "items": use.columns}
+    linked = {"file": "link:households"}
     return Example(raw, link), Example(files, {**network.options, **linked})
 
 

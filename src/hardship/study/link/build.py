@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -57,6 +58,13 @@ class Link:
 class Linked:
     tables: Mapping[str, Table]
     findings: Findings
+    uses: list[str]
+    """The yes/no columns: whether a household used each service."""
+
+    def defaults(self, name: str) -> dict[str, Any]:
+        """The options that an analysis of one of the tables need not spell out."""
+        time = {"time": PERIOD} if name == PANEL else {}
+        return {"id": self.tables[name].columns[0], "items": tuple(self.uses), **time}
 
 
 @dataclass(frozen=True)
@@ -109,7 +117,8 @@ def _grid(residents: Residents, edges: np.ndarray, labels: pl.Series | None, kee
 
 def _add_register(
     name: str, options: Register, residents: Residents, grids: list[_Grid], findings: Findings
-) -> None:
+) -> list[str]:
+    """Add the register's columns to each grid, and return the names of its services."""
     first, last = int(grids[0].edges[0]), int(grids[0].edges[-1]) - 1
     if options.person:
         assert residents.timeline is not None and residents.person_matching
@@ -135,6 +144,7 @@ def _add_register(
     if options.household:
         finding = "records of households with no member then, left out there"
         findings.add(name, finding, totals[-1].records_outside(grids[-1].rows))
+    return [stem for _, stem in stems]
 
 
 def _table(name: str, grid: _Grid, households: Table) -> Table:
@@ -171,8 +181,11 @@ def link_registers(link: Link) -> Linked:
     findings.add_ids("population", "households with no member in the window: their use is unknown", empty)
     if window.period:
         grids[PANEL] = _grid(residents, *_periods(window), keep_empty=False)
+    uses: list[str] = []
     for done, (name, register) in enumerate(link.registers.items(), 1):
         advance("Linking registers", done, steps)
-        _add_register(name, register, residents, list(grids.values()), findings)
+        services = _add_register(name, register, residents, list(grids.values()), findings)
+        uses += services if "any" in register.summary else []
     advance("Linking registers", steps, steps)
-    return Linked({name: _table(name, grid, residents.households) for name, grid in grids.items()}, findings)
+    tables = {name: _table(name, grid, residents.households) for name, grid in grids.items()}
+    return Linked(tables, findings, uses)
