@@ -6,7 +6,7 @@ folds side by side with `seeded_map`.
 
 import json
 from collections.abc import Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
@@ -17,6 +17,9 @@ from hardship.errors import InputError
 
 if TYPE_CHECKING:
     import xgboost
+
+
+_BIN_ROWS = 100_000
 
 
 class Trees(BaseModel):
@@ -72,7 +75,11 @@ def _start(
     objective: dict[str, Any] = {"objective": "binary:logistic" if classes else "reg:squarederror"}
     if classes > 2:
         objective = {"objective": "multi:softprob", "num_class": classes}
-    rows = xgboost.QuantileDMatrix(x, y, weight=weights, nthread=1, max_bin=settings.get("max_bin", 256))
+    binned = partial(xgboost.QuantileDMatrix, nthread=1, max_bin=settings.get("max_bin", 256))
+    # Finding the bins is slow, and a large sample settles them.
+    rows = binned(
+        x, y, weight=weights, ref=binned(x[:: len(x) // _BIN_ROWS]) if len(x) > 2 * _BIN_ROWS else None
+    )
     return objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings, rows
 
 

@@ -23,7 +23,7 @@ MOST_TERMS = 1500
 _TUNING_ROWS = 60_000
 _LARGE = 20_000
 _STRIDE, _MOST_ROUNDS = 10, 800
-_TREES = {"subsample": 0.7, "max_bin": 64}
+_ROWS_PER_TREE = 150_000
 
 Loss = Callable[[np.ndarray], float]
 
@@ -123,7 +123,9 @@ class _Learners:
         data, width = self.data, len(self.tree_terms)
         mean = self.link.mean_at(np.array(self.base))
         leaf = min(20, data.size / 25) * float(self.link.curvature(mean)) * (0.5 if self.link.logistic else 1)
-        return _TREES | {
+        return {
+            "max_bin": 64,
+            "subsample": min(0.7, _ROWS_PER_TREE / len(data)),
             "x": _inputs(self.tree_terms, data.values, data.rows),
             "y": data.y,
             "weights": data.shares * data.size,
@@ -238,7 +240,9 @@ def fit_blend(data: Training, rng: np.random.Generator) -> Blend:
         for ridge, paths in zip(ridges, lines, strict=True)
     ]
 
-    seed, rate, depth, trees = int(rng.integers(2**31)), 0.15 if large else 0.08, 3, nothing
+    # Larger steps need fewer trees, and the more rows there are, the less accuracy they cost.
+    rate = float(np.clip(0.08 * (len(data) / 15_000) ** 0.33, 0.08, 0.3))
+    seed, depth, trees = int(rng.integers(2**31)), 3, nothing
     if len(whole.tree_terms):
         trees = _best((_tree_path(*pair, depth, rate, seed) for pair in inner), nothing, loss, 3)
     # Deeper trees pay only where features act together, and then shallow ones already rival the nets.
@@ -255,23 +259,23 @@ def fit_blend(data: Training, rng: np.random.Generator) -> Blend:
     weights *= stretch
     intercept = whole.base + shift * len(held) / len(data)
 
+    screened = inner[0][0].screened
+    inner.clear()
     slopes = np.zeros(len(basis.terms))
     for ridge, tuned, paths, weight in zip(ridges, nets, lines, weights, strict=False):
         if tuned.step and weight:
             guess, known = paths[0][tuned.step - 1], np.zeros(len(slopes))
-            known[inner[0][0].screened] = guess.slopes
+            known[screened] = guess.slopes
             line = whole.net.fit(
                 PENALTIES[tuned.step - 1], ridge, Line(guess.intercept, known[whole.screened])
             )
             slopes[whole.screened] += weight * line.slopes
             intercept += weight * (line.intercept - whole.base)
-    inner.clear()
-    vars(whole).pop("net", None)
 
     ensemble = None
     if trees.step and weights[-1]:
         # More rows bear more trees, and smaller steps average out the trees' own noise.
-        slower = 1 if large else 2.5
+        slower = max(1.0, 2.5 * 0.08 / rate)
         rounds = trees.step * _STRIDE * slower * (len(data) / len(parts[0][0])) ** 0.25
         ensemble = fit_trees(**whole.boosting(depth, rate / slower, seed), rounds=round(rounds))
         intercept -= weights[-1] * whole.base

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardship.learning.points import Card, Moments, fit_card, forward_selection
-from hardship.risk.kernels import FROM, RAMP
+from hardship.risk.kernels import EQUAL, FROM, RAMP
 from hardship.risk.terms import Basis, Terms, strongest
 from hardship.risk.training import Training
 
@@ -42,7 +42,10 @@ def _questions(basis: Basis) -> Terms:
     cut = terms.low.copy()
     cut[ramp] = np.minimum(round_between(terms.low[ramp], terms.high[ramp]), terms.high[ramp])
     whole_range = ramp & ~basis.bend & np.isin(terms.column, terms.column[basis.bend])
-    return Terms.of(terms.column, np.where(ramp, FROM, terms.kind), cut).take(~whole_range)
+    # Of two categories, the card asks for the rarer.
+    levels = np.bincount(terms.column, (terms.kind == EQUAL) & ~basis.bend)[terms.column]
+    usual = (terms.kind == EQUAL) & (levels == 2) & (terms.centre > 0.501)
+    return Terms.of(terms.column, np.where(ramp, FROM, terms.kind), cut).take(~whole_range & ~usual)
 
 
 def fit_points(data: Training, size: int, rng: np.random.Generator) -> PointsCard:

@@ -8,7 +8,7 @@ import numpy as np
 
 from hardship.errors import InputError, check_limit, listing
 from hardship.learning.features import Feature, read_features
-from hardship.options import ReadOptions
+from hardship.options import KEY, ReadOptions, flag
 from hardship.risk.options import RiskOptions
 from hardship.risk.terms import LEAST_ROWS
 from hardship.tables import Table, as_table
@@ -16,7 +16,7 @@ from hardship.tables.spelling import fold
 
 USED = "feature"
 MOST_CELLS = 2_000_000_000
-_ID_NAME = re.compile(r"(^|[\W_])(id|nr|no|key|seqn|index|unnamed)($|[\W_\d])|id$")
+_ID_NAME = re.compile(r"(?i:(^|[\W_])((hh?|p|case)?id|nr|key|seqn|unnamed)($|[\W_\d]))|[a-z]I[Dd]$")
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def _unusable(feature: Feature, values: np.ndarray, has_id: bool) -> str | None:
     if feature.kind == "category":
         return None if np.bincount(seen.astype(np.intp)).max() >= LEAST_ROWS else "text that hardly repeats"
     if feature.kind == "number" and len(seen) == len(values) and (seen == np.round(seen)).all():
-        named = _ID_NAME.search(fold(feature.name))
+        named = _ID_NAME.search(feature.name)
         counts_up = not has_id and seen.max() - seen.min() == len(seen) - 1
         # Single precision merges neighbouring ids above 2**24.
         if (named or counts_up) and (len(np.unique(seen)) == len(seen) or (named and seen.min() > 2**24)):
@@ -73,7 +73,11 @@ def read_columns(
     """Read the features, with their rows in `order`, of which the first `known` have a target."""
     offered = set(table.choose(options.items, options.exclude))
     roles = {name: "not chosen" for name in table.columns if name not in offered}
-    roles |= dict.fromkeys(table.key_columns, "id, weight, fold or audit column") | barred
+    for option in options.marked(KEY):
+        given = getattr(options, option) or ()
+        for pattern in [given] if isinstance(given, str) else given:
+            roles |= dict.fromkeys(table.matching(pattern), f"given as {flag(option)}")
+    roles |= barred
     names = sorted((name for name in table.columns if name not in roles), key=lambda name: (fold(name), name))
     lists = {action: set(table.match(patterns)) for action, patterns in _expert_lists(options).items()}
     check_limit("cells of features", len(names) * len(order), MOST_CELLS, "Choose fewer with --items.")

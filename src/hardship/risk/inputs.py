@@ -92,9 +92,9 @@ def _join(table: Table, outcomes: Table, options: RiskOptions) -> tuple[np.ndarr
     place = left.join(right.with_row_index(), on="key", how="left", maintain_order="left")["index"]
     if not place.count():
         raise InputError(
-            f"No id in column {options.id!r} of {outcomes.source} matches one in {table.source}. The first has "
-            f"{listing(right['key'].head(3))}, the second {listing(left['key'].head(3))}. Write them the same "
-            "way in both, leading zeros included, or name another column with --id."
+            f"No id in column {options.id!r} of {outcomes.source} matches one in {table.source}. The first "
+            f"has {listing(right['key'].head(3))}, the second {listing(left['key'].head(3))}. Write them "
+            "the same way in both, leading zeros included, or name another column with --id."
         )
     return place.cast(pl.Int64).fill_null(-1).to_numpy(), ~right["key"].is_in(
         left["key"].implode()
@@ -103,7 +103,7 @@ def _join(table: Table, outcomes: Table, options: RiskOptions) -> tuple[np.ndarr
 
 def _target_columns(tables: list[Table], patterns: tuple[str, ...]) -> dict[str, int]:
     """Per column, which table has it; the outcomes come first."""
-    found = {}
+    found: dict[str, int] = {}
     for pattern in patterns:
         side = next((i for i in reversed(range(len(tables))) if tables[i].matching(pattern)), len(tables) - 1)
         names = tables[side].match([pattern])
@@ -150,11 +150,12 @@ def read_inputs(source: Source, options: RiskOptions) -> Inputs:
         raise tables[-1].fault(
             lost.name,
             f"has {plural(int(orphans.sum()), 'id')} with no match in {table.source}: "
-            f"{listing(lost.filter(orphans).head(3))}. Correct them, or leave them out with --unmatched skip.",
+            f"{listing(lost.filter(orphans).head(3))}. Correct them, or leave them out with --unmatched "
+            "skip.",
         )
 
     by_id = np.lexsort([key.rank("dense").to_numpy() for key in reversed(ids.get_columns())])
-    has_target = ~np.isnan([target.y for target in targets]).all(0)
+    has_target = np.logical_or.reduce([~np.isnan(target.y) for target in targets])
     known, rest = by_id[has_target[by_id]], by_id[~has_target[by_id]]
     if not len(known):
         check_target(tables[-1], targets[0])

@@ -1,4 +1,4 @@
-"""The elastic net, by proximal Newton steps on the terms that matter."""
+"""The elastic net, by proximal Newton steps."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,6 +13,7 @@ PENALTIES = 4 * 0.6 ** np.arange(14)
 """The lasso penalty, in units of a noise term's standard error."""
 _KEPT_CELLS = 40_000_000
 _CURVATURE_ROWS = 30_000
+_SIMILAR = 0.25
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,7 @@ class ElasticNet:
         if len(data) * len(basis.terms) > _KEPT_CELLS:
             self.stride = -(-len(data) // _CURVATURE_ROWS)
         self.kept = basis.terms.matrix(data.values, data.rows[:: self.stride].copy())
+        self._curvatures: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
 
     def _matrices(self) -> Iterator[tuple[slice, np.ndarray]]:
         if self.stride == 1:
@@ -51,19 +53,24 @@ class ElasticNet:
             gradient += matrix @ (data.shares[block] * (data.y[block] - fitted[block])).astype(np.float32)
         return loss, gradient, fitted
 
-    def _curvature(self, active: np.ndarray, fitted: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
-        """The Hessian with the intercept profiled out, the terms' means under it, and the intercept's own."""
-        weights = self.data.shares * self.link.curvature(fitted)
-        total, sampled = weights.sum(), weights[:: self.stride]
-        root = np.sqrt(sampled * total / sampled.sum()).astype(np.float32)
-        rooted = self.kept[active]
-        rooted *= root
-        means = rooted @ root / np.float32(total)
-        hessian = rooted @ rooted.T - np.outer(means, means * np.float32(total))
-        # A term that the sample barely shows may be one of `stride` rows like it.
-        doubt = (self.stride - 1) * total / len(self.data) + 1e-7 * total
-        hessian[np.diag_indices_from(hessian)] += doubt
-        return hessian, means, total
+    def _curvature(self, weights: np.ndarray, *, fresh: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The terms' covariance and means under `weights`, which sum to 1.
+
+        One from similar weights serves as well: it only steers the steps, and the gradient stays exact.
+        """
+        sampled = weights[:: self.stride] / weights[:: self.stride].sum()
+        distances = [np.abs(sampled - earlier).sum() for earlier, _, _ in self._curvatures]
+        if distances and min(distances) < (1e-3 if fresh else _SIMILAR):
+            return self._curvatures[int(np.argmin(distances))][1:]
+        root = np.sqrt(sampled).astype(np.float32)
+        rooted = self.kept * root
+        means = rooted @ root
+        hessian = rooted @ rooted.T
+        hessian -= np.outer(means, means)
+        # A term that the sample does not show may still have `stride` rows.
+        hessian[np.diag_indices_from(hessian)] += (self.stride - 1) / len(weights) + 1e-7
+        self._curvatures = [*self._curvatures[-4:], (sampled, hessian, means)]
+        return hessian, means
 
     def fit(self, penalty: float, ridge: float, start: Line, precision: float = 1e-4) -> Line:
         """Step from `start` until a step gains less than `precision` of the empty model's loss."""
@@ -76,17 +83,16 @@ class ElasticNet:
         def cost(line: Line) -> float:
             return float(lasso @ np.abs(line.slopes) + squares @ line.slopes**2 / 2)
 
-        line = start
+        line, length = start, 1.0
         loss, gradient, fitted = self._evaluate(line)
-        for _ in range(25):
-            active = np.flatnonzero((line.slopes != 0) | (np.abs(gradient) > lasso))
-            hessian, means, total = self._curvature(active, fitted)
-            left = data.shares @ (data.y - fitted)
-            moved, pull = line.slopes[active], (gradient[active] - means * left).astype(np.float32)
-            descend(hessian, pull, moved, lasso[active], squares[active], 1e-2 * precision * scale)
-            step = np.zeros(len(lasso))
-            step[active] = moved - line.slopes[active]
-            shift, before = left / total - means @ step[active], loss + cost(line)
+        for steps in range(40):
+            weights = data.shares * self.link.curvature(fitted)
+            total, left = weights.sum(), data.shares @ (data.y - fitted)
+            hessian, means = self._curvature(weights / total, fresh=length < 1 or steps % 5 == 4)
+            moved, pull = line.slopes.copy(), ((gradient - means * left) / total).astype(np.float32)
+            descend(hessian, pull, moved, lasso / total, squares / total, 1e-2 * precision * scale / total)
+            step = moved - line.slopes
+            shift, before = left / total - means @ step, loss + cost(line)
             for length in 0.5 ** np.arange(12):
                 trial = Line(line.intercept + length * shift, line.slopes + length * step)
                 loss, gradient, fitted = self._evaluate(trial)
@@ -95,7 +101,6 @@ class ElasticNet:
             else:
                 break
             line = trial
-            # Newton's method converges quadratically, so what is left is far less than the last gain.
-            if gain < 20 * precision * scale and length == 1:
+            if gain < precision * scale and length == 1:
                 break
         return line

@@ -147,9 +147,10 @@ class Model(SavedModel):
                 Figure("drift", "The features that moved most. The line marks a notable shift.", _drift_chart)
             ],
             sheets=[sheet],
-            method="The saved model was applied without refitting. The shift is the population stability index of "
-            f"a feature's unweighted values and gaps. A feature has drifted if that is at least {NOTABLE} and more "
-            "than chance would give. A category that the model never saw counts as none of those that it knows.",
+            method="The saved model was applied without refitting. The shift is the population stability "
+            "index of a feature's unweighted values and gaps. A feature has drifted if that is at least "
+            f"{NOTABLE} and more than chance would give. A category that the model never saw counts as none "
+            "of those that it knows.",
         )
 
 
@@ -165,8 +166,8 @@ def _drift_finding(tables: Tables) -> str:
     finding = "No feature has drifted."
     if len(moved):
         finding = (
-            f"{listing(moved)} {'has' if len(moved) == 1 else 'have'} drifted since the model was fitted. Check "
-            "the coding, and fit the model again before relying on these predictions."
+            f"{listing(moved)} {'has' if len(moved) == 1 else 'have'} drifted since the model was fitted. "
+            "Check the coding, and fit the model again before relying on these predictions."
         )
     return finding + (
         f" There are categories that the model never saw in {listing(unseen)}." if len(unseen) else ""

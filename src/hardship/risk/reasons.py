@@ -8,9 +8,11 @@ import polars as pl
 
 from hardship.learning.features import Feature
 from hardship.risk.predictors import Predictor, pieces
+from hardship.risk.training import Training
 from hardship.tables.spelling import looks_numeric
 
 REASONS = 3
+_SAMPLE = 5000
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,26 @@ def directions(sums: np.ndarray, features: Sequence[Feature]) -> list[str]:
         "depends on the category" if f.kind == "category" else str(w)
         for f, w in zip(features, words, strict=True)
     ]
+
+
+def riskiest_categories(
+    predictor: Predictor, data: Training, features: Sequence[Feature], sign: int, least: int
+) -> dict[int, str]:
+    """Per categorical column, the category that adds most risk, among those of at least `least` rows."""
+    columns = np.intersect1d(np.flatnonzero(data.categorical), predictor.columns)
+    rows = data.rows[:: -(-len(data) // _SAMPLE)].copy()
+    if not len(columns):
+        return {}
+    blocks = pieces(predictor, data.values, rows)
+    parts = np.hstack([sign * predictor.contributions(data.values, rows[block])[columns] for block in blocks])
+    found = {}
+    for column, part in zip(columns.tolist(), parts, strict=True):
+        codes = np.nan_to_num(data.values[column, rows], nan=-1).astype(np.intp) + 1
+        counts = np.bincount(codes)
+        if len(common := np.flatnonzero(counts >= least)) > 1:
+            top = common[(np.bincount(codes, part)[common] / counts[common]).argmax()]
+            found[column] = ["no answer", *features[column].labels][top]
+    return found
 
 
 def answer_labels(features: Sequence[Feature], value_labels: Mapping[str, Mapping[str, str]]) -> pl.DataFrame:

@@ -19,7 +19,15 @@ from hardship.risk.inputs import Inputs
 from hardship.risk.model import Model, SavedTarget, beside_ids
 from hardship.risk.options import RiskOptions
 from hardship.risk.predictors import Predictor, predict
-from hardship.risk.reasons import REASONS, Explanation, answer_labels, directions, explain, reason_columns
+from hardship.risk.reasons import (
+    REASONS,
+    Explanation,
+    answer_labels,
+    directions,
+    explain,
+    reason_columns,
+    riskiest_categories,
+)
 from hardship.risk.validation import CARD, MODEL, Fitted
 from hardship.tables import Source, as_table
 
@@ -130,17 +138,18 @@ class Risk(Result):
 
     @cached_property
     def drivers(self) -> pl.DataFrame:
-        """Each feature's share of all that moves the held-out predictions, and which way it moves the risk."""
+        """Each feature's share of all that moves the held-out predictions, and its riskier values."""
         features, tables = self.inputs.columns.features, []
         for fitted, explained in zip(self.fits, self._explanations, strict=True):
-            moved = explained.sums[0]
+            moved, least = explained.sums[0], self.options.min_households
+            named = riskiest_categories(fitted.predictor, fitted.data, features, fitted.target.sign, least)
             table = {
                 "target": fitted.target.name,
                 "label": fitted.target.label,
                 "feature": [feature.name for feature in features],
                 "feature_label": [feature.label for feature in features],
                 "share": moved / (moved.sum() or 1),
-                "riskier": directions(explained.sums, features),
+                "riskier": [named.get(*pair) for pair in enumerate(directions(explained.sums, features))],
             }
             tables.append(
                 pl.DataFrame(table).filter(moved > 0).sort("share", descending=True, maintain_order=True)

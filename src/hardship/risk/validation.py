@@ -19,7 +19,7 @@ from hardship.tables import categories, identifiers, periods, yes_no
 
 MODEL, CARD, MEAN = "model", "points card", "mean"
 IMPUTATIONS: dict[Imputation, str] = {
-    "flags": "gaps as answers",
+    "flags": "flags for gaps",
     "mean": "mean imputation",
     "model": "factor-model imputation",
     "multiple": "multiple imputation",
@@ -225,7 +225,7 @@ def _recovered(data: Training, split: Split, seed: int) -> float | None:
 def fit_targets(inputs: Inputs, options: RiskOptions) -> list[Fitted]:
     if options.recipe == "paper" and not (options.folds or options.time or options.holdout):
         return [_paper_alone(inputs, target, options) for target in inputs.targets]
-    variants, jobs, plans = _variants(inputs, options), [], []
+    variants, jobs, plans = _variants(inputs, options), list[_Job](), []
     for target in inputs.targets:
         data = inputs.training(target)
         split = choose_split(inputs, target, data, options)

@@ -54,8 +54,9 @@ def judgement(tables: Tables) -> str:
         tables["giveaways"].drop_nulls("skill").group_by("label", maintain_order=True).all().to_dicts()
     ):
         sentences.append(
-            f"Warning: {quoted(row['feature_label'], 'or')} alone all but gives away “{row['label']}”. If it is "
-            "only known once the outcome is, leave it out with --exclude: these figures would not hold in practice."
+            f"Warning: {quoted(row['feature_label'], 'or')} alone all but gives away “{row['label']}”. If "
+            "it is only known once the outcome is, leave it out with --exclude: these figures would not "
+            "hold in practice."
         )
     for row in models.filter(pl.col("skill_low") > 0).to_dicts():
         card = scores.filter(target=row["target"], model=CARD)
@@ -65,8 +66,8 @@ def judgement(tables: Tables) -> str:
             beside = f"; a short points card removes {max(card['skill'][0], 0):.0%}"
             beside += ", which is not clearly less" if close else ""
         sentences.append(
-            f"For “{row['label']}”, the model removes {row['skill']:.0%} of the squared error of predicting the "
-            f"mean (95% interval {row['skill_low']:.0%} to {row['skill_high']:.0%}){beside}."
+            f"For “{row['label']}”, the model removes {row['skill']:.0%} of the squared error of predicting "
+            f"the mean (95% interval {row['skill_low']:.0%} to {row['skill_high']:.0%}){beside}."
         )
     return " ".join(sentences) or "Too few households are left to say how good the model is."
 
@@ -146,12 +147,13 @@ def verdict(result: "Risk") -> Section:
             )
         ],
         sheets=sheets,
-        method=f"The rows held out were {result.fits[0].split.description}. Nothing was learned from them: not a "
-        "mean, a scale, a choice of features or a setting. MSE is the mean squared error, and skill is 1 less its "
-        "ratio to that of the training rows' mean. AUC is the chance that a household in need is ranked above one "
-        "that is not. Precision is the share of predictions of a class that are right, recall the share of the "
-        "class that is found, and F1 their harmonic mean. Intervals cover the sampling of the held-out rows"
-        f"{', with their weights' if options.weight else ''}, not a change in who is at risk or why.",
+        method=f"Held out: {result.fits[0].split.description}. Nothing was learned from them: not a mean, a "
+        "scale, a choice of features or a setting. MSE is the mean squared error, and skill is 1 less its "
+        "ratio to that of the training rows' mean. AUC is the chance that a household in need is ranked "
+        "above one that is not. Precision is the share of predictions of a class that are right, recall the "
+        "share of the class that is found, and F1 their harmonic mean. Intervals cover the sampling of the "
+        f"held-out rows{', with their weights' if options.weight else ''}, not a change in who is at risk "
+        "or why.",
     )
 
 
@@ -206,6 +208,10 @@ def calibration(result: "Risk") -> Section:
             *outcome_guards(result, with_interval("observed"), [band]),
             Private(evidence_columns(data)),
         ],
+        show=outcome_column(result)
+        | {"Rows": "{rows:,}", "Predicted": "{predicted:,.3g}", "Observed": interval("observed", ",.3g")},
+        shown_rows=pl.col("model") == MODEL,
+        most_rows=20,
     )
     caption = "on the dashed line, predictions come true. The band is the model's 95% interval."
     return Section(
@@ -215,8 +221,8 @@ def calibration(result: "Risk") -> Section:
         ),
         figures=figure_each(targets(result), "calibration", caption, _calibration_chart),
         sheets=[sheet],
-        method="The held-out rows are cut into tenths by their prediction. Neighbouring tenths are joined until "
-        "each has enough households with and without the outcome to be shown.",
+        method="The held-out rows are cut into tenths by their prediction. Neighbouring tenths are joined "
+        "until each has enough households with and without the outcome to be shown.",
     )
 
 
@@ -226,7 +232,8 @@ def _comparison_sentence(data: pl.DataFrame, target: Target) -> str:
         return ""
     clear = data.filter((pl.col("gain_low") > 0) | (pl.col("gain_high") < 0)).sort("gain", descending=True)
     parts = [
-        f"with {row['model']} it is {abs(row['gain']) * 100:.1f} points {'higher' if row['gain'] > 0 else 'lower'}"
+        f"with {row['model']} it is {abs(row['gain']) * 100:.1f} points "
+        f"{'higher' if row['gain'] > 0 else 'lower'}"
         for row in clear.to_dicts()
     ]
     if not parts:
@@ -283,7 +290,7 @@ def comparison(result: "Risk") -> Section | None:
         ),
         figures=figure_each(targets(result), "comparison", caption, _comparison_chart),
         sheets=sheets,
-        method=f"The model itself uses {gaps}. Each alternative changes one thing, and is fitted and judged on the "
-        "same folds, so its difference from the model has a narrower interval than either skill. “All features” "
-        "ignores the expert's lists.",
+        method=f"The model itself uses {gaps}. Each alternative changes one thing, and is fitted and judged "
+        "on the same folds, so its difference from the model has a narrower interval than either skill. "
+        "“All features” ignores the expert's lists.",
     )

@@ -62,8 +62,8 @@ def _scores(judged: Evaluation, further: bool) -> Iterator[Row]:
 
 def _search_sentence(data: pl.DataFrame, target: Target) -> str:
     return " ".join(
-        f"For “{target.label}”, {row['components']:,} components do best; they hold {row['explained']:.0%} of the "
-        "features' variance."
+        f"For “{target.label}”, {row['components']:,} components do best; they hold {row['explained']:.0%} "
+        "of the features' variance."
         for row in data.drop_nulls("explained").to_dicts()
     )
 
@@ -114,10 +114,10 @@ def sections(result: "Risk") -> list[Section]:
             ),
             sheet("paper_search", "The whole search", search),
         ],
-        method="Gaps are filled with the mean, and features are scaled from 0 to 1. A third of the rows is set aside, "
-        "and the rest is cut into six folds. Each fold's training rows are decomposed once, and 250 trees of depth 6 "
-        "are boosted at rate 0.05 on each number of components. As in the paper, the MSE of a yes/no outcome in "
-        "these two sections is that of 0/1 labels: the share of errors.",
+        method="Gaps are filled with the mean, and features are scaled from 0 to 1. A third of the rows is "
+        "set aside, and the rest is cut into six folds. Each fold's training rows are decomposed once, and "
+        "250 trees of depth 6 are boosted at rate 0.05 on each number of components. As in the paper, the "
+        "MSE of a yes/no outcome in these two sections is that of 0/1 labels: the share of errors.",
     )
     errors = {
         "Without components": "{baseline_mse:,.4g}",
@@ -145,12 +145,12 @@ def sections(result: "Risk") -> list[Section]:
             targets(result), "paper_folds", "validation error by fold (Figure 3).", _folds_chart
         ),
         sheets=sheets,
-        method="The rarer class is drawn with replacement up to the size of the other. The best of the six fold models "
-        "is tested on the third that was set aside. "
+        method="The rarer class is drawn with replacement up to the size of the other. The best of the six "
+        "fold models is tested on the third that was set aside. "
         + (
             "The better of the two is then judged on the held-out rows, as the paper's was by the Challenge."
             if further
-            else "The saved model is the one that did better in the folds. For the paper's last column, a further "
+            else "The saved model did better in the folds. For the paper's last column, a further "
             "test on rows kept apart, give --holdout, --time or --folds."
         ),
     )

@@ -39,7 +39,8 @@ _MOST_DRAWN = 40
 def need_in_words(result: "Risk", target: Target) -> str:
     if target.binary:
         return f"{'yes' if target.sign > 0 else 'no'} on “{target.label}”"
-    return f"about the {'highest' if target.sign > 0 else 'lowest'} {result.options.need:.0%} on “{target.label}”"
+    end = "highest" if target.sign > 0 else "lowest"
+    return f"about the {end} {result.options.need:.0%} on “{target.label}”"
 
 
 def _percent(share: float) -> str:
@@ -53,10 +54,10 @@ def _reach_sentence(result: "Risk", data: pl.DataFrame, target: Target) -> str:
     row = own.row(0, named=True)
     card = data.filter(model=CARD, budget=row["budget"])["reach"]
     return (
-        f"Offering support to the {_percent(row['budget'])} at highest risk reaches {row['reach']:.0%} of those in "
-        f"need ({need_in_words(result, target)}) and misses {1 - row['reach']:.0%}"
-        f"{f'; the points card reaches {card[0]:.0%}' if len(card) else ''}. "
-        f"Of those offered it, {row['precision']:.0%} are in need."
+        f"Offering support to the {_percent(row['budget'])} at highest risk reaches {row['reach']:.0%} of "
+        f"those in need ({need_in_words(result, target)}) and misses "
+        f"{1 - row['reach']:.0%}{f'; the points card reaches {card[0]:.0%}' if len(card) else ''}. Of those "
+        f"offered it, {row['precision']:.0%} are in need."
     )
 
 
@@ -135,8 +136,9 @@ def _fairness_sentence(tables: Tables, target: Target) -> str:
     if gaps:
         _, worst, best = max(gaps, key=lambda gap: gap[0])
         sentence = (
-            f"For “{target.label}”, errors differ by {worst['audit_label']}: the model misses {worst['miss']:.0%} "
-            f"of those in need in group “{worst['group']}”, against {best['miss']:.0%} in “{best['group']}”."
+            f"For “{target.label}”, errors differ by {worst['audit_label']}: the model misses "
+            f"{worst['miss']:.0%} of those in need in group “{worst['group']}”, against {best['miss']:.0%} "
+            f"in “{best['group']}”."
         )
     elif comparable:
         sentence = f"For “{target.label}”, no group shown is clearly missed more often than another."
@@ -207,7 +209,7 @@ def fairness(result: "Risk") -> Section:
         show=outcome_column(result)
         | {"Group": "{audit_label}: {group}", "Rows": "{rows:,}", "Selected": interval("selection")}
         | {"Missed": interval("miss"), "False alarms": interval("false_alarm")}
-        | {"Observed mean": "{observed:,.3g}", "Predicted less observed": interval("excess", "+,.2g")},
+        | {"Observed mean": "{observed:,.3g}", "Predicted less observed": interval("excess", "+,.3f")},
         most_rows=MOST_ROWS,
     )
     return Section(
@@ -217,9 +219,9 @@ def fairness(result: "Risk") -> Section:
             targets(result), "fairness", "rates by group, with 95% intervals.", _fairness_chart
         ),
         sheets=[sheet],
-        method="The audit columns are not features, though other features may stand in for them. “Missed” is the "
-        "share of a group's households in need that are not selected, and “false alarms” the share of the others "
-        "that are. Where groups differ in need, no imperfect model can make both equal and also be right on average "
-        "for each group, so which gap matters most is a choice of policy. A number with many values is cut into "
-        "bands. private/ has these rates for every budget.",
+        method="The audit columns are not features, though other features may stand in for them. “Missed” "
+        "is the share of a group's households in need that are not selected, and “false alarms” the share "
+        "of the others that are. Where groups differ in need, no imperfect model can make both equal and "
+        "also be right on average for each group, so which gap matters most is a choice of policy. A number "
+        "with many values is cut into bands. private/ has these rates for every budget.",
     )

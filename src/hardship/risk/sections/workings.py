@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import polars as pl
 
-from hardship.publish import Estimate, Named, Private, Public, Section, Sheet, Tables
+from hardship.publish import Estimate, Named, Private, Section, Sheet, Tables
 from hardship.publish.charts import bars
 from hardship.risk.columns import USED
 from hardship.risk.evaluation import Evaluation, Row
@@ -66,8 +66,8 @@ def drivers(result: "Risk") -> Section:
         ),
         sheets=[sheet],
         method="Each held-out prediction is split into a part per feature, and the sizes of those parts are "
-        "averaged. Features that say the same share the credit. They predict the outcome; they need not cause it. "
-        "Each household's own top reasons are in private/rows.csv.",
+        "averaged. Features that say the same share the credit. They predict the outcome; they need not "
+        "cause it. Each household's own top reasons are in private/rows.csv.",
     )
 
 
@@ -76,7 +76,7 @@ def _card_lines(result: "Risk", judged: Evaluation) -> Iterator[Row]:
     questions = card.questions
     texts = answers(features, result.labels, questions.column, questions.low)
     holders = questions.matrix(data.values, data.rows).sum(1, dtype=float)
-    for line in np.argsort(-np.abs(card.card.points), kind="stable").tolist():
+    for line in np.lexsort((questions.low, questions.column)).tolist():
         feature, kind, answer = features[questions.column[line]], questions.kind[line], texts[line]
         if kind == GAP:
             answer = "no answer"
@@ -95,8 +95,8 @@ def _card_lines(result: "Risk", judged: Evaluation) -> Iterator[Row]:
 
 def _card_scale(judged: Evaluation) -> Iterator[Row]:
     card, data = judged.fitted.card, judged.fitted.data
-    totals = np.quantile(card.totals(data.values, data.rows), [0.02, 0.98])
-    for total in np.unique(np.linspace(*totals, 7).round()):
+    low, high = np.quantile(card.totals(data.values, data.rows), [0.02, 0.98])
+    for total in np.unique(np.linspace(low, high, 7).round()):
         yield {
             "total": int(total),
             "prediction": float(card.at(np.array([total]))[0]),
@@ -106,7 +106,7 @@ def _card_scale(judged: Evaluation) -> Iterator[Row]:
 
 def points_card(result: "Risk") -> Section:
     lines = result.stacked(lambda judged: _card_lines(result, judged))
-    title = "A points card to use by hand"
+    title = "A points card to use on paper"
     if lines.is_empty():
         return Section(
             title, lambda _: "No single question predicts better than chance, so there is no card."
@@ -138,16 +138,16 @@ def points_card(result: "Risk") -> Section:
                 most_rows=7 * len(result.fits),
             ),
         ],
-        method=f"Up to {result.options.card_size} lines are chosen one by one, each for what it adds, and their "
-        "weights are rounded to whole points. The card's accuracy in this report comes from cards made in the same "
-        "way without the held-out rows.",
+        method=f"Up to {result.options.card_size} lines are chosen one by one, each for what it adds, and "
+        "their weights are rounded to whole points. The card's accuracy in this report comes from cards "
+        "made in the same way without the held-out rows.",
         page="points_card",
     )
 
 
 def _columns_finding(tables: Tables) -> str:
     roles = Counter(tables["columns"]["role"])
-    others = [f"{count:,} {role}" for role, count in roles.most_common() if role != USED]
+    others = [f"{role} ({count:,})" for role, count in roles.most_common() if role != USED]
     left_out = f" Left out: {'; '.join(others)}." if others else ""
     return f"Of the file's {roles.total():,} columns, {roles[USED]:,} served as features.{left_out}"
 
@@ -162,7 +162,7 @@ def columns(result: "Risk") -> Section:
     schema = {"column": pl.String, "role": pl.String, "read_as": pl.String, "missing": pl.Float64}
     sheet = Sheet(
         "columns",
-        "Columns that are no features",
+        "Columns that were left out",
         pl.DataFrame(entries, schema, orient="row"),
         [Private(["missing"])],
         show={"Column": "{column}", "Why": "{role}"},
@@ -175,8 +175,8 @@ def columns(result: "Risk") -> Section:
         _columns_finding,
         sheets=[sheet],
         method="No outcome is a feature for another. Text is read as categories, and so is any column under "
-        "--categorical. Codes under --missing count as gaps. The table's file lists every column, and its copy in "
-        "private/ the share of gaps in each.",
+        "--categorical. Codes under --missing count as gaps. The table's file lists every column, and its "
+        "copy in private/ the share of gaps in each.",
     )
 
 
@@ -200,24 +200,22 @@ def _learner(fitted: Fitted) -> str:
 def model_card(result: "Risk") -> Section:
     options, paper = result.options, result.options.recipe == "paper"
     facts = {
-        "Purpose": "To offer support to households at risk. Not to refuse, sanction or investigate anyone, and not "
-        "to decide on a household without a person looking at its case.",
+        "Purpose": "To offer support to households at risk. Not to refuse, sanction or investigate anyone, "
+        "and not to decide on a household without a person looking at its case.",
         "Data": f"{result.inputs.table.source}, with {len(result.inputs.columns.chosen):,} features.",
-        "In need means": f"Being at {joined((need_in_words(result, t) for t in targets(result)), 'or')}, in turn."
-        if len(result.fits) > 1
-        else f"Being at {need_in_words(result, targets(result)[0])}.",
+        "In need means": "; ".join(need_in_words(result, t) for t in targets(result)) + ".",
         **{f"Model for “{fitted.target.label}”": _learner(fitted) for fitted in result.fits},
-        "Gaps": IMPUTATIONS["mean" if paper else options.impute].capitalize() + ".",
+        "Missing answers": f"Handled by {IMPUTATIONS['mean' if paper else options.impute]}.",
         "Weights": f"Column {options.weight}, in fitting and in judging." if options.weight else "None.",
-        "Judged on": result.fits[0].split.description.capitalize() + ".",
+        "Judged on": f"Held-out rows: {result.fits[0].split.description}.",
         "Fairness checked by": joined([audit.label for audit in result.audits] or ["Nothing"]) + ".",
-        "Limits": "It holds for households like these, with features recorded in the same way. Where the features "
-        "date from the same time as the outcome, it describes and does not forecast: a forecast will do worse."
-        + (" Oversampling makes its probabilities too high." if paper else ""),
+        "Limits": "It holds for households like these, with features recorded in the same way. Where the "
+        "features date from the same time as the outcome, it describes and does not forecast: a forecast "
+        "will do worse." + (" Oversampling makes its probabilities too high." if paper else ""),
         "Upkeep": "hardship score reports features that have drifted. Fit the model again when they do.",
         "Seed": str(options.seed),
     }
     data = pl.DataFrame({"topic": list(facts), "statement": list(facts.values())})
     show = {"Topic": "{topic}", "Statement": "{statement}"}
-    sheet = Sheet("model_card", "The model in brief", data, [Public([])], show=show, most_rows=len(data))
+    sheet = Sheet("model_card", "The model in brief", data, [], show=show, most_rows=len(data))
     return Section("Model card", judgement, sheets=[sheet], page="model_card")

@@ -1,0 +1,108 @@
+"""Nothing about a held-out row reaches its prediction, and nothing arbitrary changes a result."""
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+from sklearn import metrics
+
+from benchmarks.risk_validity import cfpb_options, shuffled
+from hardship import fit_risk
+
+
+@pytest.mark.parametrize("impute", ["flags", "multiple"])
+def test_a_fold_learns_nothing_from_its_own_rows(households, settings, impute):
+    frame, settings = households(200), settings | {"impute": impute, "imputations": 2}
+    held, others = pl.col("part") == 0, pl.col("key") != "h0000"
+    changed = frame.with_columns(
+        debt=pl.when(held).then(1 - pl.col("debt")).otherwise("debt"),
+        w=pl.when(held).then(0.5).otherwise("w"),
+        strain=pl.when(held & others).then(1000 * pl.col("strain")).otherwise("strain"),
+    )
+    before, after = (fit_risk(data, **settings).rows for data in (frame, changed))
+    for column in ("prediction", "card_prediction"):
+        assert before[column][0] == pytest.approx(after[column][0], abs=1e-6)
+    assert before["prediction"][1] != pytest.approx(after["prediction"][1], abs=1e-3)
+
+
+def test_order_cores_and_the_scale_of_weights_change_nothing(households, settings, fitted):
+    frame = households().sample(fraction=1, shuffle=True, seed=1).with_columns(pl.col("w") * 1024)
+    again = fit_risk(frame.select(reversed(frame.columns)), **settings, jobs=1)
+    assert again.rows["key"].equals(frame["key"])
+    assert_frame_equal(again.rows.sort("key"), fitted.rows, check_exact=True)
+
+
+def test_scores_match_scikit_learn_on_the_private_rows(households, fitted):
+    frame, predicted = households(), fitted.rows["prediction"]
+    y, w, part = (frame[name].to_numpy() for name in ("debt", "w", "part"))
+    mean = np.array([np.average(y[part != p], weights=w[part != p]) for p in (0, 1)])[part]
+    found = fitted.accuracy.row(0, named=True)
+    errors = [metrics.mean_squared_error(y, guess, sample_weight=w) for guess in (predicted, mean)]
+    assert (found["mse"], found["skill"]) == pytest.approx((errors[0], 1 - errors[0] / errors[1]))
+    assert found["auc"] == pytest.approx(metrics.roc_auc_score(y, predicted, sample_weight=w))
+    classes = fitted.tables["classes"].head(2).select("precision", "recall", "f1").to_numpy().T
+    expected = metrics.precision_recall_fscore_support(y, predicted >= 0.5, sample_weight=w)[:3]
+    assert classes == pytest.approx(np.array(expected))
+
+    ranked = frame.with_columns(predicted).sort("prediction", descending=True)
+    ranked = ranked.with_columns(top=(pl.col("w").cum_sum() - pl.col("w") / 2) / w.sum() < 0.2)
+    needy = ranked.filter(debt=1)
+    reach = fitted.tables["targeting"].filter(model="model", budget=0.2)["reach"].item()
+    assert reach == pytest.approx(np.average(needy["top"], weights=needy["w"]))
+    women, others = fitted.tables["fairness"].row(0, named=True), ranked.filter(debt=0, sex="f")
+    needy = needy.filter(sex="f")
+    assert women["miss"] == pytest.approx(np.average(~needy["top"], weights=needy["w"]))
+    assert women["false_alarm"] == pytest.approx(np.average(others["top"], weights=others["w"]))
+
+
+def test_intervals_match_the_bootstrap(households, fitted):
+    rng, frame, p = np.random.default_rng(0), households(), fitted.rows["prediction"].to_numpy()
+    y, w = frame["debt"].to_numpy(), frame["w"].to_numpy()
+    draws = rng.multinomial(len(y), np.full(len(y), 1 / len(y)), 2000) * w
+    skill = 1 - draws @ (y - p) ** 2 / (draws @ (y - np.average(y, weights=w)) ** 2)
+    cases, others = draws[:, y == 1], draws[:, y == 0]
+    auc = ((cases @ (p[y == 1, None] > p[y == 0])) * others).sum(1) / cases.sum(1) / others.sum(1)
+    found = fitted.accuracy.row(0, named=True)
+    for name, replicates in (("skill", skill), ("auc", auc)):
+        assert found[f"{name}_high"] - found[f"{name}_low"] == pytest.approx(
+            3.93 * replicates.std(), rel=0.08
+        )
+
+
+@pytest.mark.parametrize(("features", "binary"), [(10, True), (1500, True), (1500, False)])
+def test_a_shuffled_target_has_no_skill(features, binary):
+    found = shuffled(150, features, binary=binary, seed=0, folds=3)
+    assert found["skill_low"] <= 0 and -0.1 < found["skill"] < 0.03
+
+
+def test_groups_stay_together_so_twins_cannot_vouch_for_each_other():
+    rng = np.random.default_rng(0)
+    homes = pl.DataFrame(rng.normal(size=(60, 8))).with_columns(y=rng.normal(size=60), home=np.arange(60))
+    frame = pl.concat([homes] * 5)
+    assert fit_risk(frame, target="y", exclude="home", folds=2).accuracy["skill"][0] > 0.5
+    grouped = fit_risk(frame, target="y", group="home", folds=3)
+    assert grouped.accuracy["skill_low"][0] < 0
+    assert grouped.rows.group_by(frame["home"]).agg(pl.col("fold").n_unique())["fold"].max() == 1
+
+
+def test_the_latest_period_is_held_out_and_the_next_is_predicted(households):
+    waves = [households(100, seed).with_columns(year=2020 + seed) for seed in range(3)]
+    frame = pl.concat([*waves[:2], waves[2].with_columns(debt=pl.lit(None, pl.Int64))])
+    result = fit_risk(frame, target="debt", id="key", time="year")
+    summary = result.rows.group_by("year", "fold", maintain_order=True).agg(pl.col("prediction").count())
+    assert summary.rows() == [("2020", "training", 0), ("2021", "2021", 100), ("2022", None, 100)]
+    assert result.accuracy["rows"][0] == 100
+
+
+def test_a_count_is_the_same_as_repeated_rows(households):
+    frame = households(80).select("strain", "debt", n=1 + pl.col("part"))
+    repeated = frame[np.repeat(np.arange(80), frame["n"])].drop("n")
+    counted = fit_risk(frame, target="debt", count="n", folds=2)
+    assert_frame_equal(counted.accuracy, fit_risk(repeated, target="debt", folds=2).accuracy)
+
+
+def test_the_cfpb_survey_is_predicted_as_well_as_by_the_best_baseline(shared):
+    file, options = cfpb_options(shared)
+    found = fit_risk(file, **options | {"target": "utilities_shut_off"}).accuracy.row(0, named=True)
+    assert found["rows"] == 6366
+    assert found["skill"] >= 0.373 - 0.003

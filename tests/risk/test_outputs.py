@@ -1,0 +1,192 @@
+"""The report, the saved model and the estimators."""
+
+import json
+import pickle
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.base import clone
+from sklearn.model_selection import cross_val_score
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from hardship import InputError, fit_risk, load
+from hardship.publish.disclosure import release
+from hardship.risk import paper
+from hardship.risk.estimator import RiskClassifier, RiskRegressor
+
+
+def findings(result, **policy):
+    output = result.output()
+    released = release(output.sheets, result.options.model_copy(update=policy))
+    tables = {name: table.data for name, table in released.items()}
+    for section in output.sections if policy else ():
+        for figure in section.figures:
+            assert figure.draw(tables) is None
+    return {section.title: section.finding(tables) for section in output.sections}
+
+
+def reloaded(result, tmp_path):
+    (tmp_path / "model.json").write_text(result.model.model_dump_json())
+    return load(tmp_path)
+
+
+def test_the_command_writes_a_report_and_a_model(command, open_page, households, fitted, tmp_path):
+    households().write_csv(tmp_path / "homes.csv")
+    options = [
+        "--target",
+        "debt",
+        "--id",
+        "key",
+        "--weight",
+        "w",
+        "--folds",
+        "part",
+        "--audit",
+        "sex",
+        "--missing=-9",
+    ]
+    assert command("risk", tmp_path / "homes.csv", *options, "--out", tmp_path / "out")[0] == 0
+    rows = pl.read_csv(tmp_path / "out/private/rows.csv")
+    assert rows["prediction"].to_numpy() == pytest.approx(fitted.rows["prediction"].to_numpy())
+    assert rows["fold"].equals(households()["part"])
+    assert rows.sort("prediction")["reason_1"][-1].startswith("strain: ")
+    text = open_page(tmp_path / "out/share/report.html").inner_text("body")
+    assert "rest most on “strain”, “tenure”" in text and "sex: f" in text and "h0001" not in text
+
+    assert command("score", tmp_path / "out", tmp_path / "homes.csv", "--out", tmp_path / "new")[0] == 0
+    assert pl.read_csv(tmp_path / "new/private/rows.csv")["prediction"].equals(
+        fitted.predict(households())["debt"]
+    )
+
+
+def test_drivers_point_the_right_way(fitted):
+    assert fitted.drivers.select("feature", "riskier").rows()[:2] == [
+        ("strain", "higher"),
+        ("tenure", "rent"),
+    ]
+
+
+def test_the_card_as_printed_gives_the_cards_predictions(households, fitted):
+    frame, total = households(), 0
+    for feature, answer, points in fitted.tables["card"].select("feature", "answer", "points").rows():
+        cut = answer.removesuffix(" or more")
+        total += (
+            points * (frame[feature] == answer if cut == answer else frame[feature] >= float(cut)).to_numpy()
+        )
+    (fit,) = fitted.fits
+    assert (total == fit.card.totals(fit.data.values, fit.data.rows)).all() and total.any()
+
+
+def test_the_first_sentence_says_when_the_model_is_useless(households, settings):
+    result = fit_risk(households(), **settings, items="noise")
+    assert next(iter(findings(result).values())).startswith("The model is no better than predicting the mean")
+
+
+def test_a_giveaway_is_named(households, settings, fitted):
+    frame = households().with_columns(bailiff=pl.when(pl.col("debt") == 1).then(pl.col("strain")))
+    assert "“bailiff” alone all but gives away “debt”" in next(
+        iter(findings(fit_risk(frame, **settings)).values())
+    )
+    assert fitted.giveaways == {"debt": []}
+
+
+def test_a_group_that_the_features_do_not_serve_is_named(households, settings):
+    frame = households(800).with_columns(strain=pl.when(pl.col("sex") == "m").then("strain").otherwise(-0.1))
+    result = fit_risk(frame, **settings, budget=0.3)
+    assert "of those in need in group “f”" in findings(result)["Is it fair between groups?"]
+
+
+def test_low_values_can_be_the_hardship(households, settings):
+    frame = households().with_columns(debt=-pl.col("strain") + pl.col("w"))
+    result = fit_risk(frame, **settings, low_is_worse="debt")
+    assert result.tables["targeting"].filter(model="model", budget=0.2)["reach"].item() > 0.6
+    assert result.drivers["riskier"][0] == "higher"
+
+
+def test_alternatives_are_compared_on_the_same_rows(households, settings):
+    result = fit_risk(households(200), **settings, drop="strain", compare="imputation", imputations=2)
+    table = result.tables["comparison"]
+    assert len(table) == 5 and table.filter(model="all features")["gain_low"].item() > 0
+    assert table["gain"].to_numpy() == pytest.approx((table["skill"] - table["skill"][0]).to_numpy())
+    assert not any("%" in finding for finding in findings(result, min_households=10**8).values())
+
+
+@pytest.fixture
+def short_boosting(monkeypatch):
+    monkeypatch.setitem(paper.BOOSTING, "rounds", 20)
+
+
+def test_the_papers_recipe_decomposes_once_per_fold_and_rebuilds_its_tables(
+    households, short_boosting, monkeypatch, open_page, tmp_path
+):
+    calls, decompose = [], paper.decompose
+    monkeypatch.setattr(paper, "decompose", lambda x, *rest: calls.append(len(x)) or decompose(x, *rest))
+    result = fit_risk(households(450), target="debt", id="key", recipe="paper", components="1,3,5")
+    assert calls == [250] * 6
+    assert result.rows["fold"].value_counts().sort("fold")["count"].to_list() == [50] * 6 + [150]
+    tables, test = result.tables, result.rows.filter(fold="test")
+    assert tables["paper_components"]["mse"].item() == tables["paper_search"]["mse"].min()
+    assert (len(tables["paper_balancing"]), len(tables["paper_folds"])) == (6, 12)
+    errors = ((test["prediction"] >= 0.5) != (test["observed"] == 1)).mean()
+    assert pytest.approx(errors) in tables["paper_scores"].select("baseline_mse", "pca_mse").row(0)
+    text = open_page(result.save(tmp_path)).inner_text("body")
+    assert all(name in text for name in ("Table 1", "Table 2", "Table 3", "Figure 2", "Figure 3"))
+    assert not any("%" in finding for finding in findings(result, min_households=10**8).values())
+
+
+@pytest.mark.parametrize(
+    "options", [{}, {"impute": "model"}, {"impute": "multiple", "imputations": 2}, {"recipe": "paper"}]
+)
+def test_a_loaded_model_predicts_exactly_as_the_fitted_one(households, short_boosting, tmp_path, options):
+    frame = households(200).with_columns(debt=pl.when(pl.int_range(200) < 150).then("debt"))
+    result = fit_risk(frame, target="debt", id="key", holdout="part", missing=-9, **options)
+    new = frame.tail(50).drop("debt").reverse()
+    scored = reloaded(result, tmp_path).score(new.select(reversed(new.columns))).rows
+    columns = ["key", "prediction", "reason_1"]
+    assert scored[columns].equals(result.rows.tail(50).reverse()[columns])
+
+
+def test_a_model_with_components_survives_saving(households, short_boosting, training):
+    x = households(120).select("strain", "w", "noise").to_numpy()
+    data = training(x, x[:, 0])
+    model = paper.run_study(data, np.random.default_rng(0), [3], 1).with_components
+    again = paper.PaperModel.model_validate_json(model.model_dump_json())
+    assert (again.predict(data.values, data.rows) == model.predict(data.values, data.rows)).all()
+    assert np.abs(again.contributions(data.values, data.rows)).sum(1).argmax() == 0
+
+
+def test_scoring_reports_drift_and_refuses_missing_columns(households, fitted):
+    new = households(seed=1)
+    assert list(findings(fitted.score(new)).values()) == ["No feature has drifted."]
+    moved = new.with_columns(pl.col("strain") + 1, new["tenure"].str.to_uppercase().scatter(0, "boat"))
+    scores = fitted.score(moved)
+    drift = scores.tables["drift"]
+    assert drift.filter("drifted")["feature"].to_list() == ["strain"]
+    assert drift.filter("unseen").select("feature", "unseen_rows").rows() == [("tenure", 1)]
+    assert scores.rows["prediction"].is_between(0, 1).all()
+    assert len(fitted.score(new.head(1)).rows) == 1
+    with pytest.raises(InputError, match="lacks 'strain', 'tenure'"):
+        fitted.score(new.drop("strain", "tenure"))
+
+
+@pytest.mark.parametrize("damage", [{"column": 99}, {"column": -1}, {"low": "x"}, {"centre": None}])
+def test_a_damaged_model_is_refused(fitted, tmp_path, damage):
+    stored = json.loads(fitted.model.model_dump_json())
+    for part, value in damage.items():
+        stored["targets"][0]["predictor"]["members"][0]["blend"]["terms"][part][0] = value
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match="damaged"):
+        load(tmp_path)
+
+
+def test_the_estimators_work_in_scikit_learn(households):
+    frame = households(200).to_pandas()
+    x, y = frame[["strain", "tenure", "noise"]], frame["debt"].map({0: "clear", 1: "debt"})
+    classifier = RiskClassifier(missing=-9)
+    assert cross_val_score(classifier, x, y, cv=2, scoring="roc_auc").min() > 0.7
+    fitted = pickle.loads(pickle.dumps(clone(classifier).fit(x, y, sample_weight=frame["w"])))
+    assert (fitted.predict(x[x.columns[::-1]]) == y).mean() > 0.7
+    pipeline = make_pipeline(StandardScaler(), RiskRegressor())
+    assert cross_val_score(pipeline, frame[["strain", "noise"]], frame["strain"] ** 2, cv=2).min() > 0.7
