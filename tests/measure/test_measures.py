@@ -174,7 +174,7 @@ def test_nobody_poor_and_everybody_poor():
         (["2020-01-01", "2020-06-01", "2020-07-01"], {}, 0.5),
         (["2018/19", "2019/20", "2021/22"], {}, 3),
         (["wave 2", "wave 9", "wave 10"], {"years": "2000,2001,2004"}, 4),
-        (["before", "during", "after"], {"periods": "before,during,after"}, None),
+        (["before", "during", "after"], {"waves": "before,during,after"}, None),
     ],
 )
 def test_three_waves_give_three_changes(survey, labels, options, span):

@@ -74,7 +74,7 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Columns whose groups each get their own figures."""
     time: OptionalKey = None
     """Column of periods. Each gets its own figures, and changes are estimated."""
-    periods: Columns = ()
+    waves: Columns = ()
     """The periods in order, where their labels do not show it."""
     years: Annotated[tuple[float, ...], BeforeValidator(split_commas)] = ()
     """Each period's calendar year, for changes per year, where its label does not show it."""
@@ -90,8 +90,8 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
             raise ValueError("--equivalence needs --income")
         if self.line != ("60%",) and not self.income:
             raise ValueError("--line needs --income")
-        if (self.periods or self.years) and not self.time:
-            raise ValueError("--periods and --years need --time")
+        if (self.waves or self.years) and not self.time:
+            raise ValueError("--waves and --years need --time")
         return self
 
     def named_columns(self) -> list[str]:

@@ -111,7 +111,7 @@ def _calendar_years(coded: Periods) -> np.ndarray | None:
 def _periods(table: Table, options: MeasureOptions) -> tuple[np.ndarray, list[str], np.ndarray | None]:
     if not options.time:
         return np.zeros(len(table), np.intp), [ALL], None
-    coded = periods(table, options.time, options.periods)
+    coded = periods(table, options.time, options.waves)
     if not coded.labels:
         raise table.fault(table.find(options.time), "is blank in every row. Choose another --time.")
     if not options.years:

@@ -38,6 +38,11 @@ class Released:
     """For the output checker, and private: the households behind each figure, and the decision."""
 
 
+def file_prefix(analysis: str) -> str:
+    """What keeps the files of a study's analyses apart under share/."""
+    return f"{analysis}_" if analysis else ""
+
+
 def _kept_rows(sheet: Sheet, least: int) -> np.ndarray:
     """A row about too small a group goes altogether: its label alone could name a household."""
     kept = np.ones(sheet.data.height, bool)
@@ -96,7 +101,9 @@ def _withheld(shared: pl.DataFrame, hidden: Mapping[str, np.ndarray]) -> pl.Data
     )
 
 
-def _release(sheet: Sheet, table: str, policy: DisclosureOptions, secondary: Collection[Place]) -> Released:
+def _release(
+    sheet: Sheet, analysis: str, policy: DisclosureOptions, secondary: Collection[Place]
+) -> Released:
     data, kept = sheet.data, _kept_rows(sheet, policy.min_households)
     shared = data
     hidden: dict[str, np.ndarray] = {}
@@ -105,7 +112,9 @@ def _release(sheet: Sheet, table: str, policy: DisclosureOptions, secondary: Col
         if not isinstance(guard, Resting) or data.is_empty():
             continue
         rows, primary = covered_rows(data, guard), ~passes(data, guard, policy)
-        covering = np.array([Place(table, index, row) in secondary for row in range(data.height)])
+        covering = np.array(
+            [Place(analysis, sheet.name, index, row) in secondary for row in range(data.height)]
+        )
         for column in guard.columns:
             hidden[column] = hidden.get(column, False) | (rows & (primary | covering))
             if policy.round_to > 1 and isinstance(guard, Count | Size) and data.schema[column].is_numeric():
@@ -113,7 +122,7 @@ def _release(sheet: Sheet, table: str, policy: DisclosureOptions, secondary: Col
                     _rounded(shared[column], basis(data, guard)[0], rows, policy.round_to)
                 )
         decisions = np.select([~kept, primary, covering], _REFUSALS, "released")
-        records.append(_evidence(sheet, table, guard, decisions))
+        records.append(_evidence(sheet, file_prefix(analysis) + sheet.name, guard, decisions))
     shared = _withheld(shared.drop(_columns(sheet, Private), strict=False), hidden).filter(pl.Series(kept))
     shared = shared.with_columns(pl.selectors.float().fill_nan(None).round_sig_figs(_DIGITS))
     return Released(sheet, sheet.ordered(shared), int((~kept).sum()), records)
@@ -122,10 +131,10 @@ def _release(sheet: Sheet, table: str, policy: DisclosureOptions, secondary: Col
 def release(
     sheets: Sequence[Sheet],
     policy: DisclosureOptions,
-    prefix: str = "",
+    analysis: str = "",
     secondary: Collection[Place] | None = None,
 ) -> dict[str, Released]:
     """The sheets as share/ may hold them. A study passes the `secondary` places of its whole release."""
     if secondary is None:
-        secondary = suppress(ledger(sheets, policy, prefix), policy)
-    return {sheet.name: _release(sheet, prefix + sheet.name, policy, secondary) for sheet in sheets}
+        secondary = suppress(ledger(sheets, policy, analysis), policy)
+    return {sheet.name: _release(sheet, analysis, policy, secondary) for sheet in sheets}

@@ -33,10 +33,15 @@ class Cell(NamedTuple):
     conditions: Conditions
     households: int
 
+    @property
+    def is_amount(self) -> bool:
+        return any(name == AMOUNT for name, _ in self.conditions)
+
 
 class Place(NamedTuple):
     """The figures that one guard covers in one row."""
 
+    analysis: str
     table: str
     guard: int
     row: int
@@ -90,7 +95,11 @@ def _cell(conditions: Conditions, households: float) -> Cell:
 
 
 def _entries(
-    table: str, data: pl.DataFrame, index: int, guard: Count | Size | Amount, policy: DisclosureOptions
+    table: tuple[str, str],
+    data: pl.DataFrame,
+    index: int,
+    guard: Count | Size | Amount,
+    policy: DisclosureOptions,
 ) -> Iterator[Entry]:
     part, whole = basis(data, guard)
     allowed = passes(data, guard, policy)
@@ -107,15 +116,15 @@ def _entries(
     for row in np.flatnonzero(covered_rows(data, guard) & np.isfinite(part + whole)).tolist():
         group = None if isinstance(guard, Size) else _cell(among[row], whole[row])
         cell = _cell(of[row] + among[row], part[row])
-        yield Entry(Place(table, index, row), cell, group, bool(allowed[row]), nested[row], summed[row])
+        yield Entry(Place(*table, index, row), cell, group, bool(allowed[row]), nested[row], summed[row])
 
 
-def ledger(sheets: Sequence[Sheet], policy: DisclosureOptions, prefix: str = "") -> list[Entry]:
-    """Every count, rate, size and amount of the sheets. `prefix` keeps analyses apart."""
+def ledger(sheets: Sequence[Sheet], policy: DisclosureOptions, analysis: str = "") -> list[Entry]:
+    """Every count, rate, size and amount of the sheets. In a study, `analysis` names their source."""
     return [
         entry
         for sheet in sheets
         for index, guard in enumerate(sheet.guards)
         if isinstance(guard, Count | Size | Amount)
-        for entry in _entries(prefix + sheet.name, sheet.data, index, guard, policy)
+        for entry in _entries((analysis, sheet.name), sheet.data, index, guard, policy)
     ]

@@ -7,6 +7,7 @@ from itertools import combinations, pairwise
 import numpy as np
 from scipy import sparse
 
+from hardship.publish.aliases import aliases
 from hardship.publish.ledger import AMOUNT, Cell, Conditions, Entry
 
 
@@ -25,12 +26,15 @@ class Relations:
         """Published sums of overlapping cells, with their parts."""
         for entry in entries:
             part = self._cell(entry.part)
-            if entry.whole and not _is_amount(entry.part):
+            if entry.whole and not entry.part.is_amount:
                 self._split(self._cell(entry.whole), [part], known_complete=False)
             elif entry.whole:
                 self._cell(entry.whole)
         self._add_families(entries)
         self._add_sums(entries)
+        for total, parts in aliases(entries):
+            if len(set(parts)) == len(parts):
+                self._split(self.index[total], [self.index[part] for part in parts], known_complete=True)
         self.households = np.array(self._households, float)
         rows = [(row, cell, 1) for row, (_, parts) in enumerate(self._equations) for cell in parts]
         rows += [(row, total, -1) for row, (total, _) in enumerate(self._equations)]
@@ -73,7 +77,7 @@ class Relations:
                 for shared, varied in _ways_to_vary(cell.conditions):
                     if len(varied) == 1 or nested.isdisjoint(varied):
                         families[None, shared, varied].add(cell)
-                        families[entry.place[:2], shared, varied].add(cell)
+                        families[entry.place[:3], shared, varied].add(cell)
         for (_, shared, varied), cells in families.items():
             if len({cell.conditions for cell in cells}) < len(cells):
                 continue
@@ -91,17 +95,13 @@ class Relations:
         sums: dict[Hashable, set[int]] = defaultdict(set)
         for entry in entries:
             if entry.summed is not None:
-                sums[entry.place[:2], entry.summed, entry.whole].add(self.index[entry.part])
+                sums[entry.place[:3], entry.summed, entry.whole].add(self.index[entry.part])
         for key, parts in sums.items():
             total = self._node(
                 key, sum(self._households[part] for part in parts), self.conditions[min(parts)]
             )
             self._split(total, sorted(parts), known_complete=True)
             self.sums[total] = sorted(parts)
-
-
-def _is_amount(cell: Cell) -> bool:
-    return any(name == AMOUNT for name, _ in cell.conditions)
 
 
 def _ways_to_vary(conditions: Conditions) -> Iterator[tuple[Conditions, tuple[str, ...]]]:

@@ -8,7 +8,7 @@ import polars as pl
 
 from hardship.options import DisclosureOptions, Options
 from hardship.publish import folder, render, report
-from hardship.publish.disclosure import release
+from hardship.publish.disclosure import file_prefix, release
 from hardship.publish.ledger import Place
 from hardship.publish.output import Output
 from hardship.publish.record import RECORD, describe, run_record
@@ -46,8 +46,8 @@ def draw_part(
     output: Output, policy: DisclosureOptions, name: str = "", secondary: Collection[Place] | None = None
 ) -> Part:
     """Apply the disclosure rules and draw. In a study, `name` keeps the analyses' files apart."""
-    prefix, subfolder = (f"{name}_", f"{name}/") if name else ("", "")
-    released = release(output.sheets, policy, prefix, secondary)
+    prefix, subfolder = file_prefix(name), f"{name}/" if name else ""
+    released = release(output.sheets, policy, name, secondary)
     chapter, pictures, pages = report.chapter(output, released, policy, prefix)
     files = {
         **{f"share/figures/{prefix}{stem}.png": render.png(picture) for stem, picture in pictures.items()},

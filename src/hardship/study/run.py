@@ -99,7 +99,7 @@ class _Run:
                 output = job.output()
             except InputError as fault:
                 raise InputError(f"[{job.name}]: {in_study_words(str(fault))}") from None
-            entries = ledger(output.sheets, policy, f"{job.name}_")
+            entries = ledger(output.sheets, policy, job.name)
             secondary = suppress(entries, policy) if secondary is None else secondary
             finished = Finished(draw_part(output, policy, job.name, secondary), entries, secondary)
         if changed := [
@@ -126,7 +126,7 @@ def run_study(
     entries = [entry for done in finished.values() for entry in done.entries]
     withheld = suppress(entries, heading, {place for done in finished.values() for place in done.secondary})
     for job in jobs:
-        own = withheld.intersection(entry.place for entry in finished[job.name].entries)
+        own = {place for place in withheld if place.analysis == job.name}
         if own != finished[job.name].secondary:
             finished[job.name] = run.finish(job, own)
 

@@ -144,7 +144,7 @@ def periods(table: Table, column: str, order: tuple[str, ...] = ()) -> Periods:
             raise table.fault(
                 column,
                 f"has periods whose order is not evident: {listing(labels)}. "
-                "Write them as years, dates or numbered labels, or give their order.",
+                "Write them as years, dates or numbered labels, or give their order with --waves.",
             )
         return Periods(coded.codes, labels, None)
     ordered, first, recode = np.unique(positions, return_index=True, return_inverse=True)
