@@ -95,6 +95,11 @@ def test_scoring_ranks_households_without_the_target(town, command, tmp_path):
     )
     with pytest.raises(InputError, match="lacks the model's 'x1', 'age'"):
         model.score(town.drop("x1", "age"))
+    assert (
+        model.score(town.with_columns(pl.col("kind").replace(2, 7))).rows["unknown_background"].sum() == 1666
+    )
+    with pytest.raises(InputError, match="'kind' mostly has categories that the model never saw"):
+        model.score(town.with_columns(pl.col("kind") + 10))
 
 
 @pytest.mark.parametrize(

@@ -92,18 +92,24 @@ def test_the_sweep_equals_separate_fits(fitted):
     answers, _, tables, *_ = fitted
     for gamma, edges in tables["models"].drop_nulls("gamma").select("gamma", "edges").rows():
         assert len(fit_network(frame(answers), gamma=gamma).edges) == edges
-    assert len(fit_network(frame(answers), select="cv").edges) == tables["models"]["edges"][-1] >= 6
+    assert (
+        len(fit_network(frame(answers), select="cv").edges)
+        == tables["models"].filter(model="Cross-validation")["edges"][0]
+        >= 6
+    )
 
 
 def test_removing_and_reducing_a_problem(fitted):
-    _, network, tables, states, chances = fitted
+    _, network, tables, *_ = fitted
+    field = network.unshrunk.field
+    states, chances, _ = enumerated(field.thresholds, field.weights)
     for row in tables["what_if_pairs"].to_dicts():
         j, k = (network.items.index(row[end]) for end in "ab")
         absent, share = states[:, j] == 0, chances @ states[:, j]
         assert row["removed"] == pytest.approx(chances[absent] @ states[absent, k] / chances[absent].sum())
-        lowered = network.joint.field.thresholds.copy()
+        lowered = field.thresholds.copy()
         lowered[j] += np.log(0.7 * (1 - share) / (1 - 0.7 * share))
-        reduced = enumerated(lowered, network.weights)[1] @ states
+        reduced = enumerated(lowered, field.weights)[1] @ states
         assert (reduced[j], reduced[k]) == pytest.approx((0.7 * share, row["reduced"]))
 
 

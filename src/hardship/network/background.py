@@ -7,7 +7,7 @@ A number is cut into 20 bands of equal size and enters as a broken line through 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, model_validator
 
-from hardship.errors import check_limit
+from hardship.errors import check_limit, listing
 from hardship.tables import Table, categories, numbers, typed
 from hardship.tables.spelling import fold
 
@@ -42,7 +42,15 @@ class Background(BaseModel):
             return np.where(np.isnan(values), blank, np.searchsorted(self.cuts, values, "right"))
         coded = categories(table, self.column)
         place = {value: position for position, value in enumerate(self.values)}
-        return np.array([*(place.get(fold(value), blank) for value in coded.values), blank])[coded.codes]
+        levels = np.array([*(place.get(fold(value), blank) for value in coded.values), blank])[coded.codes]
+        unseen = (levels == blank) & (coded.codes >= 0)
+        if 2 * unseen.sum() > len(unseen):
+            raise table.fault(
+                self.column,
+                "mostly has categories that the model never saw: "
+                f"{table.tally(table.column(self.column), unseen)}. Recode them as {listing(self.values)}.",
+            )
+        return levels
 
 
 def _with_blank(basis: np.ndarray, sizes: np.ndarray, any_blank: bool) -> list[list[float]]:

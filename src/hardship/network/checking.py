@@ -15,8 +15,11 @@ from hardship.network.joint import Joint, background_types, calibrate
 from hardship.network.path import POINTS
 from hardship.network.resampling import fold_factors
 from hardship.network.sample import Patterns
+from hardship.network.unpenalised import without_lasso
 
-FOLDS = 10
+FOLDS, CROSS_VALIDATION = 10, "Cross-validation"
+# A normal prior with deviation 5 keeps an unbounded edge from freezing the joint model.
+_RIDGE = 0.04
 
 
 def _held_out_deviance(
@@ -76,6 +79,10 @@ class Observed:
         patterns, mass = self.table
         return np.bincount(patterns.values.sum(axis=1), mass, patterns.values.shape[1] + 1) / mass.sum()
 
+    def unshrunk(self, weights: np.ndarray) -> Field:
+        """The same edges, refitted without the lasso."""
+        return without_lasso(self.data.patterns, self.data.mass, weights != 0, _RIDGE)
+
     def joint(self, field: Field, rng: np.random.Generator) -> Joint:
         start = field.recalibrated(*self.table)
         return calibrate(start, self.types, self.shares, prevalence(*self.table), rng)
@@ -91,7 +98,7 @@ class Observed:
 
 @dataclass(frozen=True)
 class Candidate:
-    """One way of choosing the edges. `gamma` is None for cross-validation and for the model without edges."""
+    """One way of choosing the edges. `gamma` is None unless eBIC chose them."""
 
     name: str
     gamma: float | None
@@ -123,7 +130,9 @@ def compare_models(
         is_used = estimator.points is None and gamma == estimator.gamma
         entries.append((f"eBIC, γ = {gamma:g}", gamma, by_ebic.field(by_ebic.select(paths, k)), is_used))
     field = validated.field(validated.regressions(data, jobs))
-    entries.append(("Cross-validation", None, field, estimator.points is not None))
+    entries.append((CROSS_VALIDATION, None, field, estimator.points is not None))
+    used = next(entry[2] for entry in entries if entry[3])
+    entries.append(("This report's edges, unshrunk", None, observed.unshrunk(used.weights), False))
     # Equal models are judged once, so that sampling noise cannot tell them apart.
     distinct = {entry[2].weights.tobytes(): entry[2] for entry in entries}
     task = partial(_judge, observed, list(distinct.values()))

@@ -12,9 +12,8 @@ from scipy.special import expit, logit
 
 from hardship.network.field import Field
 from hardship.network.gibbs import gibbs
-from hardship.network.path import logistic
-from hardship.network.regressors import Regressors
 from hardship.network.sample import Patterns
+from hardship.network.unpenalised import without_lasso
 
 # The network that fills gaps has every edge, so a normal prior with deviation 2 keeps it steady.
 _RIDGE = 0.25
@@ -91,31 +90,14 @@ class Filling:
         """After some EM steps, or as soon as no weight moves by `tolerance`."""
         filling = self
         for _ in range(steps):
-            field = _saturated(*filling.filled(mass, grain))
+            field = without_lasso(
+                *filling.filled(mass, grain), ~np.eye(len(self.field.weights), dtype=bool), _RIDGE
+            )
             moved = np.abs(field.weights - filling.field.weights).max()
             filling = Filling(self.completions, field, self.tickets)
             if moved < tolerance:
                 break
         return filling
-
-
-def regressions(patterns: Patterns, mass: np.ndarray, included: np.ndarray, ridge: float) -> Field:
-    """Each item's logistic regression on those that its row of `included` (p, p) marks; not symmetric."""
-    regressors = Regressors.of(patterns.values, patterns.covariates)
-    coefficients = np.zeros((len(included), len(regressors.columns)))
-    for j, outcome in enumerate(regressors.columns[regressors.free :]):
-        cases = np.einsum("i,i", mass, outcome)
-        if min(cases, mass.sum() - cases) > 1e-6:
-            coefficients[j] = logistic(regressors, outcome, mass, included[j], ridge)
-        else:
-            coefficients[j, 0] = logit((cases + 0.5) / (mass.sum() + 1))
-    return Field(coefficients[:, 0], coefficients[:, regressors.free :], coefficients[:, 1 : regressors.free])
-
-
-def _saturated(patterns: Patterns, mass: np.ndarray) -> Field:
-    apart = regressions(patterns, mass, ~np.eye(patterns.values.shape[1], dtype=bool), _RIDGE)
-    averaged = Field(apart.thresholds, (apart.weights + apart.weights.T) / 2, apart.effects)
-    return averaged.recalibrated(patterns, mass)
 
 
 def fill(

@@ -6,19 +6,17 @@ import numpy as np
 
 from hardship.network.graph import as_graph
 
-# A faint pull between all items keeps unconnected ones from drifting away.
+# A faint pull between all items keeps separate parts from drifting away.
 _GRAVITY = 0.15
+_IN_A_ROW = 6
 
 
-def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
-    """Positions (p, 2) in the unit square, with the longer extent across. Strong edges pull harder."""
+def _forces(sizes: np.ndarray, seed: int) -> np.ndarray:
     import igraph
 
-    size = len(weights)
-    sizes = np.abs(weights)
-    typical = np.median(sizes[sizes > 0]) if sizes.any() else 1.0
     # The forces are chaotic, so rounding keeps the last digits of a weight from moving the picture.
-    graph, pulls = as_graph(np.minimum(sizes / typical, 3).round(3) + _GRAVITY / size)
+    relative = np.minimum(sizes / np.median(sizes[sizes > 0]), 3).round(3)
+    graph, pulls = as_graph(relative + _GRAVITY / len(sizes))
     igraph.set_random_number_generator(random.Random(seed))
     try:
         places = np.array(graph.layout_fruchterman_reingold(weights=pulls.tolist(), niter=1000).coords)
@@ -27,7 +25,28 @@ def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
     places -= places.mean(axis=0)
     places = places @ np.linalg.eigh(places.T @ places)[1][:, ::-1]
     extent = np.ptp(places, axis=0)
-    return np.where(extent > 1e-2 * extent.max(), (places - places.min(axis=0)) / (extent + 1e-12), 0.5)
+    # Halfway to their ranks, the places keep their order while a dense core opens up.
+    ranks = places.argsort(axis=0).argsort(axis=0) / (len(places) - 1)
+    opened = ((places - places.min(axis=0)) / (extent + 1e-12) + ranks) / 2
+    return np.where(extent > 1e-2 * extent.max(), opened, 0.5)
+
+
+def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
+    """Positions (p, 2) in the unit square. Strong edges pull harder; items without any line up below."""
+    linked, places = weights.any(axis=1), np.empty((len(weights), 2))
+    row, column = np.divmod(np.arange(np.count_nonzero(~linked)), _IN_A_ROW)
+    rows_below = row.max(initial=-1) + 1
+    rows_above = 1 + 1.5 * np.sqrt(linked.sum()) if linked.any() else 0
+    height = max(rows_above + rows_below - 1, 1)
+    places[~linked] = np.column_stack(
+        [(column + 0.5) / (column.max(initial=0) + 1), (rows_above + row) / height]
+    )
+    if linked.any():
+        places[linked] = _forces(np.abs(weights[np.ix_(linked, linked)]), seed) * [
+            1,
+            (rows_above - 1) / height,
+        ]
+    return places
 
 
 def labels_above(places: np.ndarray, weights: np.ndarray) -> np.ndarray:

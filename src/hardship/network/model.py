@@ -137,6 +137,9 @@ class Model(SavedModel):
             patterns.values[:, shown],
             np.round(chances[:, shown], 12),
             (patterns.values < 0).sum(axis=1),
+            (levels == [len(part.basis) - 1 for part in self.background]).sum(axis=1)[patterns.profile]
+            if self.background
+            else None,
             position,
             design,
         )

@@ -68,9 +68,9 @@ class NetworkOptions(GroupOptions, ScreeningOptions, RuleOptions, Options, Desig
     """Predict with thresholds refitted to the averaged edges, or with the regressions' own intercepts."""
     reduction: float = Field(0.5, gt=0, le=1)
     """The share by which a problem is reduced in the what-if table, beside removing it."""
-    hold: Columns = Field((), max_length=8)
+    hold: Columns = ()
     """Items to hold fixed when measuring how much two communities still depend on each other; by default
-    the two strongest bridges."""
+    the two that pass most between communities."""
 
     def named_columns(self) -> list[str]:
         return [*super().named_columns(), *self.adjust]

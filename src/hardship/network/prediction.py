@@ -11,10 +11,11 @@ from hardship.compute.progress import advance
 from hardship.learning.scores import auc, classification, ratio, selected, skill
 from hardship.network.estimator import Estimator
 from hardship.network.field import Field, prevalence
-from hardship.network.gaps import Completions, chances, regressions
+from hardship.network.gaps import Completions, chances
 from hardship.network.path import WEAK_RIDGE
 from hardship.network.resampling import subsample_factors
 from hardship.network.sample import Patterns
+from hardship.network.unpenalised import regressions
 
 HELD_OUT = 1 / 3
 MODELS = ("graph", "logistic")

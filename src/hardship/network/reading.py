@@ -20,7 +20,7 @@ from hardship.tables import Table, as_table, identifiers, yes_no
 from hardship.tables.categories import distinct
 from hardship.tables.spelling import fold, natural_order, plain
 
-MOST_ITEMS = 300
+MOST_ITEMS, MOST_HELD = 300, 10
 
 
 @dataclass(frozen=True)
@@ -130,14 +130,16 @@ def read_rows(table: Table, options: NetworkOptions) -> Rows:
     rules = choose_rules(table, options.rules, options.items, options.exclude) if options.rules else None
     items = list(rules.indicators) if rules else table.choose(options.items, options.exclude)
     items = sorted(set(items) - set(adjust), key=lambda item: (natural_order(fold(item)), item))
+    for item in sorted(set(adjust) & set(options.items)):
+        raise table.fault(item, "is named in both --items and --adjust. Take it out of one of them.")
     if len(items) < 2:
         raise InputError(
             f"{table.source}: a network needs at least two yes/no columns, and {len(items)} "
             f"{'is' if items else 'are'} left. Check --items and --exclude."
         )
     check_limit(f"items in {table.source}", len(items), MOST_ITEMS, "Choose fewer with --items.")
-    for names in (options.hold, options.target):
-        item_positions(items, names)
+    item_positions(items, options.target)
+    check_limit("items in --hold", len(item_positions(items, options.hold)), MOST_HELD, "Hold fewer fixed.")
     id_column = table.find(options.id) if options.id else None
     repeated = id_column if id_column and _repeats(table, id_column) else None
     if not isinstance(table.stored, pl.DataFrame):

@@ -16,10 +16,10 @@ from hardship.compute.progress import advance
 from hardship.network.design_effects import total_variance
 from hardship.network.estimator import Completed, Estimator
 from hardship.network.field import Field
-from hardship.network.gaps import regressions
 from hardship.network.newton import fill_hessian
 from hardship.network.path import WEAK_RIDGE
 from hardship.network.regressors import Regressors
+from hardship.network.unpenalised import regressions
 from hardship.survey.variance import critical_value
 
 _CASES_A_TERM = 5

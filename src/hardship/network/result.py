@@ -98,9 +98,8 @@ class Network(Result):
     def has_empty_cell(self) -> np.ndarray:
         """The edges (p, p) where an answer to one item settles the other: their odds ratio has no bound."""
         empty = self.sample.cells == 0
-        return np.where(self.weights > 0, empty[0, 1] | empty[1, 0], empty[0, 0] | empty[1, 1]) & (
-            self.weights != 0
-        )
+        above, below = empty[0, 1] | empty[1, 0], empty[0, 0] | empty[1, 1]
+        return (above & (self.weights > 0)) | (below & (self.weights < 0))
 
     @cached_property
     def refit(self) -> Refit:
@@ -122,6 +121,13 @@ class Network(Result):
     def joint(self) -> Joint:
         """The joint model, with thresholds that give the observed prevalences."""
         return self.observed.joint(self.parameters, generator(self.options.seed, "joint"))
+
+    @cached_property
+    def unshrunk(self) -> Joint:
+        """The joint model on the same edges without the lasso, whose shrinkage would understate a what-if."""
+        return self.observed.joint(
+            self.observed.unshrunk(self.weights), generator(self.options.seed, "joint")
+        )
 
     def _with(self, **parts: Any) -> "Network":
         """A copy with more in it, which keeps whatever has been computed from the fit alone."""
@@ -169,7 +175,7 @@ class Network(Result):
     def what_if(self) -> "Network":
         """Add the implied effect of removing each problem, with intervals, and the bridges."""
         seed, jobs = self.options.seed, self.options.workers
-        return self._with(removal=what_if(self.estimator, self.observed, self.joint, seed, jobs))
+        return self._with(removal=what_if(self.estimator, self.observed, self.unshrunk, seed, jobs))
 
     def compare(self) -> "Network":
         """Add the networks of the groups in `by`, with tests of their differences."""

@@ -104,9 +104,24 @@ class Sample:
         """How many households show a pattern that each column of `marked` (m, k) marks."""
         if self.household is None:
             return np.einsum("i,ij->j", self.counts if factors is None else self.totals(factors)[1], marked)
-        taken = np.ones(len(self.household)) if factors is None else factors
-        shown = sparse.csr_array((taken, (self.household, self.pattern_of)))
-        return np.array([np.minimum(shown @ column, 1).sum() for column in marked.T])
+        shown, times = self._all_histories if factors is None else self._histories(factors > 0)
+        return times @ np.minimum(shown @ marked.astype(np.float32), 1)
+
+    def _histories(self, rows: np.ndarray) -> tuple[sparse.csr_array, np.ndarray]:
+        """The distinct sets of patterns that households show in the marked rows, and how many show each."""
+        assert self.household is not None
+        places, shape = (
+            (self.household[rows], self.pattern_of[rows]),
+            (self.household.max() + 1, len(self.patterns)),
+        )
+        shown = sparse.csr_array((np.ones(rows.sum(), bool), places), shape)
+        keys = shown @ np.random.default_rng(0).integers(2**63, size=len(self.patterns))
+        _, first, times = np.unique(keys, return_index=True, return_counts=True)
+        return shown[first], times.astype(float)
+
+    @cached_property
+    def _all_histories(self) -> tuple[sparse.csr_array, np.ndarray]:
+        return self._histories(np.ones(len(self.design), bool))
 
     @cached_property
     def all_households(self) -> float:

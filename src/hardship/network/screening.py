@@ -20,6 +20,8 @@ class Screened:
     answers: np.ndarray
     chances: np.ndarray
     gaps: np.ndarray
+    unknown_background: np.ndarray | None
+    """Per pattern, the background columns that are blank or hold a category that the fit never saw."""
     pattern_of: np.ndarray
     design: Design
 
@@ -31,6 +33,8 @@ def _rows(screened: Screened, ids: pl.Series) -> pl.DataFrame:
     """With one target: `chance` and `rank`. With several: a chance for each, and the likeliest."""
     open_chances = np.where(screened.answers == 1, np.nan, screened.chances)
     columns: dict[str, Any] = {"gaps": screened.gaps}
+    if screened.unknown_background is not None:
+        columns["unknown_background"] = screened.unknown_background
     if len(screened.items) == 1:
         columns |= {
             "has_it": pl.Series(screened.answers[:, 0]).replace(-1, None),

@@ -27,7 +27,7 @@ def changes(joint: Joint) -> np.ndarray:
     return np.where(np.abs(change) < 1e-12, 0.0, change)
 
 
-def unshrunk_changes(data: Completed, type_of: np.ndarray) -> np.ndarray:
+def saturated_changes(data: Completed, type_of: np.ndarray) -> np.ndarray:
     """`changes` under the model with every edge and no penalty, within each type of background.
 
     That model reproduces each pair's cross-table, so it need not be fitted.
@@ -45,7 +45,7 @@ def unshrunk_changes(data: Completed, type_of: np.ndarray) -> np.ndarray:
 
 
 def _replicate(estimator: Estimator, type_of: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
-    return unshrunk_changes(estimator.resampled(rng), type_of).astype(np.float32)
+    return saturated_changes(estimator.resampled(rng), type_of).astype(np.float32)
 
 
 @dataclass(frozen=True)
@@ -57,17 +57,17 @@ class WhatIf:
 
 
 def what_if(estimator: Estimator, observed: Observed, joint: Joint, seed: int, jobs: Jobs) -> WhatIf:
-    """The lasso shrinks and drops edges, and a bootstrap of its figures misses the truth too often. So the
-    intervals are those of the unshrunk figures, stretched where needed to hold the model's."""
+    """The model lacks the edges too weak to be chosen, so a bootstrap of its figures misses the truth too
+    often. The intervals are those of the model with every edge, stretched where needed to hold ours."""
     task = partial(_replicate, estimator, observed.type_of)
     replicates = np.array(seeded_map(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
     freedom = min(estimator.sample.design.degrees_of_freedom, REPLICATES - 1)
 
-    def bounded(estimate: np.ndarray, unshrunk: np.ndarray, repeated: np.ndarray) -> np.ndarray:
-        low, high = interval(unshrunk, repeated.std(axis=0, ddof=1, dtype=float), freedom)
+    def bounded(estimate: np.ndarray, saturated: np.ndarray, repeated: np.ndarray) -> np.ndarray:
+        low, high = interval(saturated, repeated.std(axis=0, ddof=1, dtype=float), freedom)
         return np.array([estimate, np.minimum(low, estimate), np.maximum(high, estimate)])
 
-    pairs = changes(joint), unshrunk_changes(observed.data, observed.type_of), replicates
+    pairs = changes(joint), saturated_changes(observed.data, observed.type_of), replicates
     return WhatIf(bounded(*pairs), bounded(*(part.sum(axis=-1) for part in pairs)))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hardship.network import exact
-from hardship.network.checking import FOLDS, Candidate
+from hardship.network.checking import CROSS_VALIDATION, FOLDS, Candidate
 from hardship.network.result import Network
 from hardship.network.sections.common import TOO_FEW, by_item, prevalence_guards
 from hardship.publish import Count, Estimate, Figure, Private, Public, Section, Sheet, Tables, charts
@@ -19,7 +19,7 @@ def _choice_finding(tables: Tables) -> str:
     swept, used = table.drop_nulls("gamma"), table.filter("used").row(0, named=True)
     fewest, most = min(swept["edges"]), max(swept["edges"])
     text = f"Across the values of γ the network has {f'{fewest:,} to ' * (fewest < most)}{most:,} edges"
-    text += f"; cross-validation keeps {table['edges'][-1]:,}."
+    text += f"; cross-validation keeps {table.filter(model=CROSS_VALIDATION)['edges'][0]:,}."
     if used["explained"] is not None and used["edges"]:
         text += f" This report's edges remove {used['explained']:.0%} of the misfit (G²) of having none."
     return text
@@ -91,14 +91,16 @@ def _fit_finding(tables: Tables) -> str:
     row = known.sort((pl.col("observed") - pl.col("implied")).abs()).row(-1, named=True)
     return (
         f"On the number of problems a household has, the model is furthest off at {row['problems']}: it "
-        f"implies {row['implied']:.1%} of households, and the data show {row['observed']:.1%}."
+        f"implies {row['implied']:.1%} of households, and the data show {row['observed']:.1%}. With the "
+        f"edges unshrunk, as the what-ifs have them, it implies {row['unshrunk']:.1%}."
     )
 
 
 def _counts_chart(tables: Tables) -> Any:
     known = tables["problem_counts"].drop_nulls("observed")
     long = pl.concat(
-        known.select("problems", source=pl.lit(n.capitalize()), share=n) for n in ("observed", "implied")
+        known.select("problems", source=pl.lit(n.capitalize()), share=n)
+        for n in ("observed", "implied", "unshrunk")
     )
     long = long.with_columns(pl.col("problems").cast(pl.String))
     return charts.lines(
@@ -118,13 +120,14 @@ def fit(network: Network) -> Section:
             "problems": np.arange(size + 1),
             "observed": network.observed.problem_counts(),
             "implied": joint.problem_counts(),
+            "unshrunk": network.unshrunk.problem_counts(),
         }
     )
     cell = [("number of problems", pl.col("problems").cast(pl.String))]
     count_guards = [
         Public(["problems"]),
         Count(["observed"], households, sample.all_households, of=cell),
-        Estimate(["implied"], sample.rarer.max()),
+        Estimate(["implied", "unshrunk"], sample.rarer.max()),
     ]
     raw = np.full(size, np.nan)
     if joint.draws is None:
@@ -136,7 +139,11 @@ def fit(network: Network) -> Section:
         "implied_before": raw,
         "implied": joint.prevalence,
     }
-    thresholds = {"threshold_before": network.thresholds, "threshold": joint.field.thresholds}
+    thresholds = {
+        "threshold_before": network.thresholds,
+        "threshold": joint.field.thresholds,
+        "unshrunk_threshold": network.unshrunk.field.thresholds,
+    }
 
     before = {"Implied before recalibrating": "{implied_before:.2%}"} if joint.draws is None else {}
     return Section(
@@ -153,7 +160,12 @@ def fit(network: Network) -> Section:
                 "Problems per household",
                 counts,
                 count_guards,
-                show={"Problems": "{problems}", "Observed": "{observed:.2%}", "Implied": "{implied:.2%}"},
+                show={
+                    "Problems": "{problems}",
+                    "Observed": "{observed:.2%}",
+                    "Implied": "{implied:.2%}",
+                    "Implied, unshrunk": "{unshrunk:.2%}",
+                },
                 shown_rows=pl.col("observed").is_not_null(),
             ),
             Sheet(

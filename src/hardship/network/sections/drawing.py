@@ -142,14 +142,15 @@ def draw_graph(
         labels.mark_text(**lined),
     ]
     if directed and len(edges):
-        heads = alt.Chart(edges.select("angle", "sign", "size", x="x2", y="y2")).mark_point(
+        fills = pl.col("sign").replace_strict(list(signs), [BLUE, RED])
+        heads = alt.Chart(edges.select("angle", "size", x="x2", y="y2", fill=fills)).mark_point(
             shape="M0,-1L0.7,0.6L-0.7,0.6Z", filled=True, opacity=1, stroke="white", strokeWidth=0.5
         )
         layers.insert(
             0,
             heads.encode(
                 angle=alt.Angle("angle:Q", scale=None),
-                fill=alt.Fill("sign:N", scale=alt.Scale(domain=list(signs), range=[BLUE, RED]), legend=None),
+                fill=alt.Fill("fill:N", scale=None),
                 size=alt.Size("size:Q", scale=alt.Scale(domain=[0, largest], range=[200, 700]), legend=None),
                 **place,
             ),

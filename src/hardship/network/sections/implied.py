@@ -63,7 +63,7 @@ def _totals_sheet(network: Network, removal: WhatIf) -> Sheet:
 def _pairs_sheet(network: Network, removal: WhatIf) -> Sheet:
     sample = network.sample
     a, b = pairs = np.nonzero(~np.eye(len(network.items), dtype=bool))
-    now, (change, low, high) = network.joint.prevalence[b], removal.change[:, a, b]
+    now, (change, low, high) = network.unshrunk.prevalence[b], removal.change[:, a, b]
     model = {
         "now": now,
         "removed": now + change,
@@ -108,17 +108,24 @@ def what_if(network: Network, removal: WhatIf) -> Section:
         figures=[Figure("what_if", caption, _what_if_chart)],
         sheets=[_totals_sheet(network, removal), _pairs_sheet(network, removal)],
         method="Removing a problem gives everyone the chances of like households without it, under the "
-        "joint model; reducing it lowers its threshold. Where a problem is a consequence, or shares a cause "
-        "with the others, real action would achieve less. The lasso makes these figures cautious, so the "
-        f"intervals come from {REPLICATES} bootstrap replicates without it, and are not centred on them.",
+        "joint model with its edges refitted without shrinkage; reducing it lowers its threshold. Where a "
+        "problem is a consequence, or shares a cause with the others, real action would achieve less. The "
+        f"intervals, from {REPLICATES} bootstrap replicates, also allow for edges too weak to be chosen, "
+        "and so may lean to one side.",
     )
 
 
-def _held(network: Network, strengths: np.ndarray) -> np.ndarray:
-    """The user's choice, or the strongest bridges among the items that the report may name."""
+def _held(network: Network) -> np.ndarray:
+    """The user's choice, or the two items that pass most between communities, of those fit to name.
+
+    Edges count by their items' spread: a rare item's edges are large, but touch few households.
+    """
     if network.options.hold:
-        return np.array(network.coding.positions(network.options.hold)[:12])
-    strengths = strengths * (network.sample.rarer >= network.options.min_households)
+        return np.array(network.coding.positions(network.options.hold))
+    share = network.unshrunk.prevalence
+    spread = np.sqrt(share * (1 - share)) * (network.sample.rarer >= network.options.min_households)
+    across = network.communities[:, None] != network.communities
+    strengths = spread * (np.abs(network.weights * across) @ spread)
     return np.argsort(-strengths, kind="stable")[: min(_BRIDGES_HELD, np.count_nonzero(strengths))]
 
 
@@ -131,7 +138,7 @@ def _dependence_sheet(network: Network, held: np.ndarray) -> Sheet:
     names, rows, evidence = joined((network.coding.labels[j] for j in held), 12), [], []
     for (one, first), (other, second) in combinations(sides.items(), 2) if len(held) else ():
         if len(first) and len(second):
-            left = dependence(network.joint, first, second, held)
+            left = dependence(network.unshrunk, first, second, held)
             remains = left.after / left.before if left.before > 0 else None
             between = "patterns" if left.between_patterns else "numbers of problems"
             rows.append((one, other, names, between, 1000 * left.before, 1000 * left.after, remains))
@@ -192,7 +199,7 @@ def bridges(network: Network) -> Section:
     return Section(
         "Which problems bridge the communities?",
         _bridges_finding,
-        sheets=[sheet, _dependence_sheet(network, _held(network, columns["bridge_strength"]))],
+        sheets=[sheet, _dependence_sheet(network, _held(network))],
         method="Bridge centrality counts only the ties to other communities. Dependence is the mutual "
         "information between two communities under the joint model, the held problems apart; in a large "
         "network, between their numbers of problems. Zero means independence. Holding a problem fixed can "

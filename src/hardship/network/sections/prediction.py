@@ -46,7 +46,7 @@ def predictability(network: Network, found: Prediction) -> Section:
         # This is a Count's rule. These rates enter no sum, and a Count would drop the row's AUC with them.
         guards += [Estimate([f"{score}_{model}"], evidence[i, k]) for k, score in enumerate(SCORES)]
     show = {
-        f"{_NAMES[s]}: {'graph' if m == 'graph' else 'LR'}": f"{{{s}_{m}:.2f}}"
+        f"{_NAMES[s]}: {'graph' if m == 'graph' else 'LR'}": f"{{{s}_{m}:z.2f}}"
         for s in SCORES
         for m in MODELS
     }
@@ -136,7 +136,7 @@ def screening(network: Network, found: Prediction) -> Section:
         [
             Public(["budget"]),
             Count(["reach", "hit_rate"], hits, found.cases[items], of=reached, among=among, nested=True),
-            Estimate(["hit_rate"], others),
+            Estimate(["reach", "hit_rate"], others),
         ],
         show={
             "Looking for": "{label}",

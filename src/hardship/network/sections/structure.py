@@ -53,6 +53,8 @@ def _edge_sheet(network: Network) -> Sheet:
         "refit_high": odds(refit.high),
         "refit_log_se": np.where(unbounded, np.nan, refit.se[pairs]),
     }
+    if network.removal is not None:
+        refitted["what_if_weight"] = network.unshrunk.field.weights[pairs]
     if network.replicates is not None:
         replicates = network.replicates.edges[:, weights[np.triu_indices(len(weights), 1)] != 0]
         low, high = percentiles(replicates) if len(a) else (np.empty(0), np.empty(0))
@@ -78,7 +80,7 @@ def _edge_sheet(network: Network) -> Sheet:
             "Without shrinkage": "{refit_odds_ratio:,.2f}",
             "95% interval": "{refit_low:,.2f} to {refit_high:,.2f}",
             "Drawn": "{drawn}",
-            **({"Note": "{note}"} if any(notes) else {}),
+            **({"Note": "{note}"} if any(notes[evidence >= options.min_households]) else {}),
         },
         order=[-pl.col("weight").abs()],
         most_rows=60,
