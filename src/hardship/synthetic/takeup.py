@@ -58,7 +58,11 @@ def simulate(
         leader = rng.permutation(n) < max(1, n // 12)
         ties = _ties(n, rng)
         heard = _period_heard(ties, leader, rng)
-        willing = special.expit(-0.5 + 0.9 * poverty + 0.9 * (work == "shop") - 1.2 * (work == "salaried"))
+        # Neighbours also share a trust in such schemes, which no column records.
+        trust = np.sin(6 * np.pi * np.arange(n) / n + rng.uniform(0, 7))
+        willing = special.expit(
+            -0.5 + 1.5 * trust + 0.9 * poverty + 0.9 * (work == "shop") - 1.2 * (work == "salaried")
+        )
         joins = np.where(rng.random(n) < willing, heard, np.inf)
         columns = {
             "household": np.arange(n) + 1,

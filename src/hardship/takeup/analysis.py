@@ -31,10 +31,13 @@ _SIDE_BY_SIDE = 30_000_000
 
 
 def _parts(options: TakeupOptions, households: int) -> frozenset[str]:
-    parts = set(options.parts or (("paper", "limited", "tell") if households <= LARGE else ()))
+    """What is run besides the predictions. An option that needs a part brings it back."""
+    skipped = set(options.skip or ["all" if households > LARGE else "none"])
+    parts = set() if "all" in skipped else {"paper", "limited", "spread", "tell"} - skipped
+    parts -= {"tell"} if "spread" in skipped else set()
     parts |= {"paper"} if options.compare else set()
-    parts |= {"tell"} if options.tell else set()
-    return frozenset(parts | {"spread"} if "tell" in parts or options.panel is not None else parts) - {"none"}
+    parts |= {"spread", "tell"} if options.tell else set()
+    return frozenset(parts if options.panel is None else parts | {"spread"})
 
 
 def _traits(villages: Villages, options: TakeupOptions) -> Features:
@@ -83,7 +86,7 @@ def prepare_study(nodes: Source, edges: Any, options: TakeupOptions) -> tuple[Vi
     around = Surroundings(
         network, centrality, traits, network.relations if len(network.relations) > 1 else []
     )
-    hearing = Hearing(network, options.pass_rate, options.periods, panel)
+    hearing = Hearing(network, options.pass_rate, options.spread_periods, panel)
     settings = options.model_copy(update=dict.fromkeys(options.marked(FILE)))
     return villages, Study(
         villages.outcome, around, unit, splits, hearing, _parts(options, len(network)), settings
@@ -132,7 +135,8 @@ def _analyse(nodes: Source, edges: Any, options: TakeupOptions) -> Takeup:
     if "paper" in study.parts:
         x = encoder.transform(around.traits.take(train.rows))
         selected = [
-            encoder.terms[term].label for term in select_terms(x, train.outcome[train.rows], options.select)
+            encoder.terms[term].label
+            for term in select_terms(x, train.outcome[train.rows], options.demographics)
         ]
     model = Model(
         codes=Model.codes_of(villages.table.options),

@@ -42,11 +42,17 @@ def shortest_paths(
         head, tail, steps, level, largest, scale = 0, 1, 0, 0, 1.0, 1.0
         ends[0] = 0
         while head < tail:
-            v = queue[head]
-            if distance[v] > level:
+            if distance[queue[head]] > level:
                 # Path counts overflow in a large lattice, so each level hands them on rescaled.
                 level, scale, largest = level + 1, 1.0 / largest, 1e-250
-            begin = steps
+                if size > 2000 and 50 * (tail - head) > size:
+                    # Taking a wide level in order of memory saves most of the cache misses.
+                    tail = head
+                    for v in range(size):
+                        if distance[v] == level:
+                            queue[tail] = v
+                            tail += 1
+            v, begin = queue[head], steps
             for arc in range(indptr[first + v], indptr[first + v + 1]):
                 w = indices[arc] - first
                 onward[steps] = w

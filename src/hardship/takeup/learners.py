@@ -1,7 +1,7 @@
 """Ridge logistic regression tuned on held-out villages, trees, and the learners that the paper compares."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -86,30 +86,44 @@ def tuned_ridge(x: np.ndarray, y: np.ndarray, inner: np.ndarray, relative: np.nd
     )
 
 
-def grow(kind: str, x: np.ndarray, y: np.ndarray, seed: int) -> Trees:
+def rising_ridge(
+    x: np.ndarray, y: np.ndarray, inner: np.ndarray, relative: np.ndarray | float, rising: np.ndarray
+) -> Ridge:
+    """`tuned_ridge` with no negative slope in the columns `rising`: it zeroes in `x` any that want one."""
+    falling = rising[(y - y.mean()) @ x[:, rising] <= 0]
+    while True:
+        x[:, falling] = 0
+        found = tuned_ridge(x, y, inner, relative)
+        if not len(falling := rising[found.fit.slopes[rising] < 0]):
+            return found
+
+
+def grow(kind: str, x: np.ndarray, y: np.ndarray, seed: int, rising: np.ndarray | None) -> Trees:
     rate = float(np.clip(y.mean(), 1e-4, 1 - 1e-4))
-    shared = {
+    shared: dict[str, Any] = {
         "base_score": rate,
         "max_bin": 32,
         "colsample_bynode": 0.3,
         "min_child_weight": 20 * rate * (1 - rate),
     }
+    if rising is not None and len(rising):
+        shared["monotone_constraints"] = tuple(np.isin(np.arange(x.shape[1]), rising).astype(int).tolist())
     if kind == "forest":
         own = {"rounds": 1, "num_parallel_tree": 100, "eta": 1, "max_depth": 7, "subsample": 0.63}
     else:
         own = {"rounds": 100, "eta": 0.05, "max_depth": 3, "subsample": 0.8, "reg_lambda": 10}
-    return fit_trees(x, y, classes=2, seed=seed, **(shared | own))  # type: ignore[arg-type]
+    return fit_trees(x, y, classes=2, seed=seed, **(shared | own))
 
 
 def tested_trees(
-    kind: str, x: np.ndarray, y: np.ndarray, inner: np.ndarray, seed: int
+    kind: str, x: np.ndarray, y: np.ndarray, inner: np.ndarray, seed: int, rising: np.ndarray | None = None
 ) -> tuple[Trees, np.ndarray]:
     """Trees, and held-out probabilities: on their own training rows, trees would misplace the threshold."""
-    trees = grow(kind, x, y, seed)
+    trees = grow(kind, x, y, seed, rising)
     held_out = trees.predict(x)
     for train, test in splits(inner):
         if len(train):
-            held_out[test] = grow(kind, x[train], y[train], seed).predict(x[test])
+            held_out[test] = grow(kind, x[train], y[train], seed, rising).predict(x[test])
     return trees, held_out
 
 
@@ -122,7 +136,7 @@ def _principal_components(z: np.ndarray, y: np.ndarray) -> Predict:
 
 
 def _kernel_machine(kind: str, z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Predict:
-    """An SVM on Nyström's features, whose inner products approximate the kernel at a cost linear in the rows."""
+    """An SVM on Nyström's features, which approximate the kernel at a cost linear in the rows."""
     landmarks = z[rng.permutation(len(z))[:_LANDMARKS]]
     gamma, lengths = 1 / z.shape[1], (landmarks**2).mean(axis=1)
 

@@ -72,7 +72,7 @@ class Model(SavedModel):
             )
         if options.tell and not self.spread:
             raise InputError(
-                "--tell needs a model of how word spreads. Fit the model again with --parts spread."
+                "--tell needs a model of how word spreads. Fit the model again with --skip none."
             )
         centrality = measure_centrality(network, pivots=self.pivots, seed=options.seed, jobs=options.workers)
         around = Surroundings(network, centrality, traits, predictor.relations)

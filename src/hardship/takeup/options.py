@@ -18,7 +18,7 @@ from hardship.options import (
 )
 
 Rival = Literal["pcr", "svm_linear", "svm_rbf", "svm_poly", "forest", "boosting"]
-Part = Literal["paper", "limited", "spread", "tell", "none"]
+Part = Literal["paper", "limited", "spread", "tell", "all", "none"]
 
 MOST_PERIODS = 60
 
@@ -79,9 +79,9 @@ class TakeupOptions(Options, ActionOptions, ItemOptions, VillageOptions):
     """The learner behind the predictions."""
     compare: Annotated[tuple[Rival, ...], BeforeValidator(split_commas)] = ()
     """Learners to compare on the paper's features: pcr, svm_linear, svm_rbf, svm_poly, forest, boosting."""
-    parts: Annotated[tuple[Part, ...], BeforeValidator(split_commas)] = ()
-    """What to run besides the predictions: any of paper, limited, spread and tell, or none. By default all,
-    up to 200,000 households, and none above that."""
+    skip: Annotated[tuple[Part, ...], BeforeValidator(split_commas)] = ()
+    """Parts to leave out: paper, limited, spread, tell, or all but the predictions. By default none, but
+    all above 200,000 households."""
     folds: int = Field(5, ge=2, le=100)
     """Folds of whole villages."""
     repeats: int | None = Field(None, ge=1, le=100)
@@ -89,13 +89,13 @@ class TakeupOptions(Options, ActionOptions, ItemOptions, VillageOptions):
     splits: File = None
     """Splits of your own to test on as well: a table of `split` and the training villages, one to a row;
     in Python, also a list of lists of training villages."""
-    select: int = Field(10, ge=1, le=500)
+    demographics: int = Field(10, ge=1, le=500)
     """Demographic features that forward selection picks."""
     damping: float | None = Field(None, gt=0, le=1)
     """Weight of the newest round in the paper's iterative classification; by default cross-validated."""
     tolerance: int = Field(0, ge=0)
     """The paper's iteration stops in a village once at most this many households change class."""
-    periods: int = Field(6, ge=1, le=MOST_PERIODS)
+    spread_periods: int = Field(6, ge=1, le=MOST_PERIODS)
     """Periods over which word spreads, in villages for which no panel gives the number."""
     pass_rate: float | None = Field(None, gt=0, lt=1)
     """Chance that word crosses an average tie in one period; by default estimated."""

@@ -58,9 +58,7 @@ def read_panel(options: TakeupOptions, names: list[str]) -> Panel:
     column = table.find(options.panel_share or rest[0])
     village, period, share = village_codes(table, group, names), numbers(table, time), numbers(table, column)
     if (stray := ~np.isin(period, np.arange(MOST_PERIODS + 1))).any():
-        problem = (
-            f"has {table.tally(table.column(time), stray)}. Count the periods 0, 1, 2 … up to {MOST_PERIODS}."
-        )
+        problem = f"has {table.tally(table.column(time), stray)}. Count the periods from 0 to {MOST_PERIODS}."
         raise table.fault(time, problem)
     if (stray := (share < 0) | (share > 1)).any():
         raise table.fault(column, f"has {table.tally(table.column(column), stray)}. Give shares from 0 to 1.")

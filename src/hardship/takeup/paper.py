@@ -195,7 +195,7 @@ def run_experiment(
     x, new = everyone[train.rows], everyone[test]
     x[:, -3:] = participation(neighbours, train.outcome, truth.mean())[train.rows]
 
-    order = select_terms(x[:, :terms], truth, options.select)
+    order = select_terms(x[:, :terms], truth, options.demographics)
     place = np.arange(x.shape[1])
     columns = {
         "demographic": place[:terms],

@@ -17,8 +17,8 @@ from hardship.takeup.learners import (
     Predict,
     given_first,
     log_odds,
+    rising_ridge,
     tested_trees,
-    tuned_ridge,
     width,
 )
 from hardship.takeup.validation import Training, crossover
@@ -161,19 +161,24 @@ def fit_predictor(
     design, truth = around.design(encoder), train.outcome[train.rows]
     base_rate, seed = float(truth.mean()), int(rng.integers(2**31))
 
-    def fit(x: np.ndarray, relative: np.ndarray | float) -> tuple[Logistic, Learner, float]:
-        linear, held_out = tuned_ridge(x, truth, train.inner, relative)
+    def fit(
+        x: np.ndarray, relative: np.ndarray | float, rising: np.ndarray
+    ) -> tuple[Logistic, Learner, float]:
+        linear, held_out = rising_ridge(x, truth, train.inner, relative, rising)
         model: Learner = Linear.of(linear)
         if learner != "logistic":
-            model, held_out = tested_trees(learner, x, truth, train.inner, seed)
+            model, held_out = tested_trees(learner, x, truth, train.inner, seed, rising)
         return linear, model, crossover(truth, held_out).threshold
 
     x = design[train.rows]
-    linear_none, none, threshold_none = fit(x, 1.0)
+    linear_none, none, threshold_none = fit(x, 1.0, np.empty(0, int))
     p_none = special.expit(log_odds(none, design))
     nearby = known_nearby(around, train.outcome, p_none, base_rate)[train.rows]
     relative = np.repeat([1, _NEARBY_PENALTY, 1], [x.shape[1], len(NEARBY), len(around.relations)])
-    linear_full, full, threshold_full = fit(np.hstack([x, nearby]), relative)
+    # A village's share without oneself is lowest for its joiners. Where villages are few or alike, a free
+    # slope would read the own outcome from that and fail wildly elsewhere, so wide summaries may only rise.
+    wide = x.shape[1] + np.arange(1, len(NEARBY))
+    linear_full, full, threshold_full = fit(np.hstack([x, nearby]), relative, wide)
 
     known_share = float(around.network.village_mean(~np.isnan(train.outcome))[train.rows].mean())
     untuned = Inference(around, p_none, given_first(full, design), base_rate, known_share)

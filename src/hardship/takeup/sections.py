@@ -211,7 +211,7 @@ def features_section(effects: pl.DataFrame, relations: pl.DataFrame) -> Section:
         if weights.height > 1:
             best, worst = weights.row(0, named=True), weights.row(-1, named=True)
             text += (
-                f" Of the kinds of tie, “{best['relation']}” says most, and “{worst['relation']}” least."
+                f" Of the kinds of tie, “{best['relation']}” says most and “{worst['relation']}” least."
                 if best["low"] > worst["high"]
                 else " The kinds of tie do not clearly differ in what they say."
             )

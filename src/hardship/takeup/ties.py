@@ -70,9 +70,12 @@ def _open(
         return replace(table, source="The adjacency matrices"), ["source", "target"], village, relation
     try:
         table = as_table(edges, reading)
-    except InputError:
+    except InputError as fault:
+        if "no header" in str(fault) or "*" in str(fault):
+            raise InputError(f"{fault} For an adjacency matrix, give its key file with --keys.") from None
         if not options.sheet:
             raise
+        # --sheet names the sheet of the households, and the ties may be in a workbook of their own.
         table = as_table(edges, reading.model_copy(update={"sheet": None}))
     village = table.find(options.group) if options.group and table.has(options.group) else None
     named = "relation" if options.relation is None and table.has("relation") else options.relation

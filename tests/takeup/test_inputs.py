@@ -1,0 +1,160 @@
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from hardship.errors import InputError
+
+
+def predictions(result):
+    return result.rows.sort("village", pl.col("household").cast(int)).select("p_none", "p_ica", "p_full")
+
+
+@pytest.fixture(scope="module")
+def plain(villages, fit):
+    return predictions(fit(*villages[:2]))
+
+
+def test_loops_repeats_reversals_order_and_jobs_change_nothing(villages, fit, plain):
+    nodes, edges, _ = villages
+    reverse = edges.rename({"source": "target", "target": "source"}).select(edges.columns)
+    messy = pl.concat([reverse, edges.head(200), edges.head(50).with_columns(target="source")])
+    shuffled = nodes.sample(fraction=1, shuffle=True, seed=1).select(reversed(nodes.columns))
+    result = fit(shuffled.to_pandas(), messy.sample(fraction=1, shuffle=True, seed=1).to_pandas(), jobs=2)
+    assert result.rows["household"].cast(int).equals(shuffled["household"])
+    assert_frame_equal(predictions(result), plain, abs_tol=1e-9)
+
+
+def test_missing_codes_spare_the_ids_of_ties(villages, fit, plain):
+    assert_frame_equal(predictions(fit(*villages[:2], missing="38,-1")), plain)
+
+
+def test_odd_villages_simply_work(villages, fit, tmp_path):
+    nodes, edges, _ = villages
+    village = pl.col("village")
+    nodes = nodes.with_columns(
+        leader=pl.col("leader") * (village != "Village 1"),
+        joined=pl.when(village == "Village 3").then(1).otherwise(pl.col("joined") * (village != "Village 2")),
+    )
+    nodes = pl.concat([nodes, nodes.head(1).with_columns(village=pl.lit("<all alone>"))])
+    edges = edges.filter(
+        village != "Village 4", (village != "Village 5") | (pl.col("source") // 9 == pl.col("target") // 9)
+    )
+    result = fit(nodes, edges, skip="none", folds=7, compare="pcr,svm_rbf")
+    found = result.rows.select("p_none", "p_ica", "p_full", "p_spread", "paper_full").to_numpy()
+    assert ((found >= 0) & (found <= 1)).all()
+    assert result.save(tmp_path).exists()
+
+
+def test_two_villages_work_when_one_has_no_joiner_and_there_are_no_traits(villages, fit):
+    nodes, edges, _ = villages
+    nodes = nodes.filter(pl.col("village") <= "Village 2").select(
+        "village", "household", "leader", joined=pl.col("joined") * (pl.col("village") == "Village 1")
+    )
+    result = fit(nodes, edges, listed_only=True, skip="none", compare="pcr,svm_linear,svm_rbf,boosting")
+    assert np.isfinite(result.rows.select("p_none", "p_ica", "p_full").to_numpy()).all()
+    assert result.output().sections
+
+
+def test_duplicate_ids_are_counted_and_named(villages, fit):
+    nodes, edges, _ = villages
+    with pytest.raises(
+        InputError, match="2 duplicate ids in 4 rows: '1 in village Village 1', '2 in village"
+    ):
+        fit(pl.concat([nodes, nodes.head(2)]), edges)
+    with pytest.raises(InputError, match="name the villages with --group"):
+        fit(nodes, edges, group=None)
+    with pytest.raises(InputError, match="needs the column 'village'"):
+        fit(nodes, edges.drop("village"))
+
+
+def test_ties_to_unknown_ids_are_counted_and_named_or_left_out(villages, fit, plain):
+    nodes, edges, _ = villages
+    stray = pl.concat([edges, edges.head(3).with_columns(target=pl.Series([998, 999, 999]))])
+    with pytest.raises(
+        InputError, match=r"3 ties to 2 unknown ids.*'998 in village Village 1'.*--listed-only"
+    ):
+        fit(nodes, stray)
+    result = fit(nodes, stray, listed_only=True)
+    assert_frame_equal(predictions(result), plain)
+    assert dict(result.tables["network"].rows())["rows with an unlisted id, left out"] == 3
+    with pytest.raises(InputError, match="No tie matches at all"):
+        fit(nodes, edges.with_columns(pl.col("source") + 1000), listed_only=True)
+
+
+@pytest.mark.parametrize(
+    ("change", "options", "message"),
+    [
+        ({"joined": pl.col("joined").replace(0, None)}, {}, "write 0 for those who did not join"),
+        (
+            {"joined": pl.when(pl.col("village") == "Village 1").then("joined")},
+            {},
+            "known in only one village",
+        ),
+        ({"loan": pl.when(pl.col("joined") == 1).then("household")}, {}, "'loan' gives 'joined' away"),
+        ({"village": pl.col("village").replace("Village 2", None)}, {}, "'village' is blank"),
+        ({}, {"leader": "joined"}, "must be different columns"),
+        ({}, {"budget": 0.2, "miss_cost": 3}, "either --budget or the costs"),
+        ({}, {"splits": [["Village 9"]]}, "'Village 9'"),
+        ({}, {"ends": "source"}, "Name two columns"),
+        ({}, {"weight": "rooms"}, "no option 'weight'"),
+        (
+            {},
+            {"panel": pl.DataFrame({"village": "Village 1", "t": [1], "share": [12]})},
+            "shares from 0 to 1",
+        ),
+        (
+            {},
+            {"panel": pl.DataFrame({"village": "Village 1", "t": [2008], "share": [0.1]})},
+            "Count the periods",
+        ),
+        (
+            {},
+            {"panel": pl.DataFrame({"village": "Village 1", "t": [1, 1], "share": 0.1})},
+            "repeats 'period 1",
+        ),
+    ],
+)
+def test_faults_name_their_remedy(villages, fit, change, options, message):
+    with pytest.raises(InputError, match=message):
+        fit(villages[0].with_columns(**change), villages[1], **options)
+
+
+def matrix_of(own, ids):
+    matrix, place = np.zeros((len(ids), len(ids)), int), {one: row for row, one in enumerate(ids)}
+    for source, target in own.select("source", "target").rows():
+        matrix[place[source], place[target]] = 1
+    return matrix
+
+
+def test_adjacency_matrices_with_key_files_equal_the_edge_list(villages, fit, plain, tmp_path):
+    nodes, edges, _ = villages
+    for (village,), own in edges.group_by("village"):
+        ids, suffix = (
+            nodes.filter(village=village)["household"].shuffle(0).to_list(),
+            village.replace(" ", "_"),
+        )
+        (tmp_path / f"key_HH_{suffix}.csv").write_text("\n".join(map(str, ids)))
+        for (relation,), ties in own.group_by("relation"):
+            np.savetxt(tmp_path / f"adj_{relation}_HH_{suffix}.csv", matrix_of(ties, ids), "%d", ",")
+    assert_frame_equal(predictions(fit(nodes, tmp_path)), plain, abs_tol=1e-9)
+    visits = fit(nodes, tmp_path / "adj_visits_*.csv", keys=tmp_path / "key_*.csv")
+    assert_frame_equal(predictions(visits), predictions(fit(nodes, edges.filter(relation="visits"))))
+
+    (tmp_path / "key_HH_Village_2.csv").write_text("1\n2\n")
+    with pytest.raises(InputError, match="its key lists 2 ids"):
+        fit(nodes, tmp_path)
+    (tmp_path / "key_HH_Village_2.csv").unlink()
+    with pytest.raises(InputError, match="needs one key file"):
+        fit(nodes, tmp_path)
+    with pytest.raises(InputError, match="give its key file with --keys"):
+        fit(nodes, tmp_path / "adj_visits_HH_Village_1.csv")
+
+
+def test_matrices_in_memory_equal_the_edge_list(villages, fit):
+    nodes, edges, _ = villages
+    keys = {village: own["household"].to_list() for (village,), own in nodes.group_by("village")}
+    matrices = {village: matrix_of(edges.filter(village=village), ids) for village, ids in keys.items()}
+    assert_frame_equal(
+        predictions(fit(nodes, matrices, keys=keys)), predictions(fit(nodes, edges, relation=""))
+    )

@@ -1,0 +1,151 @@
+import json
+import pickle
+from xml.etree import ElementTree
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+import hardship
+from hardship.errors import InputError
+from hardship.synthetic.takeup import simulate
+
+PREDICTIONS = ["p_none", "p_ica", "p_full", "p_spread"]
+
+
+def test_the_command_writes_a_report_with_every_section_and_a_picture_per_village(
+    villages, command, open_page, tmp_path
+):
+    files = [tmp_path / name for name in ("nodes.csv", "edges.csv", "panel.csv")]
+    for table, file in zip(villages, files, strict=True):
+        table.with_columns(pl.col("village").replace("Village 1", "<b>&../x")).write_csv(file)
+    columns = ["--id", "household", "--target", "joined", "--group", "village", "--leader", "leader"]
+    status, printed = command(
+        "takeup",
+        *files[:2],
+        *columns,
+        "--panel",
+        files[2],
+        "--folds",
+        2,
+        "--repeats",
+        1,
+        "--out",
+        tmp_path / "out",
+    )
+    assert status == 0, printed
+    private = tmp_path / "out" / "private"
+    assert {"household", *PREDICTIONS} <= set(pl.read_csv(private / "rows.csv").columns)
+    pictures = [ElementTree.parse(file) for file in (private / "villages").iterdir()]
+    assert len(pictures) == 6
+    text = open_page(tmp_path / "out" / "share" / "report.html").inner_text("body")
+    for words in (
+        "Whom should we tell first?",
+        "rests on the model",
+        "optimistic",
+        "iterative classification",
+    ):
+        assert words in text
+    status, printed = command(
+        "score", tmp_path / "out", *files[:2], "--tell", 2, "--out", tmp_path / "scores"
+    )
+    assert status == 0, printed
+    assert pl.read_csv(tmp_path / "scores" / "private" / "rows.csv")["tell_first"].count() == 12
+
+
+def test_the_report_copes_when_everything_is_withheld(villages, fit, tmp_path):
+    result = fit(*villages[:2], panel=villages[2], skip="none", min_households=10**8)
+    assert "Too few households" in result.save(tmp_path).read_text()
+    assert not list((tmp_path / "share").glob("figures/*"))
+
+
+@pytest.mark.parametrize("learner", ["logistic", "forest"])
+def test_a_saved_model_scores_a_new_village_as_the_fit_did(villages, fit, tmp_path, learner):
+    nodes, edges, _ = villages
+    new = pl.col("village") == "Village 6"
+    result = fit(
+        nodes.with_columns(pl.when(~new).then("joined")), edges, skip="paper,limited,tell", learner=learner
+    )
+    (tmp_path / "model.json").write_text(result.model.model_dump_json())
+    # The ties of all villages are given, and their ids overlap with the new village's.
+    scored = hardship.load(tmp_path).score(nodes.filter(new).drop("joined"), edges, listed_only=True).rows
+    assert_frame_equal(scored[PREDICTIONS], result.rows.filter(new)[PREDICTIONS], abs_tol=1e-6)
+
+
+def test_scoring_uses_the_outcomes_known_so_far(villages, whole):
+    nodes, edges, _ = villages
+    half = pl.col("household") % 2 == 0
+    hopeful, bleak = (
+        whole.model.score(nodes.with_columns(joined=pl.when(half).then(value)), edges).rows
+        for value in (1, 0)
+    )
+    assert hopeful["p_none"].equals(bleak["p_none"]) and hopeful["p_ica"].equals(bleak["p_ica"])
+    assert hopeful["p_full"].mean() > bleak["p_full"].mean() + 0.05
+
+
+def test_scoring_refuses_absent_columns_and_damaged_models(villages, whole, tmp_path):
+    nodes, edges, _ = villages
+    with pytest.raises(InputError, match="'roof'"):
+        whole.model.score(nodes.drop("roof"), edges)
+    with pytest.raises(InputError, match="weighs the relations"):
+        whole.model.score(nodes, edges.drop("relation"))
+    stored = json.loads(whole.model.model_dump_json())
+    stored["predictor"]["full"]["slopes"].pop()
+    (tmp_path / "model.json").write_text(json.dumps(stored))
+    with pytest.raises(InputError, match="damaged"):
+        hardship.load(tmp_path)
+
+
+def test_costs_and_budgets_set_the_threshold(villages, fit):
+    result = fit(*villages[:2], miss_cost=3)
+    rows = result.rows
+    assert rows["approach"].cast(bool).equals(rows["p_full"] >= 0.25)
+    cost = (3 * rows["joined"] * (1 - rows["approach"]) + (1 - rows["joined"]) * rows["approach"]).mean()
+    assert result.tables["approach"].filter(model="p_full")["cost"].item() == pytest.approx(cost)
+    rows = fit(*villages[:2], budget=0.2).rows.sort("p_full", descending=True)
+    assert rows["approach"].to_list() == [1] * (len(rows) // 5) + [0] * (len(rows) - len(rows) // 5)
+
+
+def test_folds_hold_out_whole_villages_and_the_vault_is_apart(whole):
+    assert whole.rows.group_by("village").agg(pl.col("fold").n_unique())["fold"].max() == 1
+    last = whole.study.splits[-1]
+    assert (last.train.astype(int) + last.tests["test"] + last.tests["vault"] == 1).all()
+
+
+def test_repeated_folds_differ_and_own_splits_may_be_a_table(villages, fit):
+    own = pl.DataFrame({"split": [1, 1, 2], "village": ["Village 1", "village 2", "Village 3"]})
+    result = fit(*villages[:2], repeats=3, splits=own)
+    assert len({split.train.tobytes() for split in result.study.splits[:6]}) > 2
+    sizes = dict(villages[0]["village"].value_counts().rows())
+    assert [split.train.sum() for split in result.study.splits[-2:]] == [
+        sizes["Village 1"] + sizes["Village 2"],
+        sizes["Village 3"],
+    ]
+
+
+def test_accuracy_grows_with_the_outcomes_known_and_the_mean_stays_right(fit):
+    nodes, edges, _ = simulate(16, 150, np.random.default_rng(2))
+    limited = fit(nodes, edges, skip="paper,spread").tables["limited"]
+    auc = limited["auc"].to_list()
+    assert auc[0] < auc[3] < auc[-1] and auc[-1] > auc[0] + 0.02
+    assert limited["overprediction"].abs().max() < 0.02
+
+
+def test_the_relation_that_carries_take_up_gets_the_largest_weight(fit):
+    rng, n = np.random.default_rng(0), 3000
+    joined = np.repeat(rng.random(n // 2) < 0.3, 2) ^ (rng.random(n) < 0.2)
+    nodes = pl.DataFrame({"household": np.arange(n), "village": np.arange(n) // 100, "joined": joined})
+    ends = {"kin": np.arange(n) ^ 1} | {
+        name: np.arange(n) // 100 * 100 + rng.integers(0, 100, n) for name in "ab"
+    }
+    edges = pl.concat(
+        pl.DataFrame({"source": np.arange(n), "target": target, "relation": name})
+        for name, target in ends.items()
+    )
+    best, second, _ = fit(nodes, edges, leader=None).tables["relations"].rows(named=True)
+    assert best["relation"] == "kin" and best["low"] > second["high"]
+
+
+def test_what_goes_to_a_cluster_holds_no_village_name(whole):
+    assert b"Village 1" not in pickle.dumps(whole.study.run)

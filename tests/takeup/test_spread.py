@@ -1,0 +1,81 @@
+from itertools import combinations
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+
+from hardship.synthetic import takeup as synthetic
+from hardship.takeup.seeding import STRATEGIES, Village
+from hardship.takeup.spread import likeliest_paths, tie_chance, unheard
+
+
+def village_of(network, willing, rate, periods):
+    return Village(network.matrix(tie_chance(network, rate)), willing, network.leader, periods)
+
+
+def test_message_passing_is_exact_on_a_path(network_of):
+    network = network_of(nx.path_graph(4), [0])
+    # Word is k steps along after t periods if at least k of t tries succeeded.
+    expected = [1, 1 - 0.7**3, 3 * 0.3**2 * 0.7 + 0.3**3, 0.3**3]
+    np.testing.assert_allclose(1 - unheard(network, network.leader, 0.3, 3)[3], expected)
+
+
+def test_simulation_agrees_with_message_passing_on_a_tree(network_of):
+    network, rng = network_of(nx.random_labeled_tree(40, seed=1), [0, 20]), np.random.default_rng(0)
+    willing = rng.random(40)
+    simulated = village_of(network, willing, 0.3, 5).reach(np.tile([0, 20], (20_000, 1)), rng).mean(axis=0)
+    np.testing.assert_allclose(
+        simulated, (1 - unheard(network, network.leader, 0.3, 5)) @ willing, rtol=0.015
+    )
+
+
+def test_the_chosen_pair_is_near_the_best_of_all_pairs(network_of):
+    network, rng = network_of(nx.random_labeled_tree(16, seed=3)), np.random.default_rng(0)
+    willing = rng.random(16) ** 2
+
+    def worth(pair):
+        return ((1 - unheard(network, np.isin(np.arange(16), pair), 0.3, 3)) @ willing)[1:].mean()
+
+    chosen = village_of(network, willing, 0.3, 3).choose(2, rng)
+    assert worth(chosen) >= 0.97 * max(map(worth, combinations(range(16), 2)))
+
+
+def test_the_choice_spreads_over_hamlets_where_the_best_connected_crowd_into_one(network_of):
+    network = network_of(nx.disjoint_union_all([nx.complete_graph(12), nx.star_graph(9), nx.star_graph(9)]))
+    advice = village_of(network, np.full(32, 0.5), 0.4, 3).advise(3, np.random.default_rng(0))
+    assert sorted(advice.chosen)[0] < 12 and sorted(advice.chosen)[1:] == [12, 22]
+    reach = dict(zip(STRATEGIES, advice.reach[:, :, -1].mean(axis=1), strict=True))
+    assert reach["chosen"] > reach["random"] > reach["best_connected"] and np.isnan(reach["leaders"])
+
+
+def test_likeliest_paths_lead_back_to_the_nearest_leader(network_of):
+    network = network_of(nx.disjoint_union(nx.path_graph(6), nx.empty_graph(1)), [0, 5])
+    paths = likeliest_paths(network, network.leader, 0.2)
+    assert paths["hears_from"].tolist() == [-1, 0, 1, 4, 5, -1, -1]
+    assert paths["first_told"].tolist() == [0, 0, 0, 5, 5, 5, -1]
+    np.testing.assert_array_equal(paths["steps"], [0, 1, 2, 2, 1, 0, np.nan])
+    np.testing.assert_allclose(paths["path_probability"], [1, 0.2, 0.04, 0.04, 0.2, 1, 0])
+
+
+@pytest.mark.parametrize("timed", [False, True])
+def test_the_fit_recovers_the_rates_of_a_simulation(fit, timed):
+    nodes, edges, panel = synthetic.simulate(24, 120, np.random.default_rng(5))
+    result = fit(nodes, edges, skip="paper,limited,tell", panel=panel if timed else None)
+    spread = result.model.spread
+    assert 0.05 <= spread.supported[0] < synthetic.PASS_RATE < spread.supported[1] <= 0.2
+    assert (
+        spread.outside_rate == pytest.approx(synthetic.OUTSIDE_RATE, abs=0.015) and spread.launch_share < 0.05
+    )
+    if timed:
+        curve = result.tables["panel"]
+        assert (curve["observed"] - curve["modelled"]).abs().max() < 0.015
+
+
+def test_without_leaders_the_rate_is_said_to_be_assumed(villages, fit, tmp_path):
+    result = fit(*villages[:2], leader=None, exclude="leader", tell=3)
+    assert result.model.spread.supported is None
+    assert (
+        result.rows.group_by("village").agg(pl.col("tell_first").count())["tell_first"].to_list() == [3] * 6
+    )
+    assert "assumed" in result.save(tmp_path).read_text()
