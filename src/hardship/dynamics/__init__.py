@@ -1,0 +1,1 @@
+"""Who falls in, and who gets out? A latent Markov model of deprivation."""

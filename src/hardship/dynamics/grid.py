@@ -1,0 +1,131 @@
+"""A long or wide file as a grid of waves by households. Fitting and scoring share this."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from hardship.compute.patterns import collapse
+from hardship.dynamics.histories import renumbered
+from hardship.dynamics.options import WaveOptions
+from hardship.dynamics.waves import ONLY_WAVE, read_waves
+from hardship.errors import InputError, check_limit, plural
+from hardship.rules.apply import apply_rules
+from hardship.rules.model import Rules
+from hardship.tables import Table, identifiers, wide
+from hardship.tables.categories import distinct
+
+MOST_HOUSEHOLD_WAVES = 100_000_000
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A table with one row per household and wave."""
+
+    table: Table
+    id: str | None
+    time: str | None
+    stems: list[str] | None = None
+    """For a wide file, the names that its chosen columns now have."""
+
+
+def lay_out(
+    table: Table, id: str | None, options: WaveOptions, items: Sequence[str], exclude: Sequence[str] = ()
+) -> Layout:
+    """Stack a wide file. Without `items`, any column that no other option names may hold waves."""
+    id = id and table.find(id)
+    if options.time or options.layout == "long":
+        return Layout(table, id, options.time and table.find(options.time))
+    barred = {*table.key_columns, *wide.chosen_columns(table, exclude, options.waves)}
+    columns = [c for c in wide.chosen_columns(table, items or ["*"], options.waves) if c not in barred]
+    if not (options.layout or options.waves or wide.is_wide(table, items, columns)):
+        return Layout(table, id, None)
+    if not items:
+        repeated = [family for family in wide.families(columns, options.waves).values() if len(family) > 1]
+        columns = [column for family in repeated for column in family.values()]
+    long = wide.to_long(table, columns, options.waves)
+    return Layout(long.table, id or long.row, long.time, long.stems)
+
+
+def narrowed(table: Table, coded: Sequence[str], others: Sequence[str | None]) -> Table:
+    """Only these columns, with the text of the `coded` ones held as codes: a big file then fits in memory."""
+    names = list(dict.fromkeys(table.find(name) for name in (*coded, *others) if name))
+    if isinstance(table.stored, pl.DataFrame):
+        return replace(table, stored=pl.DataFrame(list(map(table.cells.get_column, names))), columns=names)
+
+    def compact(cells: pl.Series) -> pl.Series:
+        return cells.cast(pl.Categorical) if cells.dtype == pl.String and cells.name in coded else cells
+
+    parts = [pl.DataFrame([compact(batch.get_column(name)) for name in names]) for batch in table.batches()]
+    return replace(table, stored=pl.concat(parts), columns=names)
+
+
+def with_indicators(table: Table, rules: Rules, wave: np.ndarray) -> Table:
+    """The rules' indicators as yes/no columns."""
+    if not rules.children:
+        return apply_rules(table, rules, binary=True).table
+    # A child takes after the adults of its household in the same wave only.
+    rows = [np.flatnonzero(wave == number) for number in np.unique(wave)]
+    parts = [apply_rules(table.take(part), rules, binary=True).table for part in rows]
+    return replace(parts[0], stored=pl.concat(part.cells for part in parts)[np.argsort(np.concatenate(rows))])
+
+
+def _households(table: Table, column: str | None) -> tuple[pl.Series, np.ndarray]:
+    """The ids in their natural order, and each row's position among them."""
+    if column is None:
+        return pl.int_range(1, len(table) + 1, eager=True).alias("row"), np.arange(len(table))
+    ids = table.column(column)
+    if not ids.dtype.is_integer() or ids.has_nulls():
+        ids = identifiers(table, column)
+    numbers = ids.cast(pl.Int64, strict=False)
+    if numbers.has_nulls() or (ids.dtype == pl.String and not numbers.cast(pl.String).equals(ids)):
+        return distinct(ids)
+    keys = numbers.to_numpy()
+    is_narrow = int(keys.max()) - int(keys.min()) < 2**61
+    found, household = renumbered(keys) if is_narrow else np.unique(keys, return_inverse=True)
+    return pl.Series(column, found).cast(ids.dtype), household
+
+
+@dataclass(frozen=True)
+class Grid:
+    ids: pl.Series
+    labels: list[str]
+    rows: np.ndarray
+    """(T, households): the table's row; −1 where there is none."""
+    wave: np.ndarray
+    """Per row."""
+
+    def spread(self, values: np.ndarray, absent: float) -> np.ndarray:
+        """A value per row as (T, households)."""
+        return np.append(values, np.array(absent, values.dtype))[self.rows]
+
+    def patterns(self, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct answer patterns, of which the first is blank, and the one in each cell."""
+        patterns, of_row = collapse(answers)
+        if (patterns[0] >= 0).any():
+            patterns, of_row = np.vstack([np.full_like(patterns[:1], -1), patterns]), of_row + 1
+        return patterns, self.spread(of_row.astype(np.uint32), 0)
+
+
+def read_grid(table: Table, id: str | None, time: str | None, order: Sequence[str]) -> Grid:
+    ids, household = _households(table, id)
+    labels, wave = read_waves(table, time, order) if time else ([ONLY_WAVE], np.zeros(len(table), np.uint8))
+    check_limit(
+        "household-waves", len(ids) * len(labels), MOST_HOUSEHOLD_WAVES, "Use fewer waves, or a sample."
+    )
+    rows, numbers = np.full(len(labels) * len(ids), -1, np.int32), np.arange(len(table), dtype=np.int32)
+    cell = wave.astype(np.intp) * len(ids) + household
+    rows[cell] = numbers
+    if np.count_nonzero(rows >= 0) < len(table):
+        repeats = cell[rows[cell] != numbers]
+        when, who = divmod(int(repeats.min()), len(ids))
+        where = f" in wave {labels[when]!r}" if time else ""
+        remedy = (
+            "Keep one row for each household and wave" if time else "Name the column of waves with --time"
+        )
+        raise InputError(
+            f"{table.source}: column {id!r} has household {str(ids[who])[:60]!r} twice{where} "
+            f"({plural(len(repeats), 'duplicate row')} in all). {remedy}, or choose another --id."
+        )
+    return Grid(ids, labels, rows.reshape(len(labels), -1), wave)

@@ -1,0 +1,81 @@
+"""One fitted model, of everyone or of one group, with what follows from it."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from hardship.compute.parallel import generator
+from hardship.dynamics.estimate import Fit
+from hardship.dynamics.inference import Inference
+from hardship.dynamics.options import DynamicsOptions
+from hardship.dynamics.panel import Panel
+from hardship.dynamics.rates import Definitions
+from hardship.dynamics.scorecard import Card, OneWave, make_card
+
+
+@dataclass(frozen=True)
+class GroupModel:
+    label: str
+    fit: Fit
+    panel: Panel
+    options: DynamicsOptions
+
+    @cached_property
+    def inference(self) -> Inference:
+        return Inference(self.fit, self.panel.design)
+
+    @cached_property
+    def definitions(self) -> Definitions:
+        states, waves = self.fit.states, self.panel.waves
+        deprived = np.arange(1, states + 1) >= min(self.options.deprived_from or states, states)
+        persistent = self.options.persistent or math.ceil(0.75 * waves.observed.sum())
+        return Definitions(waves, self.options.transitions, deprived, persistent)
+
+    @cached_property
+    def posterior(self) -> np.ndarray:
+        """(T, K, H)."""
+        return self.fit.sample.histories.posterior(*self.fit.lookups)
+
+    @cached_property
+    def units(self) -> np.ndarray:
+        """Households per history, unweighted."""
+        return self.fit.sample.histories.total(self.panel.design.units)
+
+    @cached_property
+    def answering(self) -> np.ndarray:
+        """(K, 1, J): the expected weighted answers to each item in each state, over all waves."""
+        return self.fit.point.counts[2].sum(1, keepdims=True)
+
+    @cached_property
+    def ever_answering(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.panel.ever_answering(self.fit.sample.histories.households)
+
+    @cached_property
+    def state_sizes(self) -> np.ndarray:
+        """The expected households in each state, in the wave in which it has most."""
+        return (self.posterior @ self.units).max(0)
+
+    @cached_property
+    def one_wave(self) -> OneWave:
+        shares = (self.posterior[self.panel.waves.observed] @ self.fit.sample.histories.mass).sum(0)
+        model = OneWave(
+            self.fit.point.tables[2], shares / shares.sum(), self.definitions.deprived, self.panel.categories
+        )
+        return model.at_prevalence(self.options.prevalence)
+
+    @cached_property
+    def side_sizes(self) -> np.ndarray:
+        """`answering` summed over the states that are not deprived, and over those that are."""
+        deprived = self.definitions.deprived
+        return np.array([self.answering[~deprived].sum(0), self.answering[deprived].sum(0)])
+
+    @cached_property
+    def card(self) -> Card:
+        rng = generator(self.options.seed, "Item weights")
+        return make_card(self.one_wave, self.side_sizes, self.options.scorecard, rng)
+
+    def response_at(self, theta: np.ndarray) -> np.ndarray:
+        likelihood = self.fit.likelihood
+        return likelihood.response.table(likelihood.split(theta)[2])

@@ -1,0 +1,179 @@
+"""The compiled loops of the latent Markov model.
+
+K states, T waves, H distinct histories, J items, C categories, R distinct answer patterns.
+"""
+
+import numpy as np
+
+from hardship.compute.kernel import vector_kernel
+
+# Histories pass in blocks, with the history as the innermost index, so that the loops fill SIMD lanes.
+_LANES = 256
+_LEAST_EMISSION = 1e-200
+_LEAST_PRODUCT = 1e-100
+
+
+@vector_kernel
+def emissions(
+    patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, response: np.ndarray
+) -> np.ndarray:
+    """P(pattern | state), (K, R): the product over answered items of response[k, answer, slot].
+
+    `patterns` (R, J) has −1 for no answer. Item j of pattern r uses column slots[context[r], j] of
+    `response` (K, C, slots).
+    """
+    emission = np.empty((len(response), len(patterns)))
+    for k in range(len(response)):
+        for r in range(len(patterns)):
+            product = 1.0
+            for j in range(patterns.shape[1]):
+                if patterns[r, j] >= 0:
+                    product *= response[k, patterns[r, j], slots[context[r], j]]
+            emission[k, r] = product + _LEAST_EMISSION
+    return emission
+
+
+@vector_kernel
+def tally_answers(
+    patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, shown: np.ndarray, answers: np.ndarray
+) -> None:
+    """Add the counts by pattern, `shown` (K, R), to the counts by answer, `answers` (K, C, slots)."""
+    for k in range(len(shown)):
+        for r in range(len(patterns)):
+            count = shown[k, r]
+            for j in range(patterns.shape[1]):
+                if patterns[r, j] >= 0:
+                    answers[k, patterns[r, j], slots[context[r], j]] += count
+
+
+@vector_kernel
+def forward_backward(
+    route: np.ndarray,
+    seen: np.ndarray,
+    mass: np.ndarray,
+    chain: np.ndarray,
+    emission: np.ndarray,
+    moves: np.ndarray,
+    shown: np.ndarray,
+    pairs: np.ndarray,
+) -> float:
+    """Return Σ mass·log P(history), and add the expected counts to `moves` and `shown`.
+
+    History h enters wave t by the matrix chain[:, :, route[t, h]], the first wave from a notional state 0,
+    and shows pattern seen[t, h]. With α_t = (α_t−1·chain) ∘ e_t / c_t and β_t−1 = chain·(e_t ∘ β_t) / c_t,
+    P(j at t − 1, k at t | history) = α_t−1[j]·chain[j, k]·e_t[k]·β_t[k] / c_t. That times the mass goes
+    to `moves` (shaped as `chain`) and, unless it is empty, to `pairs` (T, K, K, H). α_t ∘ β_t goes to
+    `shown` (shaped as `emission`).
+    """
+    waves, histories = seen.shape
+    states = len(emission)
+    alpha, lit = np.empty((waves + 1, states, _LANES)), np.empty((waves, states, _LANES))
+    beta, scratch = np.empty((states, _LANES)), np.empty((3, _LANES))
+    work, scale, product = scratch[0], scratch[1], scratch[2]
+    differs = np.empty(waves)
+    loglik = 0.0
+    for first in range(0, histories, _LANES):
+        n = min(_LANES, histories - first)
+        weight = mass[first:]
+        for i in range(n):
+            alpha[0, 0, i] = product[i] = 1.0
+        for t in range(waves):
+            way, pattern = route[t, first:], seen[t, first:]
+            others = 0
+            for i in range(n):
+                others += way[i] != way[0]
+                scale[i] = 0.0
+            differs[t] = others
+            for k in range(states):
+                for i in range(n):
+                    work[i] = 0.0
+                    lit[t, k, i] = emission[k, pattern[i]]
+                for j in range(states if t else 1):
+                    if others:
+                        for i in range(n):
+                            work[i] += chain[j, k, way[i]] * alpha[t, j, i]
+                    else:
+                        step = chain[j, k, way[0]]
+                        for i in range(n):
+                            work[i] += step * alpha[t, j, i]
+                for i in range(n):
+                    joint = work[i] * lit[t, k, i]
+                    alpha[t + 1, k, i] = joint
+                    scale[i] += joint
+            small = 0
+            for i in range(n):
+                product[i] *= scale[i]
+                small += product[i] < _LEAST_PRODUCT
+                scale[i] = 1.0 / scale[i]
+            for k in range(states):
+                for i in range(n):
+                    alpha[t + 1, k, i] *= scale[i]
+                    lit[t, k, i] *= scale[i]
+            # A logarithm costs as much as a wave, so it waits until the product might underflow.
+            if small or t == waves - 1:
+                for i in range(n):
+                    loglik += weight[i] * np.log(product[i])
+                    product[i] = 1.0
+
+        for k in range(states):
+            for i in range(n):
+                beta[k, i] = weight[i]
+        for t in range(waves - 1, -1, -1):
+            way, pattern = route[t, first:], seen[t, first:]
+            for i in range(n):
+                for k in range(states):
+                    shown[k, pattern[i]] += alpha[t + 1, k, i] * beta[k, i]
+            for k in range(states):
+                for i in range(n):
+                    lit[t, k, i] *= beta[k, i]
+                    beta[k, i] = 0.0
+            for j in range(states if t else 1):
+                for k in range(states):
+                    if differs[t]:
+                        for i in range(n):
+                            work[i] = chain[j, k, way[i]] * lit[t, k, i]
+                            beta[j, i] += work[i]
+                            moves[j, k, way[i]] += work[i] * alpha[t, j, i]
+                    else:
+                        step, total = chain[j, k, way[0]], 0.0
+                        for i in range(n):
+                            work[i] = step * lit[t, k, i]
+                            beta[j, i] += work[i]
+                            total += work[i] * alpha[t, j, i]
+                        moves[j, k, way[0]] += total
+                    if len(pairs):
+                        kept = pairs[t, j, k, first:]
+                        for i in range(n):
+                            kept[i] = work[i] * alpha[t, j, i]
+    return loglik
+
+
+@vector_kernel
+def ascent(
+    gradient: np.ndarray, curvature: np.ndarray, steps: np.ndarray, changes: np.ndarray, stored: int
+) -> np.ndarray:
+    """The L-BFGS direction (P,), by the two-loop recursion from the diagonal matrix 1/`curvature`.
+
+    `steps` and `changes` (memory, P) are rings that have taken `stored` steps and falls in the gradient,
+    each pair scaled to an inner product of 1.
+    """
+    memory, size = steps.shape
+    direction, factors = gradient.copy(), np.empty(memory)
+    oldest = max(stored - memory, 0)
+    for age in range(stored - 1, oldest - 1, -1):
+        m, factor = age % memory, 0.0
+        for p in range(size):
+            factor += steps[m, p] * direction[p]
+        for p in range(size):
+            direction[p] -= factor * changes[m, p]
+        factors[m] = factor
+    for p in range(size):
+        direction[p] /= curvature[p]
+    for age in range(oldest, stored):
+        m = age % memory
+        factor = factors[m]
+        for p in range(size):
+            factor -= changes[m, p] * direction[p]
+        for p in range(size):
+            direction[p] += factor * steps[m, p]
+    return direction

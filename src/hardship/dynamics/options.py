@@ -1,0 +1,123 @@
+"""The options of `hardship dynamics`."""
+
+import re
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from hardship.options import (
+    Analysis,
+    Codes,
+    Columns,
+    DesignOptions,
+    ItemOptions,
+    OptionalKey,
+    Options,
+    RuleOptions,
+    ScoreOptions,
+    Settings,
+    split_commas,
+)
+
+MOST_STATES = 10
+
+
+def _state_counts(value: Any) -> tuple[int, ...]:
+    counts: set[int] = set()
+    for part in split_commas(value) or ():
+        span = re.fullmatch(r"(\d{1,2})(?:\s*[-–:]\s*(\d{1,2}))?", str(part))
+        if not span or not 1 <= int(span[1]) <= int(span[2] or span[1]) <= MOST_STATES:
+            raise ValueError(f"give a number from 1 to {MOST_STATES}, or a range such as 1-5")
+        counts.update(range(int(span[1]), int(span[2] or span[1]) + 1))
+    if not counts:
+        raise ValueError("give at least one number")
+    return tuple(sorted(counts))
+
+
+class WaveOptions(Settings):
+    """Where the waves are in a file."""
+
+    time: OptionalKey = None
+    """Column of waves in a long file: years, dates or labels. Leave it out for a wide file or one wave."""
+    waves: Columns = ()
+    """All waves from first to last, one step apart, where their order or spacing is not evident. In a
+    wide file, the endings of the column names."""
+    layout: Literal["long", "wide"] | None = None
+    """Whether a row holds one wave, or all waves in columns such as warm_2010, where that is not evident."""
+
+
+class DynamicsOptions(Options, DesignOptions, RuleOptions, ItemOptions, WaveOptions):
+    id: OptionalKey = None
+    """Column that identifies a household across waves."""
+    by: OptionalKey = None
+    """Column of groups, such as countries. Each also gets a model of its own."""
+    states: Annotated[tuple[int, ...], BeforeValidator(_state_counts)] = (2,)
+    """Number of states, or a range such as 1-5 to choose from by design-corrected BIC."""
+    deprived_from: int | None = Field(None, ge=2, le=MOST_STATES)
+    """The first state that counts as deprived, with the least deprived as 1; by default only the last."""
+    transitions: Literal["free", "constant"] = "free"
+    """Whether the chances of moving between states differ from wave to wave."""
+    categories: Codes = Field(default_factory=dict)
+    """An item's answers from least to most deprived, as heat=good,heat=fair,heat=poor; or heat= to take
+    its codes in rising order whatever they are."""
+    covariates: Columns = ()
+    """Columns that explain both the first state and the transitions."""
+    initial_covariates: Columns = ()
+    """Columns that explain the first state only."""
+    transition_covariates: Columns = ()
+    """Columns that explain the transitions only. A transition uses the values of the wave it leads to."""
+    categorical: Columns = ()
+    """Covariates whose numbers are codes. Text and labelled codes are categories anyway."""
+    wave_weight: Literal["first", "last"] = "first"
+    """Where a household's weight varies over waves: use its first positive weight, or its last."""
+    starts: int | None = Field(None, ge=1, le=10_000)
+    """Starting points of the search; by default 10 for each state after the first."""
+    max_iterations: int = Field(5000, ge=1)
+    """Iterations after which a start counts as not converged."""
+    bootstrap: int = Field(0, ge=0, le=10_000)
+    """Replicates for a likelihood-ratio test of each number of states against one fewer, such as 99."""
+    invariance: Literal["all", "tests", "none"] = "all"
+    """Check whether groups and waves answer alike: by tests and by the penalty, by tests, or not at all."""
+    scorecard: Literal["log-odds", "eq2", "unsorted"] = "log-odds"
+    """The scorecard's weights: exact log-odds, the slides' Eq. 2, or its unsorted form."""
+    prevalence: float | None = Field(None, gt=0, lt=1)
+    """The share deprived that the scorecard assumes; by default the panel's mean over waves."""
+    cutoff: Annotated[int | None, BeforeValidator(lambda v: v if v is None else str(v).split("/")[0])] = (
+        Field(None, ge=1)
+    )
+    """Items lacking from which the plain count calls a household deprived; by default a third of them."""
+    persistent: int | None = Field(None, ge=2)
+    """Waves in deprivation from which it counts as persistent; by default three quarters of them."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.time and not self.id:
+            raise ValueError("--id is required with --time. Name the column that identifies a household")
+        if self.time and self.layout == "wide":
+            raise ValueError("A wide file has no --time column. Leave out --time or --layout")
+        if self.deprived_from and self.deprived_from > max(self.states):
+            raise ValueError(f"--deprived-from is {self.deprived_from}, which is more than --states")
+        return self
+
+    @property
+    def covariate_patterns(self) -> tuple[str, ...]:
+        return (*self.covariates, *self.initial_covariates, *self.transition_covariates)
+
+    def named_columns(self) -> list[str]:
+        # In a wide file, a name may be only the stem of its columns.
+        return (
+            [*super().named_columns(), *self.covariate_patterns]
+            if self.time
+            else [self.id]
+            if self.id
+            else []
+        )
+
+
+class DynamicsScoreOptions(ScoreOptions, WaveOptions):
+    pass
+
+
+ANALYSIS = Analysis(
+    "Who falls in, and who gets out?", "fit_dynamics", DynamicsOptions, score_options=DynamicsScoreOptions
+)

@@ -1,0 +1,102 @@
+"""The waves of a panel on an even grid, with the waves that nobody was observed in."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import polars as pl
+
+from hardship.dynamics.items import spellings
+from hardship.errors import check_limit
+from hardship.tables import Table, periods
+
+MOST_WAVES = 240
+ONLY_WAVE = "1"
+
+
+@dataclass(frozen=True)
+class Waves:
+    labels: list[str]
+    observed: np.ndarray
+    """Per wave, whether anybody answered in it. The first and the last are observed."""
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def steps(self, transitions: str) -> np.ndarray:
+        """The matrix that each of the T − 1 steps uses.
+
+        Steps across an empty wave cannot be told apart, so they share one matrix.
+        """
+        if transitions == "constant":
+            return np.zeros(len(self) - 1, np.intp)
+        return np.cumsum(self.observed[:-1]) - 1
+
+    def spans(self, transitions: str) -> list[str]:
+        """A label for each matrix."""
+        steps = self.steps(transitions)
+        ends = [*np.flatnonzero(np.diff(steps, prepend=-1)), len(steps)]
+        return [f"{self.labels[first]} to {self.labels[last]}" for first, last in pairwise(ends)]
+
+
+def _grid(positions: np.ndarray) -> np.ndarray:
+    """Each period's number of steps from the first."""
+    gaps = np.diff(positions)
+    if not len(gaps):
+        return np.zeros(1, np.intp)
+    steps = np.round(gaps / gaps.min())
+    # Fieldwork drifts by days or a month from wave to wave. Years and wave numbers are exact.
+    if gaps.min() < 6 or np.abs(gaps / np.median(gaps / steps) - steps).max() > 0.2:
+        thousandths = np.maximum(np.round(gaps * 1000), 1).astype(np.int64)
+        steps = thousandths // math.gcd(*thousandths)
+    return np.concatenate([[0], np.cumsum(steps)]).astype(np.intp)
+
+
+def _filled(labels: list[str], places: np.ndarray) -> list[str]:
+    filled = [labels[0]]
+    for (before, after), steps in zip(pairwise(labels), np.diff(places), strict=True):
+        numbered = re.fullmatch(r"\d{1,4} \d{1,4}", f"{before} {after}")
+        for step in range(1, steps):
+            number = numbered and int(before) + (int(after) - int(before)) * step / steps
+            filled.append(f"{number:g}" if numbered else f"{before} +{step}")
+        filled.append(after)
+    return filled
+
+
+def read_waves(table: Table, column: str, order: Sequence[str] = ()) -> tuple[list[str], np.ndarray]:
+    """The label of every wave on the grid, and each row's wave."""
+    column = table.find(column)
+    few, rows = spellings(table, column)
+    cells = few.column(column)
+    if cells.has_nulls():
+        raise table.fault(
+            column, f"has {few.tally(cells, cells.is_null())}. Fill it in, or remove those rows."
+        )
+    plain_numbers = (
+        cells.dtype.is_integer() and cells.abs().lt(10_000).all() and column not in table.value_labels
+    )
+    if plain_numbers and not order:
+        positions, codes = np.unique(cells.to_numpy(), return_inverse=True)
+        labels, places = [str(position) for position in positions], _grid(positions.astype(float))
+    else:
+        found = periods(few, column, tuple(order))
+        if found.positions is None and isinstance(dtype := few.cells.dtypes[0], pl.Enum):
+            order = dtype.categories.to_list()
+            found = periods(few, column, tuple(order))
+        labels, codes = found.labels, found.codes
+        scale = np.zeros(1) if found.positions is None else found.positions
+        places = (scale - scale[0]).astype(np.intp) if order else _grid(scale)
+    check_limit(
+        f"steps from the first wave to the last in column {column!r} of {table.source}",
+        int(places[-1]) + 1,
+        MOST_WAVES,
+        "Use a column of waves or years, not of interview dates; or list the waves under --waves.",
+    )
+    filled = _filled(labels, places)
+    if order:
+        named = dict(zip(places, labels, strict=True))
+        filled = [named.get(place, order[int(scale[0]) + place]) for place in range(len(filled))]
+    return filled, places[codes].astype(np.uint8)[rows]
