@@ -37,7 +37,7 @@ def town(seed):
     need = rng.normal(size=size)
     problems = {
         item: need + rng.normal(size=size) > level
-        for item, level in zip(ITEMS, (0.8, 1.3, 1.7, 2.4), strict=True)
+        for item, level in zip(ITEMS, (0.8, 1.3, 1.9, 2.7), strict=True)
     }
     income = np.exp(rng.normal(7.5 - 0.3 * need, 0.3)).round(2) + 0.0071
     income[0] = RICHEST
@@ -81,8 +81,6 @@ def figures(out, atoms):
         yield (problems == int(row["problems"])) * 1.0, everyone, row["observed"]
     for row in table("network_groups"):
         yield ward(row["group"]), None, row["rows"]
-    for row in table("network_group_prevalence"):
-        yield ward(row["group"]) * atoms[row["item"]].to_numpy(), ward(row["group"]), row["share"]
     for row in table("classes_classes"):
         yield (atoms["class"] == row["class"]).to_numpy() * 1.0, None, row["people"]
     for row in table("classes_groups"):

@@ -7,7 +7,7 @@ fewest further figures withheld.
 """
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -157,13 +157,11 @@ class _Search:
         yield np.ones(len(owner), bool)
 
 
-def suppress(
-    entries: Sequence[Entry], policy: DisclosureOptions, given: Collection[Place] = ()
-) -> set[Place]:
-    """The places to withhold although they pass the primary rules; those `given` are among them."""
+def suppress(entries: Sequence[Entry], policy: DisclosureOptions) -> set[Place]:
+    """The places to withhold although they pass the primary rules."""
     if not policy.secondary or not any(entry.passes for entry in entries):
         return set()
-    withheld = np.array([not entry.passes or entry.place in given for entry in entries])
+    withheld = np.array([not entry.passes for entry in entries])
     search = _Search(entries, policy.min_households, withheld)
     for cells in search.neighbourhoods() if len(search.exposed(search.costs())) else ():
         search.protect(cells)

@@ -124,7 +124,7 @@ def run_study(
 
     # One analysis may publish the total from which another's withheld cell follows.
     entries = [entry for done in finished.values() for entry in done.entries]
-    withheld = suppress(entries, heading, {place for done in finished.values() for place in done.secondary})
+    withheld = suppress(entries, heading)
     for job in jobs:
         own = {place for place in withheld if place.analysis == job.name}
         if own != finished[job.name].secondary:
