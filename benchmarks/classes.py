@@ -38,21 +38,22 @@ def with_numpy(degrees, draws):
 
 def compare(n, peer_draws, repeats):
     frame = people(n)
-    degrees = frame.to_numpy()
-    theirs = harness.seconds(lambda: with_numpy(degrees, peer_draws), repeats) * DRAWS / peer_draws
-    result = rank_classes(frame)
+    degrees, result = frame.to_numpy(), rank_classes(frame)
+    ranking = result.ranks.ranking
+    limits = ranking.limits(np.array([1 / 3, 2 / 3]))
+    # Ours first: NumPy's BLAS threads keep the cores busy for a while after their last product.
+    from_matrix = harness.seconds(lambda: ranking.within(limits), repeats, warm=False)
+    from_frame = harness.seconds(lambda: rank_classes(frame).probabilities, repeats, warm=False)
     gap = np.abs(result.probabilities["p_high"].to_numpy() - with_numpy(degrees, peer_draws)[0]).mean()
     if gap > 0.5 / np.sqrt(peer_draws):
         raise SystemExit(f"The class probabilities differ from NumPy's by {gap:.3f} on average.")
-    ranking = result.ranks.ranking
-    limits = ranking.limits(np.array([1 / 3, 2 / 3]))
+    theirs = (
+        harness.seconds(lambda: with_numpy(degrees, peer_draws), repeats, warm=False) * DRAWS / peer_draws
+    )
     scaled = f"; NumPy timed on {peer_draws} draws and scaled" * (peer_draws < DRAWS)
-    for case, call, note in (
-        ("from the matrix", lambda: ranking.within(limits), "drawing the weights included on both sides"),
-        ("from a frame", lambda: rank_classes(frame).probabilities, "`rank_classes`, with its input checks"),
-    ):
-        ours = harness.seconds(call, repeats, warm=False)
-        harness.row(f"{n:,} × {INDICATORS}, {case}", ours, PEER, theirs, note + scaled)
+    case = f"{n:,} × {INDICATORS}"
+    harness.row(f"{case}, from the matrix", from_matrix, PEER, theirs, f"both sides draw the weights{scaled}")
+    harness.row(f"{case}, from a frame", from_frame, PEER, theirs, f"`rank_classes`, with its checks{scaled}")
 
 
 def million():

@@ -98,7 +98,8 @@ def _as_degrees(table: Table, name: str, graded: Collection[str] | None) -> np.n
 
 def read_degrees(table: Table, names: Sequence[str], graded: Collection[str] | None = None) -> np.ndarray:
     """Float32 (indicators, rows) from yes/no columns and columns of degrees; NaN where missing."""
-    names = [table.find(name) for name in names]
+    exact = set(table.columns)
+    names = [name if name in exact else table.find(name) for name in names]
     degrees = np.empty((len(names), len(table)), np.float32)
     is_coded = table.options.missing or table.options.yes or table.options.no
     labelled = {*table.value_labels, *table.user_missing}

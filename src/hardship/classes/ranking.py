@@ -43,8 +43,8 @@ class Weightings:
         rng = generator(self.seed, "weightings", index)
         shape = (min(_BATCH, self.draws - index * _BATCH), self.size)
         weights = rng.random(shape, np.float32)
-        # Numbers in the open interval, so that no weight is zero or infinite.
-        weights[weights == 0] = 2**-25
+        # Off zero, whose logarithm is infinite.
+        weights += np.float32(2**-40)
         if not self.normalised:
             np.negative(np.log(weights, out=weights), out=weights)
         if self.tiers is not None:

@@ -10,7 +10,7 @@ TOO_FEW_ANSWERS = "with too few answers for a class"
 
 def class_names(classes: np.ndarray) -> pl.Series:
     """Null for a person without a class, whose code is −1."""
-    return pl.Series("class", [*CLASSES, None]).gather(classes % 4)
+    return pl.Series("class", [*CLASSES, None])[(classes % 4).astype(np.uint32)]
 
 
 def probability_columns(chances: np.ndarray) -> dict[str, np.ndarray]:

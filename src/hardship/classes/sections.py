@@ -79,6 +79,9 @@ def _overview(result: Classes) -> Section:
         },
         nan_to_null=True,
     )
+    # The medium class has a boundary on both sides, so hardly anyone is sure of it.
+    has_sure = pl.col("class") != "medium"
+    data = data.with_columns(pl.when(has_sure).then(pl.col("sure_people", "sure_share")))
     is_class, is_used = [("class", pl.col("class"))], pl.col("class").ne_missing(result.unused_class)
     sheet = Sheet(
         "classes",
@@ -93,7 +96,7 @@ def _overview(result: Classes) -> Section:
                 "people",
                 [("sure of " + pl.col("class"), "yes")],
                 is_class,
-                where=is_used,
+                where=is_used & has_sure,
             ),
         ],
         show={
@@ -213,7 +216,7 @@ def _areas(result: Classes, area: Grouping) -> Section:
     figure, method, outlines = _bars_figure("areas", "areas", area), _BREAKDOWN_METHOD, result.map
     if outlines:
         group = {area.names[index]: index for index in outlines.matched}
-        lost = sheets[0].data.filter(~pl.col("group").is_in(list(group)))
+        lost = sheets[0].data.filter(~pl.col("group").is_in([*group, UNKNOWN]))
         title, named = "Areas in the file that are not on the map", Named(lost["people"])
         if lost.height:
             sheets.append(Sheet("unmatched_areas", title, lost[["group"]], [named], show={"Area": "{group}"}))
@@ -223,7 +226,7 @@ def _areas(result: Classes, area: Grouping) -> Section:
             return shaded_map(outlines, {group[name]: share for name, share in shares if name in group})
 
         figure = Figure(
-            "map", "Share in the high class. A grey area has no people in the file, or too few.", draw
+            "map", "Share in the high class. A grey area has nobody in the file, or is withheld.", draw
         )
         method += f" Areas are matched to the map on its property {outlines.key!r}."
 
