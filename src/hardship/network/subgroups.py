@@ -13,15 +13,13 @@ from hardship.compute.parallel import seeded_map
 from hardship.errors import InputError, check_limit, listing
 from hardship.network.compare.comparison import check_items, kept_rows
 from hardship.network.compare.differences import Tests, edge_tests, largest
-from hardship.network.compare.score import Scores, Tester, p_values
+from hardship.network.compare.score import Tester, p_values
 from hardship.network.compare.split import Split, unadjusted_for
 from hardship.network.result import Network
 from hardship.network.sample import Sample
 from hardship.network.subgroups_language import Candidate, Language
 
 LEVEL, MOST_FOUND = 0.05, 5
-# Among many candidates, only statistics this large can be the largest.
-_PLAIN_BELOW = 2.0
 _MOST_CELLS = 50_000_000
 
 
@@ -67,12 +65,7 @@ class Search:
 def _test(
     tester: Tester, strength: np.ndarray, masks: list[np.ndarray], among: np.ndarray, index: int, rng: object
 ) -> tuple[float, np.ndarray]:
-    contrast = tester.contrast(masks[index], among & ~masks[index])
-    parts = [
-        contrast.scores(features, exact_from=_PLAIN_BELOW, replicate=True)
-        for features in (*tester.all_products(), strength)
-    ]
-    scores = Scores.joined(parts)
+    scores = tester.contrast(masks[index], among & ~masks[index]).edge_scores(strength, screening=True)
     return largest(scores.z), scores.largest
 
 
@@ -111,9 +104,7 @@ def search(network: Network) -> Search:
         inside, among = ranked[0].cells, among & ~ranked[0].cells
         contrast = tester.contrast(inside, among)
         sides = (rows.take(side[language.cell]).sample() for side in (inside, among))
-        found.append(
-            Subgroup(done, p, edge_tests(contrast)[0], Tests.of([contrast.scores(strength)]), *sides)
-        )
+        found.append(Subgroup(done, p, edge_tests(contrast)[0], Tests.of(contrast.scores(strength)), *sides))
         if p > LEVEL or len(found) == MOST_FOUND:
             break
         candidates = language.candidates(among, options.subgroup_depth, options.min_subgroup)

@@ -35,7 +35,7 @@ class Steps:
     """Distinct steps from one wave to the next.
 
     The `sample`'s patterns (m, 2p) hold the earlier answers, then the later ones, with -1 for a problem that
-    could not start. `before` (m, p) has the earlier answers with the chance of a yes in each gap.
+    could not start. `before` (m, p) marks the problems known to be there.
     """
 
     sample: Sample
@@ -150,8 +150,11 @@ def read_steps(network: Network, rows: Rows) -> Steps:
     both = Patterns(np.hstack([first.values, outcomes[distinct[:, 1]]]), first.profile, first.profiles)
     assert rows.household is not None
     sample = Sample.of(both, step, rows.design.take(later), rows.household[later])
-    covariates = np.hstack([np.eye(baselines)[distinct[:, 2], 1:], first.profiles[first.profile]])
-    before = expected_answers(network.estimator)[distinct[:, 0]].astype(np.float32)
+    # A gap counts as a no, and its chance of being a yes has a coefficient of its own.
+    blank = first.values < 0
+    guesses = (expected_answers(network.estimator)[distinct[:, 0]] * blank)[:, blank.any(axis=0)]
+    covariates = np.hstack([np.eye(baselines)[distinct[:, 2], 1:], first.profiles[first.profile], guesses])
+    before = (first.values == 1).astype(np.int8)
     return Steps(sample, before, covariates if covariates.size else None, network.options.gamma)
 
 

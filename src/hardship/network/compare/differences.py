@@ -6,12 +6,11 @@ import numpy as np
 from scipy import special
 
 from hardship.network.compare.score import Contrast, Scores
+from hardship.network.graph import CENTRALITIES
 
 # An edge whose statistic passes this is left free to differ while the others are tested.
 _STANDS_OUT = 3.0
 _MOST_ROUNDS, _MOST_FREED = 12, 80
-PLAIN_BELOW = 1.5
-"""Smaller statistics decide no test of a largest one, and are not worth making exact."""
 
 
 @dataclass(frozen=True)
@@ -24,9 +23,12 @@ class Tests:
     z: np.ndarray
 
     @classmethod
-    def of(cls, scores: list[Scores]) -> "Tests":
-        joined = Scores.joined(scores)
-        return cls(joined.difference, 2 * special.ndtr(-np.abs(joined.z)), joined.se, joined.z)
+    def from_z(cls, z: np.ndarray, difference: np.ndarray, se: np.ndarray) -> "Tests":
+        return cls(difference, 2 * special.ndtr(-np.abs(z)), se, z)
+
+    @classmethod
+    def of(cls, scores: Scores) -> "Tests":
+        return cls.from_z(scores.z, scores.difference, scores.se)
 
 
 @dataclass(frozen=True)
@@ -71,14 +73,14 @@ def edge_tests(contrast: Contrast) -> tuple[Tests, np.ndarray]:
     a model in which all edges are equal, those would seem to differ too.
     """
     tester, freed = contrast.tester, np.empty(0, np.intp)
+    scores = contrast.edge_scores()
     for _ in range(_MOST_ROUNDS):
-        z = contrast.freeing(tester.products(freed)).edge_scores(exact_from=PLAIN_BELOW).z
-        z[freed] = 0
-        more = _standing_out(z, *tester.pairs)[: _MOST_FREED - len(freed)]
+        scores.z[freed] = 0
+        more = _standing_out(scores.z, *tester.pairs)[: _MOST_FREED - len(freed)]
         if not len(more):
             break
         freed = np.append(freed, more)
-    scores = contrast.freeing(tester.products(freed)).edge_scores()
+        scores = contrast.freeing(tester.products(freed)).edge_scores()
     for edge in freed:
         alone = contrast.freeing(tester.products(freed[freed != edge])).scores(tester.products([edge]))
         scores.z[edge], scores.difference[edge], scores.se[edge] = (
@@ -86,7 +88,7 @@ def edge_tests(contrast: Contrast) -> tuple[Tests, np.ndarray]:
             alone.difference[0],
             alone.se[0],
         )
-    return Tests.of([scores]), freed
+    return Tests.of(scores), freed
 
 
 def score_differences(contrast: Contrast, pooled: np.ndarray) -> Differences:
@@ -95,15 +97,18 @@ def score_differences(contrast: Contrast, pooled: np.ndarray) -> Differences:
     A strength is tested as a common shift of its edges away from zero, and expected influence as one upwards.
     """
     tester, (a, b) = contrast.tester, contrast.tester.pairs
-    overall = contrast.edge_scores(exact_from=PLAIN_BELOW, replicate=True)
+    overall = contrast.edge_scores(screening=True)
     edges, freed = edge_tests(contrast)
-    others = [
-        contrast.freeing(tester.products(freed[(a[freed] != j) & (b[freed] != j)]))
-        for j in range(len(pooled))
-    ]
-    centralities = {}
-    for measure, loads in (("strength", np.sign(pooled)), ("expected_influence", pooled != 0)):
-        sums = tester.node_sums(loads)
-        centralities[measure] = Tests.of([other.scores(sums[:, j, None]) for j, other in enumerate(others)])
-    strength = Tests.of([contrast.scores(tester.strength_feature(pooled))])
+    items = np.arange(len(pooled))
+    # An item's own edges must stay bound, or nothing would be left to test.
+    touched = np.union1d(a[freed], b[freed])
+    batches = [np.setdiff1d(items, touched), *touched[:, None]]
+    sums = np.array([tester.node_sums(np.sign(pooled)), tester.node_sums(pooled != 0)])
+    figures = np.empty((3, 2, len(items)))
+    for batch in filter(len, batches):
+        others = freed[~np.isin(a[freed], batch) & ~np.isin(b[freed], batch)]
+        found = contrast.freeing(tester.products(others)).scores(np.hstack(sums[:, :, batch]))
+        figures[:, :, batch] = np.reshape([found.z, found.difference, found.se], (3, 2, -1))
+    centralities = {name: Tests.from_z(*figures[:, k]) for k, name in enumerate(CENTRALITIES[:2])}
+    strength = Tests.of(contrast.scores(tester.strength_feature(pooled)))
     return Differences(largest(overall.z), overall.largest, strength, edges, centralities)

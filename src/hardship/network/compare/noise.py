@@ -5,9 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
+from hardship.network.design_effects import column_blocks
 from hardship.network.sample import Sample
 
-_BUCKETS = 1024
+_BUCKETS = 512
 
 
 @dataclass(frozen=True)
@@ -51,10 +52,11 @@ class Noise:
         if self.psus is None:
             return (self.squares @ spread.power(2)) @ directions**2
         totals = self.psus @ spread
-        if totals.shape[0] > 4 * totals.shape[1]:
-            # Many small PSUs repeat each other's patterns.
+        if np.diff(totals.indptr).max() ** 2 * totals.shape[0] < totals.nnz * directions.shape[1]:
+            # Households have a few patterns each, and repeat each other's.
             return np.einsum("ij,ij->j", directions, (totals.T @ totals) @ directions)
-        return ((totals @ directions) ** 2).sum(axis=0)
+        blocks = column_blocks(directions.shape[1], totals.shape[0])
+        return np.concatenate([((totals @ directions[:, block]) ** 2).sum(axis=0) for block in blocks])
 
     def replicates(self, spread: sparse.csr_array, directions: np.ndarray) -> np.ndarray:
         """The sums of the same scores (replicates, k), each over its standard error."""

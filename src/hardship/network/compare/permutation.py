@@ -14,6 +14,7 @@ from hardship.compute.patterns import collapse
 from hardship.errors import check_limit
 from hardship.network.accuracy import statistics
 from hardship.network.compare.differences import Differences, Tests
+from hardship.network.compare.score import p_values
 from hardship.network.compare.split import Split
 from hardship.network.estimator import Estimator
 from hardship.network.graph import CENTRALITIES
@@ -21,19 +22,20 @@ from hardship.network.resampling import subsample_factors
 from hardship.network.sample import Sample
 
 _MOST_CLUSTERED_ROWS = 20_000_000
-_TIE = 1e-9
+# A permutation that equals the observed difference but for rounding counts as being as large.
+_TIE = 1 + 1e-6
+
+
+def between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The largest difference in an edge; then the differences in global strength, edges and centralities."""
+    (edges, central), (other_edges, other_central) = statistics(one), statistics(other)
+    overall = [np.abs(edges - other_edges).max(), np.abs(edges).sum() - np.abs(other_edges).sum()]
+    return np.concatenate([overall, edges - other_edges, (central - other_central).ravel()])
 
 
 def contrasts(estimator: Estimator, inside: np.ndarray) -> np.ndarray:
-    """The largest difference in an edge; then the differences in global strength, edges and centralities.
-
-    `inside` has the share of each design row that is in the first group.
-    """
-    (edges, central), (other_edges, other_central) = (
-        statistics(estimator.fit(share).weights) for share in (inside, 1 - inside)
-    )
-    overall = [np.abs(edges - other_edges).max(), np.abs(edges).sum() - np.abs(other_edges).sum()]
-    return np.concatenate([overall, edges - other_edges, (central - other_central).ravel()])
+    """The same for two groups. `inside` has the share of each design row that is in the first."""
+    return between(estimator.fit(inside).weights, estimator.fit(1 - inside).weights)
 
 
 def _mixed(groups: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -82,27 +84,25 @@ class Shuffle:
 
 
 def _permutation(
-    estimator: Estimator,
-    shuffle: Shuffle | float,
-    observed: np.ndarray,
-    index: int,
-    rng: np.random.Generator,
-) -> tuple[float, np.ndarray]:
+    estimator: Estimator, shuffle: Shuffle | float, index: int, rng: np.random.Generator
+) -> np.ndarray:
     design = estimator.sample.design
     inside = shuffle.draw(rng) if isinstance(shuffle, Shuffle) else subsample_factors(design, shuffle, rng)
-    found = contrasts(estimator, inside)
-    return found[0] + _TIE, np.abs(found) + _TIE >= np.abs(observed)
+    return contrasts(estimator, inside).astype(np.float32)
 
 
-def tally(observed: np.ndarray, largest: np.ndarray, as_extreme: np.ndarray, items: int) -> Differences:
-    """From the `contrasts` observed, and per permutation its largest difference and which were as extreme."""
-    p = (1 + as_extreme.sum(axis=0)) / (1 + len(as_extreme))
+def tally(observed: np.ndarray, permuted: np.ndarray, items: int) -> Differences:
+    """From the `contrasts` of the groups, and those of each permutation."""
+    sizes = np.abs(permuted) * _TIE
+    p = p_values(np.abs(observed), sizes)
     ends = np.cumsum([1, 1, items * (items - 1) // 2, *[items] * (len(CENTRALITIES) - 1)])
     _, strength, edges, *central = (
         Tests(difference, chance, *np.full((2, len(chance)), np.nan))
         for difference, chance in zip(np.split(observed, ends), np.split(p, ends), strict=True)
     )
-    return Differences(observed[0], largest, strength, edges, dict(zip(CENTRALITIES, central, strict=True)))
+    return Differences(
+        observed[0], sizes[:, 0], strength, edges, dict(zip(CENTRALITIES, central, strict=True))
+    )
 
 
 def permutation_differences(
@@ -121,7 +121,6 @@ def permutation_differences(
     share = float(design.counts @ inside / sample.size)
     shuffle = share if design.psu is None else Shuffle.of(sample, cell, inside)
     observed = contrasts(estimator, inside.astype(float))
-    task = partial(_permutation, estimator, shuffle, observed)
+    task = partial(_permutation, estimator, shuffle)
     results = seeded_map(task, permutations, step="Permuting the groups", seed=seed, jobs=jobs)
-    largest, as_extreme = map(np.array, zip(*results, strict=True))
-    return tally(observed, largest, as_extreme, split.patterns.values.shape[1])
+    return tally(observed, np.array(results), split.patterns.values.shape[1])

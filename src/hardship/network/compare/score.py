@@ -5,7 +5,6 @@ that edge, so each product's score is tested. A rare pair's score is far from no
 signed root of the likelihood ratio, which is close to normal, and divided by its own design effect.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -23,7 +22,8 @@ from hardship.network.design_effects import column_blocks
 # A score's variance is about the cases expected on the smaller side. Below the first there is no test.
 _LEAST_INFORMATION, _FEW_CASES = 1e-3, 5
 # The largest statistics decide the tests, and for those all the thresholds are fitted again.
-_REFIT_FROM, _MOST_REFITS = 2.3, 5
+_REFITS_BY_CHANCE, _LEAST_REFIT_P, _MOST_REFITS = 3, 0.1, 5
+_PLAIN_BELOW = 1.5
 
 
 @dataclass(frozen=True)
@@ -37,11 +37,6 @@ class Scores:
     difference: np.ndarray
     se: np.ndarray
     largest: np.ndarray
-
-    @classmethod
-    def joined(cls, parts: list["Scores"]) -> "Scores":
-        z, difference, se = np.hstack([[part.z, part.difference, part.se] for part in parts])
-        return cls(z, difference, se, np.max([part.largest for part in parts], axis=0))
 
 
 @dataclass(frozen=True)
@@ -69,10 +64,6 @@ class Tester:
         """The features (m, k) of some edges, by their positions in `pairs`."""
         yes = self.split.patterns.values == 1
         return yes[:, self.pairs[0][edges]] & yes[:, self.pairs[1][edges]]
-
-    def all_products(self) -> Iterator[np.ndarray]:
-        rows = max(len(self.split.patterns), len(self.noise.multipliers))
-        return (self.products(block) for block in column_blocks(len(self.pairs[0]), 4 * rows))
 
     def node_sums(self, loads: np.ndarray) -> np.ndarray:
         """The features (m, p) Σ_k loads_jk·x_j·x_k, which move all of an item's edges at once."""
@@ -108,25 +99,29 @@ class Contrast:
     total: np.ndarray
     offset: np.ndarray
     terms: Terms
+    start: np.ndarray | None = None
 
     def freeing(self, features: np.ndarray) -> "Contrast":
         """The contrast in which the sides may differ in these features (m, k) too."""
         if not features.shape[1]:
             return self
         ridge = np.append(self.terms.ridge, np.full(features.shape[1], WEAK))
-        return replace(self, terms=Terms(np.hstack([self.terms.columns, features]), ridge))
+        start = np.concatenate([[self.fit.intercept], self.fit.slopes, np.zeros(features.shape[1])])
+        return replace(self, terms=Terms(np.hstack([self.terms.columns, features]), ridge), start=start)
 
     @cached_property
     def fit(self) -> Logistic:
         share = self.within / np.maximum(self.total, 1e-300)
-        return fit_logistic(self.terms.columns, share, self.total, ridge=self.terms.ridge, offset=self.offset)
+        columns, ridge = self.terms.columns, self.terms.ridge
+        return fit_logistic(columns, share, self.total, ridge=ridge, offset=self.offset, start=self.start)
 
     @property
     def deviance(self) -> float:
         return float(self.terms.ridge @ self.fit.slopes**2 - 2 * self.fit.loglik)
 
-    def scores(self, features: np.ndarray, *, exact_from: float = 0.0, replicate: bool = False) -> Scores:
-        """Test each feature (m, k). Below `exact_from`, a statistic stays the plain score."""
+    def scores(self, features: np.ndarray, *, screening: bool = False) -> Scores:
+        """Test each feature (m, k). `screening` looks for the largest statistic: it adds the replicates, and
+        leaves small statistics as plain scores."""
         split, noise, factor = self.tester.split, self.tester.noise, linalg.cho_factor(self.fit.information)
         log_odds = self.fit.log_odds(self.terms.columns) + self.offset
         columns = np.column_stack([np.ones(len(log_odds)), self.terms.columns])
@@ -144,33 +139,45 @@ class Contrast:
         effect = noise.variance(spread, directions) / np.maximum(unweighted @ squares, 1e-300)
         tested = (information > _LEAST_INFORMATION) & (effect > 1e-6)
         information, effect = np.where(tested, information, np.nan), np.where(tested, effect, np.nan)
-        cases, skew = (
-            information / effect,
-            (curvature * (1 - 2 * chance)) @ (squares * directions) / information,
-        )
+        cases = information / effect
+        skew = (curvature * (1 - 2 * chance)) @ (squares * directions) / information
         difference, deviance = score / information, score**2 / information
-        exact = np.flatnonzero(deviance >= exact_from**2 * effect)
+        exact = np.flatnonzero(deviance >= screening * _PLAIN_BELOW**2 * effect)
         difference[exact], deviance[exact], information[exact] = likelihood_ratios(
             directions[:, exact], log_odds, self.within, self.total
         )
-        for k in np.argsort(-deviance / effect)[:_MOST_REFITS]:
-            if deviance[k] >= _REFIT_FROM**2 * effect[k]:
-                freed = self.freeing(features[:, k, None])
-                difference[k], deviance[k] = freed.fit.slopes[-1], max(self.deviance - freed.deviance, 0)
-                information[k] = 1 / np.linalg.inv(freed.fit.information)[-1, -1]
+        bar = -special.ndtri(min(_REFITS_BY_CHANCE / 2 / len(self.tester.pairs[0]), _LEAST_REFIT_P / 2))
+        doubtful = (deviance > bar**2 * effect) & ((cases < 4 * _FEW_CASES) | (not screening))
+        for k in np.argsort(np.where(doubtful, -deviance / effect, 0))[: min(doubtful.sum(), _MOST_REFITS)]:
+            freed = self.freeing(features[:, k, None])
+            difference[k], deviance[k] = freed.fit.slopes[-1], max(self.deviance - freed.deviance, 0)
+            information[k] = 1 / np.linalg.inv(freed.fit.information)[-1, -1]
         largest = np.zeros(len(noise.multipliers), np.float32)
-        if replicate:
+        if screening:
             drawn = noise.replicates(spread, directions[:, tested])
             largest = np.abs(in_whole_cases(drawn, cases[tested], skew[tested])).max(axis=1, initial=0)
         z = np.sign(score) * np.sqrt(deviance / effect)
         return Scores(z, difference, np.sqrt(effect / information), largest)
 
-    def edge_scores(self, *, exact_from: float = 0.0, replicate: bool = False) -> Scores:
-        """Test every pair."""
-        blocks = self.tester.all_products()
-        return Scores.joined(
-            [self.scores(block, exact_from=exact_from, replicate=replicate) for block in blocks]
-        )
+    @cached_property
+    def _comparable(self) -> np.ndarray:
+        """The pairs whose items both vary on both sides."""
+        values, sides = self.tester.split.patterns.values, [self.within > 0, self.total > self.within]
+        varies = np.all([(values[side] == answer).any(axis=0) for side in sides for answer in (0, 1)], axis=0)
+        return varies[self.tester.pairs[0]] & varies[self.tester.pairs[1]]
+
+    def _products(self, edges: slice) -> np.ndarray:
+        return self.tester.products(edges) & self._comparable[edges]
+
+    def edge_scores(self, *more: np.ndarray, screening: bool = False) -> Scores:
+        """Test every pair, and then some `more` features (m, k)."""
+        tester = self.tester
+        rows = max(len(self.total), len(tester.noise.multipliers))
+        *blocks, last = column_blocks(len(tester.pairs[0]), 2 * rows)
+        parts = [self.scores(self._products(block), screening=screening) for block in blocks]
+        parts.append(self.scores(np.hstack([self._products(last), *more]), screening=screening))
+        z, difference, se = np.hstack([[part.z, part.difference, part.se] for part in parts])
+        return Scores(z, difference, se, np.max([part.largest for part in parts], axis=0))
 
 
 def likelihood_ratios(

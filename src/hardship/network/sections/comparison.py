@@ -185,6 +185,10 @@ def _finding(label: str, is_pair: bool, tables: Tables) -> str:
             way = "stronger" if row["strength_difference"] > 0 else "weaker"
             text += f" Taken together, its links are {way} ({p_text(p)})."
         lines.append(text)
+    if len(standing) > 1:
+        lines.append(
+            "A group that stands out also makes the others differ from their rest, which includes it."
+        )
     if len(standing) > _MOST_DRAWN:
         lines.append(f"Also different: {joined(row['group'] for row in standing[_MOST_DRAWN:])}.")
     return "\n".join(lines)

@@ -19,7 +19,7 @@ CAPTION = "The edges that differ. A line is dashed where the size of the differe
 SHOWN = {
     "Problem": "{label_a}",
     "Other problem": "{label_b}",
-    "Together": "{together}",
+    "Come together": "{together}",
     "Ratio of odds ratios": "{ratio:,.2f}",
     "95% interval": "{ratio_low:,.2f} to {ratio_high:,.2f}",
 }
@@ -67,6 +67,18 @@ def edge_guards(households: Any) -> list[Guard | Named]:
     ]
 
 
+def on_ring(nodes: pl.DataFrame, edges: pl.DataFrame) -> pl.DataFrame:
+    """The ends of these edges around a ring. In the network's own layout, an edge that the network lacks
+    may run straight through other items, and seem to link them."""
+    nodes = nodes.filter(pl.col("item").is_in([*edges["a"], *edges["b"]])).sort("community", "x", "item")
+    angles = np.pi * (1 + 2 * np.arange(len(nodes)) / max(len(nodes), 1))
+    return nodes.with_columns(
+        x=0.5 + min(0.5, 0.15 + len(nodes) / 30) * np.cos(angles),
+        y=0.5 + 0.5 * np.sin(angles),
+        label_above=np.sin(angles) < -0.01,
+    )
+
+
 def titled(chart: Any, title: str) -> Any:
     # Given as a list, the user's text is a line and never an expression.
     return chart and chart.properties(title=alt.Title([title], limit=760))
@@ -79,9 +91,10 @@ def draw_differences(tables: Tables, differing: pl.DataFrame, title: str) -> Any
     edges = differing.select(
         "a", "b", weight=pl.coalesce("difference", sign), unbounded=pl.col("difference").is_null()
     )
-    signs = "Together more", "Together less"
+    signs = "Come together more", "Come together less"
     return titled(
-        draw_graph(tables["nodes"], edges, signs, scale_title="Times as strong, or as weak:"), title
+        draw_graph(on_ring(tables["nodes"], edges), edges, signs, scale_title="Times as strong, or as weak:"),
+        title,
     )
 
 
@@ -91,5 +104,7 @@ def differing_pairs(differing: pl.DataFrame) -> str:
     for way in ("more", "less"):
         found = differing.filter(pl.col("together") == way).select("label_a", "label_b").rows()
         if found:
-            parts.append(f" Together {way} there: {joined((f'{a} with {b}' for a, b in found), 4)}.")
+            parts.append(
+                f" These come together {way} there: {joined((f'{a} with {b}' for a, b in found), 4)}."
+            )
     return "".join(parts)

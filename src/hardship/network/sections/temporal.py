@@ -9,6 +9,7 @@ from hardship.errors import plural
 from hardship.network.accuracy import percentiles
 from hardship.network.result import Network
 from hardship.network.sections.common import TOO_FEW, by_item, by_pair, joined, top
+from hardship.network.sections.differences import on_ring
 from hardship.network.sections.drawing import draw_graph
 from hardship.network.temporal import Temporal
 from hardship.publish import Count, Estimate, Figure, Named, Section, Sheet, Tables
@@ -105,13 +106,13 @@ def _finding(tables: Tables) -> str:
 def _draw(tables: Tables) -> Any:
     edges = tables["onset_edges"].filter("drawn")
     signs = "Start more likely", "Start less likely"
-    return draw_graph(tables["nodes"], edges, signs, directed=True) if len(edges) else None
+    return draw_graph(on_ring(tables["nodes"], edges), edges, signs, directed=True) if len(edges) else None
 
 
 def section(network: Network, temporal: Temporal) -> Section:
     totals = pl.DataFrame({"arrows": [int(np.count_nonzero(temporal.weights))]})
     households = temporal.steps.sample.all_households
-    intervals = "Intervals come from a bootstrap of whole households, or PSUs, and allow for the selection of arrows. "
+    intervals = "Intervals allow for the selection of arrows, from a bootstrap of whole households or PSUs. "
     return Section(
         "Which problem comes before the start of which?",
         _finding,
