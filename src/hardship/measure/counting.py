@@ -64,6 +64,19 @@ class Totals:
             return counts
         return np.column_stack([np.bincount(domain, some, self.domains.size) for some in (counts > 0).T])
 
+    def excess(self, scheme: Scheme) -> np.ndarray:
+        """Per domain and cut-off: the lightest items' worth by which the poor pass the least poor of them."""
+        score, poor = self.patterns.score[:, None], self.patterns.poor
+        lowest = np.where(poor, score, 1).min(axis=0)
+        steps = np.round((score - lowest) / float(min(w for w in scheme.weights if w))) * poor
+        units, domain = self._units
+        totals = units @ steps
+        return (
+            totals
+            if domain is None
+            else np.column_stack([np.bincount(domain, t, self.domains.size) for t in totals.T])
+        )
+
     def ratios(self, top: np.ndarray, bottom: np.ndarray, cases: np.ndarray) -> Estimates:
         """R = Σ top / Σ bottom from totals by cell, with scores (top − R·bottom)/Σ bottom."""
         domains = self.domains
@@ -152,8 +165,12 @@ def counting_measures(
         everyone = totals.households(np.ones((len(patterns.score), 1)))
         keys, found = zip(*_statistics(totals, scheme, everyone), strict=True)
         kinds = _kinds([key for batch in keys for key in batch])
+        # The uncensored figures have no cut-off, and get the blank last column.
+        place = {cutoff.text: position for position, cutoff in enumerate(scheme.cutoffs)}
+        excess = np.pad(totals.excess(scheme), [(0, 0), (0, 1)], constant_values=np.nan)
+        extra = {"cases_excess": excess[:, [place.get(cutoff, -1) for cutoff in kinds.keys["cutoff"]]]}
         parts.append(
-            Tabulation(sample, grouping, domains, everyone[:, 0], kinds, Estimates.joined(found), {})
+            Tabulation(sample, grouping, domains, everyone[:, 0], kinds, Estimates.joined(found), extra)
         )
     advance("Counting measures", len(parts), len(parts))
     return tabulate(parts)

@@ -74,7 +74,9 @@ class Sheets:
         self, columns: Sequence[str], part: str = "cases", suffix: str = "", time: str = "time"
     ) -> Count:
         """A and M0 go with H, since any two give the third."""
-        return Count(columns, part + suffix, f"households{suffix}", [_SCORE], self._among(time), nested=True)
+        excess = f"cases_excess{suffix}" if part == "cases" else None
+        whole, among = f"households{suffix}", self._among(time)
+        return Count(columns, part + suffix, whole, [_SCORE], among, nested=True, excess=excess)
 
     def estimates(self) -> Sheet:
         title = "H, A and M0 for every cut-off, group and period"
@@ -142,7 +144,11 @@ class Sheets:
                 [*CELL, "item"],
                 ["censored", "contribution"],
             )
-            .join(raw.drop("cutoff", "dimension", "households"), [*DOMAIN, "item"], maintain_order="left")
+            .join(
+                raw.drop("cutoff", "dimension", "households", "cases_excess"),
+                [*DOMAIN, "item"],
+                maintain_order="left",
+            )
             .join(poor, CELL, maintain_order="left")
             .with_columns(label=pl.col("item").replace_strict(scheme.items, scheme.labels))
         )

@@ -83,6 +83,9 @@ class Count(Guard):
     among: Sequence[Condition] = ()
     nested: bool = False
     """The levels of the last variable in `of` contain one another, as cut-offs and budgets do."""
+    excess: Evidence | None = None
+    """For a nested cell whose mean score is published with it: the steps by which its households pass the
+    level, added up. That total says how many can be at the higher levels."""
     summed_within: Sequence[str] | None = None
     """For cells that overlap but whose sum, weighted or not, is published too, as censored headcounts make
     up M0: the table's columns that tell one such sum from the next (none for a single sum)."""

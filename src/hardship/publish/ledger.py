@@ -59,6 +59,7 @@ class Entry(NamedTuple):
     """The variable whose levels contain one another."""
     summed: tuple[str, ...] | None
     """Shared by the entries of one guard whose parts have a published sum."""
+    excess: Cell | None
 
 
 def basis(data: pl.DataFrame, guard: Resting) -> tuple[np.ndarray, np.ndarray]:
@@ -107,16 +108,21 @@ def _entries(
     of = _conditions(data, () if isinstance(guard, Size) else guard.of)
     nested: Sequence[str | None] = [None] * data.height
     summed: Sequence[tuple[str, ...] | None] = [None] * data.height
+    excess = np.full(data.height, np.nan)
     if isinstance(guard, Amount):
         of = [((AMOUNT, repr((table, index, conditions))),) for conditions in of]
     elif isinstance(guard, Count):
         nested = _texts(data, guard.of[-1][0]) if guard.nested else nested
+        excess = excess if guard.excess is None else evidence(data, guard.excess)
         if guard.summed_within is not None:
             summed = [tuple(str(row[name]) for name in guard.summed_within) for row in data.to_dicts()]
     for row in np.flatnonzero(covered_rows(data, guard) & np.isfinite(part + whole)).tolist():
         group = None if isinstance(guard, Size) else _cell(among[row], whole[row])
         cell = _cell(of[row] + among[row], part[row])
-        yield Entry(Place(*table, index, row), cell, group, bool(allowed[row]), nested[row], summed[row])
+        steps = None if np.isnan(excess[row]) else _cell(((AMOUNT, repr(of[row])), *among[row]), excess[row])
+        yield Entry(
+            Place(*table, index, row), cell, group, bool(allowed[row]), nested[row], summed[row], steps
+        )
 
 
 def ledger(sheets: Sequence[Sheet], policy: DisclosureOptions, analysis: str = "") -> list[Entry]:

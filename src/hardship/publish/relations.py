@@ -30,8 +30,11 @@ class Relations:
                 self._split(self._cell(entry.whole), [part], known_complete=False)
             elif entry.whole:
                 self._cell(entry.whole)
+            if entry.excess:
+                self._cell(entry.excess)
         self._add_families(entries)
         self._add_sums(entries)
+        self._add_excesses(entries)
         for total, parts in aliases(entries):
             if len(set(parts)) == len(parts):
                 self._split(self.index[total], [self.index[part] for part in parts], known_complete=True)
@@ -72,7 +75,7 @@ class Relations:
         # a family of their own as well as one with all others.
         families: dict[tuple[Hashable, Conditions, tuple[str, ...]], set[Cell]] = defaultdict(set)
         for entry in entries:
-            for cell in filter(None, (entry.part, entry.whole)):
+            for cell in filter(None, (entry.part, entry.whole, entry.excess)):
                 totals[cell.conditions].add(cell)
                 for shared, varied in _ways_to_vary(cell.conditions):
                     if len(varied) == 1 or nested.isdisjoint(varied):
@@ -102,6 +105,17 @@ class Relations:
             )
             self._split(total, sorted(parts), known_complete=True)
             self.sums[total] = sorted(parts)
+
+    def _add_excesses(self, entries: Sequence[Entry]) -> None:
+        """Whoever is at a higher level passes a lower one by a step, and by all that they pass their own."""
+        levels: dict[Hashable, set[tuple[Cell, Cell]]] = defaultdict(set)
+        for entry in entries:
+            if entry.excess:
+                levels[entry.place.analysis, entry.whole].add((entry.excess, entry.part))
+        for pairs in levels.values():
+            ordered = sorted(pairs, key=lambda pair: (pair[1].households, pair[0].households, pair))
+            for higher, (excess, _) in pairwise(ordered):
+                self._split(self.index[excess], [self.index[cell] for cell in higher], known_complete=True)
 
 
 def _ways_to_vary(conditions: Conditions) -> Iterator[tuple[Conditions, tuple[str, ...]]]:

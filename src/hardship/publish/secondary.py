@@ -74,10 +74,14 @@ class _Search:
         self.withheld = withheld
         self.parts = np.array([relations.index[entry.part] for entry in entries])
         self.wholes = np.array([relations.index[entry.whole or entry.part] for entry in entries])
+        self.excesses = np.array([relations.index[entry.excess or entry.part] for entry in entries])
         self.published = self.marked([self.parts, self.wholes])
         # Figures about everyone go last, after any number of figures about groups.
-        self.headline = self.marked(self.parts[np.isin(self.wholes, relations.fixed)])
-        self.small = relations.households < least
+        overall = np.isin(self.wholes, relations.fixed)
+        self.headline = self.marked([self.parts[overall], self.excesses[overall]])
+        # An excess counts steps, not households.
+        steps = np.array([any(name == AMOUNT for name, _ in pairs) for pairs in relations.conditions])
+        self.small = (relations.households < least) & (~steps | self.marked(self.parts))
         self.needs = np.where(self.small, least - relations.households, -1)
         self.safe = np.diff(relations.matrix.indptr) == 0
         pairs = [(total, part) for total, parts in relations.sums.items() for part in parts]
@@ -91,12 +95,14 @@ class _Search:
         return np.isin(np.arange(len(self.relations.index)), cells)
 
     def hide(self, cells: np.ndarray) -> None:
+        cells = cells | self.marked(self.parts[cells[self.excesses]])
         self.withheld |= cells[self.parts] | cells[self.wholes]
 
     def costs(self) -> np.ndarray:
         """What moving each cell would take out of the release: nothing if it is unpublished."""
         shown = ~self.withheld
-        figures = np.bincount(np.append(self.parts[shown], self.wholes[shown]), minlength=len(self.small))
+        given_away = np.concatenate([cells[shown] for cells in (self.parts, self.wholes, self.excesses)])
+        figures = np.bincount(given_away, minlength=len(self.small))
         cost = figures * np.log(2 + self.relations.households) * np.where(self.headline, _HEADLINE_COST, 1)
         cost[self.relations.fixed] = np.inf
         cost[self.sums[figures[self.summed] > 0]] = np.inf

@@ -49,8 +49,11 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _entry(place: Any, part: Any, whole: Any, *rest: Any) -> Entry:
-    return Entry(Place(*place), Cell(*part), whole and Cell(*whole), *rest)
+def _entry(stored: Entry) -> Entry:
+    cells: Any = {name: getattr(stored, name) for name in ("part", "whole", "excess")}
+    return stored._replace(
+        place=Place(*stored.place), **{name: cell and Cell(*cell) for name, cell in cells.items()}
+    )
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class Cache:
             return None
         tables = {name: (title, frames[name]) for name, title in index["titles"].items()}
         part = Part(Chapter(**index["chapter"]), tables, frames["evidence"], files)
-        entries = [_entry(*_tuples(entry)) for entry in index["entries"]]
+        entries = [_entry(Entry(*_tuples(entry))) for entry in index["entries"]]
         return Finished(part, entries, {Place(*place) for place in index["secondary"]})
 
     def store(self, key: str, finished: Finished) -> None:
