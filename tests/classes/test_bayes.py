@@ -45,7 +45,7 @@ def test_the_search_finds_the_best_of_all_543_graphs(seed, required, forbidden):
 
 def test_a_complete_network_gives_the_weighted_rates_of_the_file(answers):
     frame = answers(6000).with_columns(w=np.arange(6000) % 5 + 1)
-    result = rank_classes(frame, weight="w", draws=300, nodes=2, require="q1>class,q2>class,q1>q2")
+    result = rank_classes(frame, weight="w", draws=300, network_items=2, require="q1>class,q2>class,q1>q2")
     frame, result = frame.hstack(result.probabilities), result.with_network()
     for given in ({}, {"q1": 1}, {"q1": 0, "q2": 1}):
         rows = frame.filter(**given) if given else frame
@@ -59,7 +59,7 @@ def test_required_and_forbidden_arcs_hold(answers):
     frame = answers(1500)
     free = rank_classes(frame, draws=200).with_network().explanation.arcs
     assert "class" in free["from"]
-    bound = rank_classes(frame, draws=200, nodes=5, require="Q7->q6", forbid="class>*").with_network()
+    bound = rank_classes(frame, draws=200, network_items=5, require="Q7->q6", forbid="class>*").with_network()
     assert ("q7", "q6", "expert") in bound.explanation.arcs.rows()
     assert "class" not in bound.explanation.arcs["from"]
     assert "class" in bound.explanation.arcs["to"]

@@ -118,7 +118,11 @@ def explain(ranks: Ranks, main: list[str], expertise: Expertise, options: Classe
     """The network over the indicators that the expert names, and as many of `main` as there is room for."""
     people = ranks.people
     others = [name for name in main if name not in expertise.named]
-    names = [expertise.class_name, *expertise.named, *others[: max(options.nodes - len(expertise.named), 0)]]
+    names = [
+        expertise.class_name,
+        *expertise.named,
+        *others[: max(options.network_items - len(expertise.named), 0)],
+    ]
     limits, cell = [1.0], np.maximum(ranks.classes, 0).astype(np.intp)
     for name in names[1:]:
         j, rules = people.names.index(name), people.rules

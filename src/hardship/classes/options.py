@@ -96,7 +96,7 @@ class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Folds on which the questionnaire and the classifier are tested."""
     lengths: Lengths = (1, 3, 5, 10, 20, 40)
     """Numbers of indicators at which the boosted classifier is tested, besides all of them."""
-    nodes: int = Field(8, ge=1, le=MOST_NODES)
+    network_items: int = Field(8, ge=1, le=MOST_NODES)
     """Number of indicators in the Bayesian network."""
     require: Columns = ()
     """Arcs that the Bayesian network must have, such as 'no_work>class'."""

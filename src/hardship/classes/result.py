@@ -111,7 +111,7 @@ class Classes(Result):
     def with_network(self) -> "Classes":
         """Add the Bayesian network over the class and the indicators that a questionnaire would ask first."""
         names = self.ranks.people.names
-        card = next(fit_cards(self._sample(), np.array([min(self.options.nodes, len(names))])))
+        card = next(fit_cards(self._sample(), np.array([min(self.options.network_items, len(names))])))
         main = [names[question] for question in card.questions]
         return replace(self, explanation=explain(self.ranks, main, self.expertise, self.options))
 
