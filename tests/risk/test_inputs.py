@@ -82,6 +82,7 @@ def test_an_audited_number_is_cut_into_bands(households):
         ({"strain": 1 / (ROW - 1.0)}, {}, "'strain' should hold numbers"),
         ({"strain": 1e200 * ROW}, {}, "'strain' has"),
         ({"w": -1}, {"weight": "w"}, "A weight must be 0 or more"),
+        ({"w": 10.0 ** pl.when(ROW == 0).then(9).otherwise(0)}, {"weight": "w"}, "so unequal"),
         ({"part": 1}, {"folds": "part"}, "no rows can be held out"),
         ({"part": pl.when(ROW > 0).then("part")}, {"folds": "part"}, "'part' has a blank"),
         ({"part": pl.col("debt")}, {"folds": "part"}, "too few cases to fit on"),

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import product
 from typing import Any, Self
 
@@ -24,6 +23,7 @@ _TUNING_ROWS = 60_000
 _LARGE = 20_000
 _STRIDE, _MOST_ROUNDS = 10, 800
 _ROWS_PER_TREE = 150_000
+_RATE = 0.08
 
 Loss = Callable[[np.ndarray], float]
 
@@ -74,49 +74,24 @@ def _inputs(terms: Terms, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return terms.matrix(values, rows).T
 
 
-@dataclass(frozen=True)
 class _Learners:
     """The learners on one set of training rows, with the features that those rows alone single out."""
 
-    basis: Basis
-    data: Training
-    link: Link
+    def __init__(self, basis: Basis, data: Training, link: Link) -> None:
+        self.data, self.link, self.base = data, link, link.margin_at(data.mean)
+        terms, most_inputs = basis.terms, int(np.clip(len(data) // 4, 200, 1000))
+        inputs = np.flatnonzero(~basis.bend & ((terms.kind == RAMP) | data.categorical[terms.column]))
+        narrow = len(terms) <= MOST_TERMS and len(inputs) <= most_inputs
+        relevance = np.zeros(len(terms)) if narrow else basis.relevance(data)
+        self.screened = strongest(relevance, MOST_TERMS)
+        self.net = ElasticNet(basis.take(self.screened), data, link)
 
-    @cached_property
-    def relevance(self) -> np.ndarray:
-        narrow = len(self.basis.terms) <= MOST_TERMS and len(self._tree_candidates) <= self._most_tree_terms
-        return np.zeros(len(self.basis.terms)) if narrow else self.basis.relevance(self.data)
-
-    @cached_property
-    def screened(self) -> np.ndarray:
-        return strongest(self.relevance, MOST_TERMS)
-
-    @cached_property
-    def net(self) -> ElasticNet:
-        return ElasticNet(self.basis.take(self.screened), self.data, self.link)
-
-    @property
-    def _most_tree_terms(self) -> int:
-        return int(np.clip(len(self.data) // 4, 200, 1000))
-
-    @cached_property
-    def _tree_candidates(self) -> np.ndarray:
-        terms = self.basis.terms
-        return np.flatnonzero(~self.basis.bend & ((terms.kind == RAMP) | self.data.categorical[terms.column]))
-
-    @cached_property
-    def tree_terms(self) -> Terms:
-        """Numbers as they are, gaps included, and an indicator per category."""
-        best = np.zeros(len(self.data.values))
-        np.maximum.at(best, self.basis.terms.column, self.relevance)
-        terms = self.basis.terms.take(self._tree_candidates)
-        scores = np.where(terms.kind == RAMP, best[terms.column], self.relevance[self._tree_candidates])
-        terms = Terms.of(terms.column, np.where(terms.kind == RAMP, RAW, terms.kind), terms.low)
-        return terms.take(strongest(scores, self._most_tree_terms))
-
-    @property
-    def base(self) -> float:
-        return self.link.margin_at(self.data.mean)
+        # The trees get numbers as they are, gaps included, and an indicator per category.
+        best, plain = np.zeros(len(data.values)), terms.take(inputs)
+        np.maximum.at(best, terms.column, relevance)
+        number = plain.kind == RAMP
+        kept = strongest(np.where(number, best[plain.column], relevance[inputs]), most_inputs)
+        self.tree_terms = Terms.of(plain.column, np.where(number, RAW, plain.kind), plain.low).take(kept)
 
     def boosting(self, depth: int, rate: float, seed: int) -> dict[str, Any]:
         """The arguments of `fit_trees`. Limits on a leaf are rescaled to mean the same for any target."""
@@ -210,6 +185,66 @@ def _calibration(margin: np.ndarray, base: float, held: Training, link: Link) ->
     return float(change[0]), float(np.clip(1 + change[1], 0.5, 1.5))
 
 
+@dataclass(frozen=True)
+class _Plan:
+    """What the inner folds settle."""
+
+    nets: list[tuple[float, float, Line]]
+    """Per net in the blend: its ridge, its penalty, and a guess at its slopes over the whole basis."""
+    net_weights: list[float]
+    tree_weight: float
+    depth: int
+    rate: float
+    rounds: float
+    """For the inner folds' number of `rows`."""
+    rows: int
+    shift: float
+
+
+def _tune(basis: Basis, tuning: Training, link: Link, rows: int, rng: np.random.Generator) -> _Plan:
+    """Plan a fit on `rows` rows, of which `tuning` is all or a sample."""
+    large, base = len(tuning) > _LARGE, link.margin_at(tuning.mean)
+    parts = list(splits(tuning.folds(5 if len(tuning) < 1500 else 3, rng)))[: 1 if large else None]
+    inner = [(_Learners(basis, tuning.take(train), link), tuning.take(test)) for train, test in parts]
+    first, held = inner[0][0], tuning.take(np.concatenate([test for _, test in parts]))
+
+    def loss(margins: np.ndarray) -> float:
+        if held.binary:
+            return float(held.shares @ link.deviance(held.y, base + margins))
+        return float(held.shares @ (held.y - link.mean_at(base + margins)) ** 2)
+
+    nothing = _Tuned(0, np.zeros(len(held)), loss(np.zeros(len(held))))
+    tuned, nets = [], []
+    for ridge in RIDGES[:1] if large else RIDGES:
+        paths: list[list[Line]] = [[] for _ in inner]
+        walks = (_net_path(*pair, ridge, path) for pair, path in zip(inner, paths, strict=True))
+        tuned.append(_best(walks, nothing, loss, 2))
+        line, slopes = paths[0][tuned[-1].step - 1], np.zeros(len(basis.terms))
+        slopes[first.screened] = line.slopes
+        nets.append((ridge, float(PENALTIES[tuned[-1].step - 1]), Line(line.intercept, slopes)))
+
+    # Larger steps need fewer trees, and the more rows there are, the less accuracy they cost.
+    rate = float(np.clip(_RATE * (rows / 15_000) ** 0.33, _RATE, 0.3))
+    seed, depth, trees = int(rng.integers(2**31)), 3, nothing
+    if len(first.tree_terms):
+        trees = _best((_tree_path(*pair, depth, rate, seed) for pair in inner), nothing, loss, 3)
+    # Deeper trees pay only where features act together, and then shallow ones already rival the nets.
+    if trees.step and trees.loss < 1.02 * min(net.loss for net in tuned) and rows >= 500:
+        deeper = _best((_tree_path(*pair, 6, rate * 0.75, seed) for pair in inner), nothing, loss, 3)
+        if deeper.loss < trees.loss:
+            trees, depth, rate = deeper, 6, rate * 0.75
+    tuned.append(trees)
+
+    margins = np.stack([learner.margins for learner in tuned])
+    # This turns relative losses into log-likelihoods, at half strength.
+    weights = _mixture(margins, loss, held.size * (trees.loss if held.binary else 0.5) / 2)
+    shift, stretch = _calibration(weights @ margins, base, held, link)
+    *net_weights, tree_weight = (weights * stretch * [learner.step > 0 for learner in tuned]).tolist()
+    # Each learner gets its level from all rows, so a shift seen in a few of them counts for that much.
+    shift *= len(held) / rows
+    return _Plan(nets, net_weights, tree_weight, depth, rate, trees.step * _STRIDE, len(first.data), shift)
+
+
 def fit_blend(data: Training, rng: np.random.Generator) -> Blend:
     """Tune on inner folds of `data`, then fit on all of it."""
     link = Link.learn(data)
@@ -218,74 +253,28 @@ def fit_blend(data: Training, rng: np.random.Generator) -> Blend:
     rarer = min(data.y.mean(), 1 - data.y.mean()) if data.binary else 1
     tuning = data.sample(max(_TUNING_ROWS, int(2000 / max(rarer, 0.005))), rng)
     basis = Basis.learn(tuning)
-    large = len(tuning) > _LARGE
-    fold = tuning.folds(5 if len(tuning) < 1500 else 3, rng)
-    parts = list(splits(fold))[: 1 if large else None]
-    inner = [(_Learners(basis, tuning.take(train), link), tuning.take(test)) for train, test in parts]
-    held = tuning.take(np.concatenate([test for _, test in parts]))
-    whole = _Learners(basis, data, link)
+    plan, whole = _tune(basis, tuning, link, len(data), rng), _Learners(basis, data, link)
 
-    def loss(margins: np.ndarray) -> float:
-        if data.binary:
-            return float(held.shares @ link.deviance(held.y, whole.base + margins))
-        return float(held.shares @ (held.y - link.mean_at(whole.base + margins)) ** 2)
-
-    nothing = _Tuned(0, np.zeros(len(held)), loss(np.zeros(len(held))))
-    ridges = RIDGES[:1] if large else RIDGES
-    lines: list[list[list[Line]]] = [[[] for _ in inner] for _ in ridges]
-    nets = [
-        _best(
-            (_net_path(*pair, ridge, kept) for pair, kept in zip(inner, paths, strict=True)), nothing, loss, 2
-        )
-        for ridge, paths in zip(ridges, lines, strict=True)
-    ]
-
-    # Larger steps need fewer trees, and the more rows there are, the less accuracy they cost.
-    rate = float(np.clip(0.08 * (len(data) / 15_000) ** 0.33, 0.08, 0.3))
-    seed, depth, trees = int(rng.integers(2**31)), 3, nothing
-    if len(whole.tree_terms):
-        trees = _best((_tree_path(*pair, depth, rate, seed) for pair in inner), nothing, loss, 3)
-    # Deeper trees pay only where features act together, and then shallow ones already rival the nets.
-    if trees.step and trees.loss < 1.02 * min(net.loss for net in nets) and len(data) >= 500:
-        deeper = _best((_tree_path(*pair, 6, rate * 0.75, seed) for pair in inner), nothing, loss, 3)
-        if deeper.loss < trees.loss:
-            trees, depth, rate = deeper, 6, rate * 0.75
-
-    margins = np.stack([tuned.margins for tuned in (*nets, trees)])
-    # Losses are relative to the best: this turns them into log-likelihoods, at half strength.
-    evidence = held.size * (trees.loss if data.binary else 0.5) / 2
-    weights = _mixture(margins, loss, evidence)
-    shift, stretch = _calibration(weights @ margins, whole.base, held, link)
-    weights *= stretch
-    intercept = whole.base + shift * len(held) / len(data)
-
-    screened = inner[0][0].screened
-    inner.clear()
-    slopes = np.zeros(len(basis.terms))
-    for ridge, tuned, paths, weight in zip(ridges, nets, lines, weights, strict=False):
-        if tuned.step and weight:
-            guess, known = paths[0][tuned.step - 1], np.zeros(len(slopes))
-            known[screened] = guess.slopes
-            line = whole.net.fit(
-                PENALTIES[tuned.step - 1], ridge, Line(guess.intercept, known[whole.screened])
-            )
+    intercept, slopes = whole.base * (1 - plan.tree_weight) + plan.shift, np.zeros(len(basis.terms))
+    for (ridge, penalty, guess), weight in zip(plan.nets, plan.net_weights, strict=True):
+        if weight:
+            line = whole.net.fit(penalty, ridge, Line(guess.intercept, guess.slopes[whole.screened]))
             slopes[whole.screened] += weight * line.slopes
             intercept += weight * (line.intercept - whole.base)
-
-    ensemble = None
-    if trees.step and weights[-1]:
+    trees = None
+    if plan.tree_weight:
         # More rows bear more trees, and smaller steps average out the trees' own noise.
-        slower = max(1.0, 2.5 * 0.08 / rate)
-        rounds = trees.step * _STRIDE * slower * (len(data) / len(parts[0][0])) ** 0.25
-        ensemble = fit_trees(**whole.boosting(depth, rate / slower, seed), rounds=round(rounds))
-        intercept -= weights[-1] * whole.base
+        slower = max(1.0, 2.5 * _RATE / max(plan.rate, _RATE))
+        rounds = round(plan.rounds * slower * (len(data) / plan.rows) ** 0.25)
+        settings = whole.boosting(plan.depth, plan.rate / slower, int(rng.integers(2**31)))
+        trees = fit_trees(**settings, rounds=rounds)
     return Blend(
         link=link,
         intercept=intercept,
         terms=basis.terms.take(slopes != 0),
         slopes=slopes[slopes != 0],
-        tree_terms=whole.tree_terms.take(slice(None if ensemble else 0)),
-        trees=ensemble,
-        tree_weight=weights[-1] if ensemble else 0.0,
-        tree_depth=depth,
+        tree_terms=whole.tree_terms.take(slice(None if trees else 0)),
+        trees=trees,
+        tree_weight=plan.tree_weight,
+        tree_depth=plan.depth,
     )

@@ -23,10 +23,12 @@ class Giveaway(NamedTuple):
 def _alone(data: Training, column: int, fold: np.ndarray) -> np.ndarray:
     """Held-out predictions from one column, by a tree, which finds steps, categories and telling gaps."""
     x, predicted = data.values[column, data.rows][:, None], np.empty(len(data))
+    sd = data.variance**0.5 or 1.0
+    y = (data.y - data.mean) / sd
     for train, held in splits(fold):
         tree = DecisionTreeRegressor(max_leaf_nodes=40, min_samples_leaf=3, random_state=0)
-        predicted[held] = tree.fit(x[train], data.y[train], data.shares[train]).predict(x[held])
-    return predicted
+        predicted[held] = tree.fit(x[train], y[train], data.shares[train]).predict(x[held])
+    return data.mean + sd * predicted
 
 
 def find_giveaways(data: Training, rng: np.random.Generator) -> list[Giveaway]:

@@ -58,6 +58,8 @@ class RiskOptions(Options, DesignOptions, ItemOptions):
     """Column of households, or other groups whose rows stay in one fold; by default the PSU."""
     time: OptionalKey = None
     """Column of periods. The model is judged on the latest, after fitting on the earlier ones."""
+    waves: Columns = ()
+    """All periods from first to last, where their order is not evident."""
     holdout: OptionalKey = None
     """Yes/no column that marks a fixed test set, on which the model is judged."""
     recipe: Recipe = "blend"

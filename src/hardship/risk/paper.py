@@ -222,7 +222,9 @@ class Study:
         return self.with_components if choice == "components" else self.without
 
 
-def run_study(data: Training, rng: np.random.Generator, asked: Sequence[int], jobs: int | None) -> Study:
+def run_study(
+    data: Training, rng: np.random.Generator, asked: Sequence[int], jobs: int | str | None
+) -> Study:
     fold = np.where(data.folds(3, rng) == 0, -1, 0)
     fold[fold == 0] = data.take(fold == 0).folds(FOLDS, rng)
     count, rest = fold.max() + 1, data.take(fold >= 0)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from hardship.compute.parallel import generator, seeded_map
 from hardship.errors import InputError, listing, plural
@@ -26,6 +27,7 @@ IMPUTATIONS: dict[Imputation, str] = {
 }
 ALL_FEATURES, PAPER = "all features", "paper's recipe"
 _LEAST_TRAINING = 20
+_LEAST_EFFECTIVE = 15
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def _given_split(inputs: Inputs, data: Training, options: RiskOptions, column: s
     name = table.find(column)
     identifiers(table, name)
     if options.time:
-        coded = periods(table, name)
+        coded = periods(table, name, options.waves)
         latest, last = coded.codes == coded.codes.max(), coded.labels[-1]
         split = Split(latest - 1, [last], f"the latest period, {last}, after fitting on the earlier ones")
     elif options.holdout:
@@ -100,6 +102,11 @@ def _given_split(inputs: Inputs, data: Training, options: RiskOptions, column: s
 
 
 def choose_split(inputs: Inputs, target: Target, data: Training, options: RiskOptions) -> Split:
+    if data.size < _LEAST_EFFECTIVE and options.weight:
+        raise InputError(
+            f"The weights in column {options.weight!r} are so unequal that the rows with a known "
+            f"{target.name!r} count as {data.size:.0f}: too few to judge a model. Check or trim the largest."
+        )
     count = _fold_count(inputs, options)
     if column := options.time or options.holdout or (None if count else options.folds):
         split = _given_split(inputs, data, options, column)
@@ -162,7 +169,12 @@ def _yardsticks(
 
 
 def _run(jobs: list[_Job], options: RiskOptions, position: int, _: np.random.Generator) -> _Done:
-    job = jobs[position]
+    # A cluster's worker has not been limited by the caller.
+    with threadpool_limits(1):
+        return _fit(jobs[position], options)
+
+
+def _fit(job: _Job, options: RiskOptions) -> _Done:
     data, variant, inside = (
         replace(job.data, columns=job.variant.columns),
         job.variant,
@@ -198,7 +210,10 @@ def _paper_alone(inputs: Inputs, target: Target, options: RiskOptions) -> Fitted
     choose_split(inputs, target, data, options)
     study, *others = (
         run_study(
-            replace(data, columns=v.columns), generator(options.seed, "fit"), options.components, options.jobs
+            replace(data, columns=v.columns),
+            generator(options.seed, "fit"),
+            options.components,
+            options.workers,
         )
         for v in variants
     )
@@ -235,7 +250,7 @@ def fit_targets(inputs: Inputs, options: RiskOptions) -> list[Fitted]:
         plans.append((target, slice(len(jobs), len(jobs) + len(own))))
         jobs += own
     task = partial(_run, jobs, options)
-    done = seeded_map(task, len(jobs), step="Fitting and testing", seed=options.seed, jobs=options.jobs)
+    done = seeded_map(task, len(jobs), step="Fitting and testing", seed=options.seed, jobs=options.workers)
 
     fitted = []
     for target, span in plans:

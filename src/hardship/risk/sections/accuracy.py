@@ -14,12 +14,15 @@ from hardship.risk.sections.shared import (
     TARGET,
     evidence_columns,
     figure_each,
+    held_out,
     interval,
     outcome_column,
     outcome_guards,
     quoted,
     sentence_each,
     targets,
+    value_format,
+    with_diagonal,
     with_interval,
 )
 from hardship.risk.targets import Target
@@ -116,7 +119,11 @@ def verdict(result: "Risk") -> Section:
             result.accuracy.filter(_ALWAYS),
             [Estimate(figures, n="n_basis"), Size(["rows"], n="rows", among=[JUDGED]), Private(["n_basis"])],
             show=outcome_column(result)
-            | {"Predicted by": "{model}", "Rows": "{rows:,}", "MSE": "{mse:,.4g}"}
+            | {
+                "Predicted by": "{model}",
+                "Rows": "{rows:,}",
+                "MSE": "{mse:,.0f}" if value_format(result) == ",.0f" else "{mse:,.4g}",
+            }
             | {"Skill": interval("skill", ".1%"), "AUC": interval("auc", ".3f")},
             most_rows=MOST_ROWS,
         ),
@@ -147,7 +154,7 @@ def verdict(result: "Risk") -> Section:
             )
         ],
         sheets=sheets,
-        method=f"Held out: {result.fits[0].split.description}. Nothing was learned from them: not a mean, a "
+        method=f"Held out: {held_out(result)}. Nothing was learned from them: not a mean, a "
         "scale, a choice of features or a setting. MSE is the mean squared error, and skill is 1 less its "
         "ratio to that of the training rows' mean. AUC is the chance that a household in need is ranked "
         "above one that is not. Precision is the share of predictions of a class that are right, recall the "
@@ -158,10 +165,10 @@ def verdict(result: "Risk") -> Section:
 
 
 def _calibration_chart(data: pl.DataFrame, target: Target) -> Any:
-    spec, what = (".0%", "share") if target.binary else (",~g", "mean")
+    spec, what = (".0%", "share") if target.binary else (",", "mean")
     own = pl.col("model") == MODEL
     data = data.with_columns(pl.when(own).then(end).alias(end) for end in ("observed_low", "observed_high"))
-    return lines(
+    chart = lines(
         data,
         "predicted",
         "observed",
@@ -172,8 +179,10 @@ def _calibration_chart(data: pl.DataFrame, target: Target) -> Any:
         low="observed_low",
         high="observed_high",
         series="model",
-        diagonal=True,
+        zero=target.binary,
     )
+    ends = data["predicted"].min(), data["predicted"].max()
+    return chart and with_diagonal(chart, "predicted", "observed", *ends)
 
 
 def _calibration_sentence(data: pl.DataFrame, target: Target) -> str:
@@ -183,11 +192,13 @@ def _calibration_sentence(data: pl.DataFrame, target: Target) -> str:
     # Wider than the 95% interval, because one of ten bands would often fall outside that by chance.
     observed = pl.col("observed")
     low, high = (observed + 1.45 * (pl.col(end) - observed) for end in ("observed_low", "observed_high"))
-    off = data.filter(~pl.col("predicted").is_between(low, high))
+    # A large file shows errors that are too small to matter.
+    matters = (pl.col("predicted") - observed).abs() > 0.02 * (observed.max() - observed.min())
+    off = data.filter(matters & ~pl.col("predicted").is_between(low, high))
     if off.is_empty():
-        return f"For “{target.label}”, the predictions agree with what was observed, within sampling error."
+        return f"For “{target.label}”, the predictions show no clear departure from what was observed."
     worst = off.sort((pl.col("predicted") - observed).abs()).row(-1, named=True)
-    spec = ".1%" if target.binary else ",.4g"
+    spec = ".1%" if target.binary else ",.0f" if abs(worst["observed"]) >= 100 else ".3g"
     return (
         f"For “{target.label}”, the predictions are off in places: where the model predicts "
         f"{worst['predicted']:{spec}}, {worst['observed']:{spec}} was observed."
@@ -195,7 +206,7 @@ def _calibration_sentence(data: pl.DataFrame, target: Target) -> str:
 
 
 def calibration(result: "Risk") -> Section:
-    data = result.stacked(Evaluation.calibration)
+    data, spec = result.stacked(Evaluation.calibration), value_format(result)
     band = (pl.format("band of {} by {}", TARGET, "model"), pl.col("band"))
     sheet = Sheet(
         "calibration",
@@ -209,7 +220,7 @@ def calibration(result: "Risk") -> Section:
             Private(evidence_columns(data)),
         ],
         show=outcome_column(result)
-        | {"Rows": "{rows:,}", "Predicted": "{predicted:,.3g}", "Observed": interval("observed", ",.3g")},
+        | {"Rows": "{rows:,}", "Predicted": f"{{predicted:{spec}}}", "Observed": interval("observed", spec)},
         shown_rows=pl.col("model") == MODEL,
         most_rows=20,
     )

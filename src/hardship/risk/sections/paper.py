@@ -77,11 +77,13 @@ def _scores_sentence(data: pl.DataFrame, target: Target) -> str:
 
 
 def _search_chart(data: pl.DataFrame, _: Target) -> Any:
-    return lines(data, "components", "mse", "Principal components", "MSE", x_format=",d", zero=False)
+    return lines(
+        data, "components", "mse", "Principal components", "MSE", x_format=",", y_format=",", zero=False
+    )
 
 
 def _folds_chart(data: pl.DataFrame, _: Target) -> Any:
-    return lines(data, "fold", "mse", "Validation fold", "MSE", series="model")
+    return lines(data, "fold", "mse", "Validation fold", "MSE", y_format=",", series="model")
 
 
 def sections(result: "Risk") -> list[Section]:

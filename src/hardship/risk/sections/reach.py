@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import altair as alt
 import numpy as np
 import polars as pl
 
 from hardship.publish import Count, Estimate, Private, Public, Section, Sheet, Size, Tables
-from hardship.publish.charts import bars, lines
+from hardship.publish.charts import INK, lines
 from hardship.publish.guards import Condition, Guard
 from hardship.risk.evaluation import Evaluation, Row
 from hardship.risk.sections.shared import (
@@ -24,6 +25,8 @@ from hardship.risk.sections.shared import (
     quoted,
     sentence_each,
     targets,
+    value_format,
+    with_diagonal,
     with_interval,
 )
 from hardship.risk.targets import Target
@@ -32,7 +35,11 @@ from hardship.risk.validation import CARD, MODEL
 if TYPE_CHECKING:
     from hardship.risk.result import Risk
 
-_RATES = {"selection": "Selected", "miss": "In need, but missed", "false_alarm": "Not in need, but selected"}
+_RATES = {
+    "selection": "Selected",
+    "miss": "Missed, of those in need",
+    "false_alarm": "Selected, of those not in need",
+}
 _MOST_DRAWN = 40
 
 
@@ -63,8 +70,9 @@ def _reach_sentence(result: "Risk", data: pl.DataFrame, target: Target) -> str:
 
 def _reach_chart(data: pl.DataFrame, _: Target) -> Any:
     titles = "Budget: share of all households offered support", "Share of those in need who are reached"
-    options: dict[str, Any] = {"x_format": ".0%", "y_format": ".0%", "series": "model", "diagonal": True}
-    return lines(data, "budget", "reach", *titles, low="reach_low", high="reach_high", **options)
+    options: dict[str, Any] = {"x_format": ".0%", "y_format": ".0%", "series": "model"}
+    chart = lines(data, "budget", "reach", *titles, low="reach_low", high="reach_high", **options)
+    return chart and with_diagonal(chart, "budget", "reach", 0.0, data["budget"].max())
 
 
 def _top(model: str | pl.Expr) -> tuple[pl.Expr, pl.Expr]:
@@ -124,26 +132,33 @@ def by_group(result: "Risk", budget: float | None = None) -> pl.DataFrame:
     return result.stacked(rows)
 
 
+def _widest_gap(data: pl.DataFrame, rate: str) -> tuple[Row, Row] | None:
+    """Two groups of one column whose intervals are apart: the one with the higher rate, and the other."""
+    pairs = []
+    for part in data.drop_nulls(with_interval(rate)).partition_by("audit", maintain_order=True):
+        high, low = part.sort(f"{rate}_low").row(-1, named=True), part.sort(f"{rate}_high").row(0, named=True)
+        if high[f"{rate}_low"] > low[f"{rate}_high"]:
+            pairs.append((high, low))
+    return max(pairs, key=lambda pair: pair[0][rate] - pair[1][rate], default=None)
+
+
+def _contrast(pair: tuple[Row, Row], rate: str, of: str) -> str:
+    high, low = (f"“{row['audit_label']}: {row['group']}”" for row in pair)
+    return f"{pair[0][rate]:.0%} of {of} in {high}, against {pair[1][rate]:.0%} in {low}."
+
+
 def _fairness_sentence(tables: Tables, target: Target) -> str:
-    """The widest gap in miss rates whose intervals are apart, and any group that is clearly misjudged."""
+    """The widest clear gaps in misses and in false alarms, and any group whose risk is clearly underrated."""
     data = tables["fairness"].filter(target=target.name)
-    rated, gaps = data.drop_nulls(with_interval("miss")), []
-    comparable = [part for part in rated.partition_by("audit", maintain_order=True) if len(part) > 1]
-    for part in comparable:
-        worst, best = part.sort("miss_low").row(-1, named=True), part.sort("miss_high").row(0, named=True)
-        if worst["miss_low"] > best["miss_high"]:
-            gaps.append((worst["miss"] - best["miss"], worst, best))
-    if gaps:
-        _, worst, best = max(gaps, key=lambda gap: gap[0])
-        sentence = (
-            f"For “{target.label}”, errors differ by {worst['audit_label']}: the model misses "
-            f"{worst['miss']:.0%} of those in need in group “{worst['group']}”, against {best['miss']:.0%} "
-            f"in “{best['group']}”."
-        )
-    elif comparable:
-        sentence = f"For “{target.label}”, no group shown is clearly missed more often than another."
+    sentence = f"For “{target.label}”, "
+    if pair := _widest_gap(data, "miss"):
+        sentence += f"the model misses {_contrast(pair, 'miss', 'those in need')}"
+    elif data.drop_nulls("miss")["audit"].is_duplicated().any():
+        sentence += "no group shown is clearly missed more often than another."
     else:
-        sentence = f"For “{target.label}”, the groups have too few cases to compare who is missed."
+        sentence += "the groups have too few cases to compare who is missed."
+    if pair := _widest_gap(data, "false_alarm"):
+        sentence += f" It selects {_contrast(pair, 'false_alarm', 'those not in need')}"
     judged = data.drop_nulls(with_interval("excess"))
     # About Bonferroni's widening of a 95% interval, as many groups are looked at.
     margin = (pl.col("excess_high") - pl.col("excess")) * (1 + 0.19 * np.log(max(len(judged), 1)))
@@ -155,29 +170,26 @@ def _fairness_sentence(tables: Tables, target: Target) -> str:
 
 
 def _fairness_chart(data: pl.DataFrame, _: Target) -> Any:
+    """A panel for each rate."""
     data = data.head(_MOST_DRAWN).with_columns(name=pl.format("{}: {}", "audit_label", "group"))
-    long = [
-        data.select("name", rate=pl.lit(title), share=rate, low=f"{rate}_low", high=f"{rate}_high")
-        for rate, title in _RATES.items()
-    ]
-    return bars(
-        pl.concat(long, how="vertical_relaxed"),
-        "name",
-        "share",
-        "Share",
-        format=".0%",
-        low="low",
-        high="high",
-        series="rate",
-        dots=True,
-    )
+    names, panels = data["name"].unique(maintain_order=True).to_list(), list[Any]()
+    for rate, title in _RATES.items():
+        if len(shown := data.select("name", *with_interval(rate)).drop_nulls(rate)):
+            axis = alt.Axis(labels=not panels, labelLimit=220, grid=True)
+            base = alt.Chart(shown, width=165).encode(
+                alt.Y("name:N", title=None, axis=axis).scale(domain=names)
+            )
+            across = alt.X(f"{rate}:Q", title=title).axis(format=".0%", tickCount=3)
+            spans = base.mark_rule(color=INK).encode(x=f"{rate}_low:Q", x2=f"{rate}_high:Q")
+            panels.append(spans + base.mark_point(filled=True, size=55, opacity=1).encode(across))
+    return alt.hconcat(*panels) if panels else None
 
 
 def fairness(result: "Risk") -> Section:
     title = "Is it fair between groups?"
     if not result.audits:
         return Section(title, lambda _: "Fairness was not checked. Name the groups to compare with --audit.")
-    data = by_group(result)
+    data, spec = by_group(result), value_format(result)
     need, top, group = in_need(result), _top(pl.lit(MODEL)), (pl.col("audit"), pl.col("group"))
     spared = (TARGET, pl.when(need[1] == "yes").then(pl.lit("no")).otherwise(pl.lit("yes")))
     alarms, others = pl.col("n_selected") - pl.col("n_reached"), pl.col("rows") - pl.col("n_need")
@@ -209,7 +221,10 @@ def fairness(result: "Risk") -> Section:
         show=outcome_column(result)
         | {"Group": "{audit_label}: {group}", "Rows": "{rows:,}", "Selected": interval("selection")}
         | {"Missed": interval("miss"), "False alarms": interval("false_alarm")}
-        | {"Observed mean": "{observed:,.3g}", "Predicted less observed": interval("excess", "+,.3f")},
+        | {
+            "Observed mean": f"{{observed:{spec}}}",
+            "Predicted less observed": interval("excess", "+z,.3f" if "g" in spec else f"+z{spec}"),
+        },
         most_rows=MOST_ROWS,
     )
     return Section(

@@ -4,9 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+import altair as alt
+import numpy as np
 import polars as pl
 
 from hardship.publish import Amount, Count, Figure, Tables
+from hardship.publish.charts import GREY
 from hardship.publish.guards import Condition, Guard
 from hardship.risk.targets import Target
 
@@ -50,6 +53,22 @@ def with_interval(name: str) -> list[str]:
 def interval(name: str, spec: str = ".0%") -> str:
     """A cell's template."""
     return f"{{{name}:{spec}}} ({{{name}_low:{spec}}} to {{{name}_high:{spec}}})"
+
+
+def value_format(result: "Risk") -> str:
+    """For figures on the targets' own scales: no exponent for money, no long tail for a share."""
+    large = [np.abs(fitted.data.y).mean() >= 100 for fitted in result.fits]
+    return ",.0f" if all(large) else ",.3f" if any(large) else "#,.3g"
+
+
+def held_out(result: "Risk") -> str:
+    return "; ".join(dict.fromkeys(fitted.split.description for fitted in result.fits))
+
+
+def with_diagonal(chart: Any, x: str, y: str, low: Any, high: Any) -> Any:
+    """Add the line y = x from `low` to `high`."""
+    ends = alt.Chart(pl.DataFrame({x: [low, high], y: [low, high]}))
+    return chart + ends.mark_line(color=GREY, strokeDash=[4, 3]).encode(x=f"{x}:Q", y=f"{y}:Q")
 
 
 def outcome_column(result: "Risk") -> dict[str, str]:

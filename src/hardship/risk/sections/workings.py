@@ -19,11 +19,13 @@ from hardship.risk.sections.reach import need_in_words
 from hardship.risk.sections.shared import (
     MOST_ROWS,
     figure_each,
+    held_out,
     joined,
     outcome_column,
     quoted,
     sentence_each,
     targets,
+    value_format,
 )
 from hardship.risk.targets import Target
 from hardship.risk.validation import IMPUTATIONS, Fitted
@@ -134,7 +136,7 @@ def points_card(result: "Risk") -> Section:
                 result.stacked(_card_scale),
                 [*guards, Estimate(["total", "prediction"], n="n_rows")],
                 show=outcome_column(result)
-                | {"Total": "{total}", "Probability or value": "{prediction:,.3g}"},
+                | {"Total": "{total}", "Probability or value": f"{{prediction:{value_format(result)}}}"},
                 most_rows=7 * len(result.fits),
             ),
         ],
@@ -207,7 +209,7 @@ def model_card(result: "Risk") -> Section:
         **{f"Model for “{fitted.target.label}”": _learner(fitted) for fitted in result.fits},
         "Missing answers": f"Handled by {IMPUTATIONS['mean' if paper else options.impute]}.",
         "Weights": f"Column {options.weight}, in fitting and in judging." if options.weight else "None.",
-        "Judged on": f"Held-out rows: {result.fits[0].split.description}.",
+        "Judged on": f"Held-out rows: {held_out(result)}.",
         "Fairness checked by": joined([audit.label for audit in result.audits] or ["Nothing"]) + ".",
         "Limits": "It holds for households like these, with features recorded in the same way. Where the "
         "features date from the same time as the outcome, it describes and does not forecast: a forecast "
