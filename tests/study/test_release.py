@@ -78,7 +78,9 @@ def figures(out, atoms):
     for row in table("network_prevalence"):
         yield atoms[row["item"]].to_numpy() * 1.0, None, row["households"]
     for row in table("network_problem_counts"):
-        yield (problems == int(row["problems"])) * 1.0, everyone, row["observed"]
+        ends = [int(end) for end in re.findall(r"\d+", str(row["problems"]))]
+        most = len(ITEMS) if "more" in str(row["problems"]) else ends[-1]
+        yield ((problems >= ends[0]) & (problems <= most)) * 1.0, everyone, row["observed"]
     for row in table("network_groups"):
         yield ward(row["group"]), None, row["rows"]
     for row in table("classes_classes"):
@@ -116,9 +118,10 @@ def pinned(out):
     return [(atoms.filter(cell > 0), cell @ truth) for cell in secret if -least(-cell) - least(cell) < 0.5]
 
 
-@pytest.fixture(scope="module")
-def out(tmp_path_factory):
-    return released(tmp_path_factory.mktemp("release"), 1)
+@pytest.fixture(scope="module", params=[3, 8])
+def out(tmp_path_factory, request):
+    """In the first, analyses would cover a tiny ward differently; in the second, M0 would betray a cell."""
+    return released(tmp_path_factory.mktemp("release"), request.param)
 
 
 def test_no_withheld_count_can_be_recovered(out):

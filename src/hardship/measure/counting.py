@@ -70,12 +70,10 @@ class Totals:
         lowest = np.where(poor, score, 1).min(axis=0)
         steps = np.round((score - lowest) / float(min(w for w in scheme.weights if w))) * poor
         units, domain = self._units
-        totals = units @ steps
-        return (
-            totals
-            if domain is None
-            else np.column_stack([np.bincount(domain, t, self.domains.size) for t in totals.T])
-        )
+        if domain is None:
+            return units @ steps
+        by_household = (units @ steps / np.maximum(units.sum(axis=1), 1)[:, None]).round()
+        return np.column_stack([np.bincount(domain, some, self.domains.size) for some in by_household.T])
 
     def ratios(self, top: np.ndarray, bottom: np.ndarray, cases: np.ndarray) -> Estimates:
         """R = Σ top / Σ bottom from totals by cell, with scores (top − R·bottom)/Σ bottom."""
