@@ -13,7 +13,7 @@ from hardship.synthetic.network import town
 
 PERMUTATIONS = 1000
 # The two groups' sizes, and how many permutations IsingFit is timed on.
-CASES = {(62_196, 62_196): 2, (1000, 50_000): 3, (3424, 3424): 5}
+CASES = {(62_196, 62_196): 2, (1000, 50_000): 2, (3424, 3424): 5}
 
 
 def compare(data, **options):
@@ -36,12 +36,9 @@ def main(folder):
             )
         data, name = data.with_columns(group=np.repeat([0, 1], sizes)), "{:,} and {:,} rows".format(*sizes)
         compare(data, test="permutation", permutations=19)
-        for jobs, cores in ((1, "one core"), (None, "all cores")):
-            run = partial(compare, data, test="permutation", permutations=PERMUTATIONS, jobs=jobs)
-            ours = harness.seconds(run, 1, warm=False)
-            harness.row(
-                f"permutation test, {name}, {cores}", ours, "IsingFit", theirs, f"scaled from {timed}"
-            )
+        run = partial(compare, data, test="permutation", permutations=PERMUTATIONS, jobs=1)
+        ours, note = harness.seconds(run, 1, warm=False), f"one core; the peer is scaled from {timed}"
+        harness.row(f"permutation test, {name}", ours, "IsingFit", theirs, note)
         harness.row(f"default test, {name}", harness.seconds(partial(compare, data), 3))
 
     rows = 124_392

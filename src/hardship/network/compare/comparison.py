@@ -12,6 +12,7 @@ from hardship.network.compare.differences import Differences, score_differences
 from hardship.network.compare.permutation import permutation_differences
 from hardship.network.compare.score import Tester
 from hardship.network.compare.split import Split, unadjusted_for
+from hardship.network.design_effects import total_variance
 from hardship.network.reading import Rows
 from hardship.network.result import Network
 from hardship.network.sample import Sample
@@ -32,7 +33,27 @@ class Comparison:
     differences: dict[str, Differences]
     rests: dict[str, Sample]
     """What each tested group is held against."""
+    split: Split
     usage: Usage
+
+    @property
+    def prevalences(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each group's shares (groups, p), and their standard errors as domains of the whole design."""
+        entries, shares, variances = self.split.entries, [], []
+        for group, network in enumerate(self.networks.values()):
+            yes, known = (
+                entries.patterns.values == 1,
+                (entries.patterns.values >= 0) & (self.split.cell == group)[:, None],
+            )
+            answered = np.where(known.any(axis=0), entries.mass @ known, np.nan)
+            among_known = entries.mass @ (yes & known) / answered
+            filled = network.data.mass @ network.data.patterns.values / network.data.mass.sum()
+            is_filled = (network.sample.patterns.values < 0).any(axis=0) & (network.sample.rarer > 1)
+            shares.append(np.where(is_filled, filled, among_known))
+            # One PSU shows no variance.
+            spread = 1.0 if network.sample.design.clusters[2].sum() > 1 else np.nan
+            variances.append(spread * total_variance(entries, (yes - among_known) * known / answered))
+        return np.array(shares), np.sqrt(variances)
 
 
 def kept_rows(network: Network, option: str, example: str) -> Rows:
@@ -97,5 +118,6 @@ def compare(network: Network) -> Comparison:
         {label: estimate(rows.take(group == k), alone) for k, label in enumerate(labels)},
         {labels[k]: differences for k, differences in zip(tested, found, strict=True)},
         {labels[k]: rows.take((group >= 0) & (group != k)).sample() for k in tested},
+        split,
         usage,
     )

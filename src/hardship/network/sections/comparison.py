@@ -11,7 +11,7 @@ from hardship.network.compare.comparison import Comparison
 from hardship.network.compare.differences import false_discovery_rates
 from hardship.network.compare.score import p_values
 from hardship.network.result import Network
-from hardship.network.sections.common import MEASURE_NAMES, TOO_FEW, by_item, by_pair, edge_evidence, joined
+from hardship.network.sections.common import MEASURE_NAMES, TOO_FEW, by_item, joined
 from hardship.network.sections.differences import (
     CAPTION,
     SHOWN,
@@ -20,12 +20,11 @@ from hardship.network.sections.differences import (
     edge_differences,
     edge_guards,
     p_text,
-    titled,
 )
-from hardship.network.sections.drawing import draw_graph
-from hardship.publish import Estimate, Figure, Named, Section, Sheet, Size, Tables
+from hardship.network.sections.groups import MOST_DRAWN, group_networks, group_prevalence, with_group
+from hardship.publish import Estimate, Figure, Named, Section, Sheet, Tables
 
-_MOST_DRAWN, _LEVEL = 6, 0.05
+_LEVEL = 0.05
 _METHODS = {
     "score": "The test asks whether the problems' links differ, and lets each group have prevalences of its "
     "own. The structure is judged by the edge that differs most, against {count:,} replicates of a wild "
@@ -36,10 +35,6 @@ _METHODS = {
     "households kept whole, and both networks were fitted again each time, as in R's NetworkComparisonTest. "
     "This tests whether the groups are alike in everything: different prevalences alone can make it reject.",
 }
-
-
-def _with_group(frames: dict[str, pl.DataFrame]) -> pl.DataFrame:
-    return pl.concat(frame.select(pl.lit(group).alias("group"), pl.all()) for group, frame in frames.items())
 
 
 def _with_discoveries(data: pl.DataFrame, rate: float) -> pl.DataFrame:
@@ -67,7 +62,7 @@ def _edge_sheet(network: Network, comparison: Comparison) -> Sheet:
     return Sheet(
         "group_edge_tests",
         "The edges that differ",
-        _with_discoveries(_with_group(frames), network.options.fdr),
+        _with_discoveries(with_group(frames), network.options.fdr),
         edge_guards(_households(comparison)),
         show={"Group": "{group}", **shown, "Adjusted p": "{p_adjusted:.3f}"},
         shown_rows=pl.col("differs"),
@@ -91,7 +86,7 @@ def _centrality_sheet(network: Network, comparison: Comparison) -> Sheet:
     return Sheet(
         "group_centrality_tests",
         "The problems whose centrality differs",
-        _with_discoveries(_with_group(frames), network.options.fdr),
+        _with_discoveries(with_group(frames), network.options.fdr),
         [Named(_households(comparison)), Estimate(figures, np.concatenate(evidence))],
         show={
             "Group": "{group}",
@@ -166,7 +161,7 @@ def _finding(label: str, is_pair: bool, tables: Tables) -> str:
         else f"The test of structure finds no clear difference between the groups of {label} "
         f"({p_text(overall)}). That does not show their networks to be equal."
     ]
-    for row in standing[:_MOST_DRAWN]:
+    for row in standing[:MOST_DRAWN]:
         group, against = _sides(label, row, is_pair)
         count, differing = (
             row["edges_differing"],
@@ -189,8 +184,8 @@ def _finding(label: str, is_pair: bool, tables: Tables) -> str:
         lines.append(
             "A group that stands out also makes the others differ from their rest, which includes it."
         )
-    if len(standing) > _MOST_DRAWN:
-        lines.append(f"Also different: {joined(row['group'] for row in standing[_MOST_DRAWN:])}.")
+    if len(standing) > MOST_DRAWN:
+        lines.append(f"Also different: {joined(row['group'] for row in standing[MOST_DRAWN:])}.")
     return "\n".join(lines)
 
 
@@ -212,7 +207,7 @@ def _differences(network: Network, comparison: Comparison) -> Section:
         partial(_finding, *sides),
         figures=[
             Figure(f"group_differences_{rank + 1}", CAPTION, partial(_draw_differences, *sides, rank))
-            for rank in range(min(len(comparison.differences), _MOST_DRAWN))
+            for rank in range(min(len(comparison.differences), MOST_DRAWN))
         ],
         sheets=[_test_sheet(network, comparison, edges.data), edges, _centrality_sheet(network, comparison)],
         method=f"{_METHODS[options.test].format(count=options.permutations)} Among the edges said to differ, "
@@ -222,90 +217,9 @@ def _differences(network: Network, comparison: Comparison) -> Section:
     )
 
 
-def _group_edges(network: Network) -> pl.DataFrame:
-    a, b = pairs = np.nonzero(np.triu(network.weights))
-    weights, options = network.weights[pairs], network.options
-    return by_pair(
-        network.coding,
-        a,
-        b,
-        weight=weights,
-        unbounded=network.has_empty_cell[pairs],
-        drawn=(np.abs(weights) >= np.log(options.min_odds_ratio)) | (options.draw == "all"),
-        evidence=edge_evidence(network.sample, network.weights)[pairs],
-    )
-
-
-def _draw_group(label: str, rank: int, tables: Tables) -> Any:
-    # Groups that differ come first where not all can be drawn.
-    groups = tables["groups"]["group"].to_list()
-    if len(groups) > _MOST_DRAWN:
-        groups = tables["group_tests"]["group"].to_list()
-    if rank >= len(groups):
-        return None
-    edges = tables["group_edges"].filter("drawn")
-    largest = edges.filter(~pl.col("unbounded"))["weight"].abs().to_numpy().max(initial=0)
-    chart = draw_graph(tables["nodes"], edges.filter(group=groups[rank]), largest=largest)
-    return titled(chart, f"{label} = {groups[rank]}")
-
-
-def _groups_finding(tables: Tables) -> str:
-    if tables["groups"].is_empty():
-        return TOO_FEW
-    return (
-        "Each group's network is drawn in the same layout as the whole. A smaller group shows fewer and "
-        "thinner edges even if its true network is the same, so only the tests above say what differs."
-        + f" The {_MOST_DRAWN} groups that differ most are drawn."
-        * (len(tables["groups"]) > _MOST_DRAWN)
-    )
-
-
-def _groups(network: Network, comparison: Comparison) -> Section:
-    networks, households = (
-        comparison.networks,
-        [found.sample.all_households for found in comparison.networks.values()],
-    )
-    groups = pl.DataFrame(
-        {
-            "group": list(networks),
-            "rows": [int(found.sample.size) for found in networks.values()],
-            "edges": [int(np.count_nonzero(found.weights)) // 2 for found in networks.values()],
-            "global_strength": [np.abs(found.weights).sum() / 2 for found in networks.values()],
-        }
-    )
-    edges = _with_group({group: _group_edges(found) for group, found in networks.items()})
-    sizes, evidence = np.array(households), edges["evidence"]
-    return Section(
-        "What does each group's network look like?",
-        _groups_finding,
-        figures=[
-            Figure(f"group_{rank + 1}", "One group's network.", partial(_draw_group, comparison.label, rank))
-            for rank in range(min(len(networks), _MOST_DRAWN))
-        ],
-        sheets=[
-            Sheet(
-                "groups",
-                "The groups",
-                groups,
-                [
-                    Size(["rows"], sizes, among=[(comparison.column, pl.col("group"))]),
-                    Estimate(["edges", "global_strength"], sizes),
-                ],
-                show={"Group": "{group}", "Rows": "{rows:,}", "Edges found": "{edges:,}"},
-            ),
-            Sheet(
-                "group_edges",
-                "Each group's edges",
-                edges.drop("evidence"),
-                [Named(evidence), Estimate(["weight", "unbounded", "drawn"], evidence)],
-            ),
-        ],
-        method="Each group's network is estimated from its own rows, in the same way as the whole."
-        + f" Edges are drawn from an odds ratio of {network.options.min_odds_ratio:g}, or its inverse."
-        * (network.options.draw == "clear"),
-        usage=comparison.usage,
-    )
-
-
 def sections(network: Network, comparison: Comparison) -> list[Section]:
-    return [_differences(network, comparison), _groups(network, comparison)]
+    return [
+        group_prevalence(comparison),
+        _differences(network, comparison),
+        group_networks(network, comparison),
+    ]

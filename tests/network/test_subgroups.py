@@ -1,0 +1,101 @@
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks.network_compare_validity import CHAIN, backgrounds, chain, changed, frame
+from hardship import fit_network
+from hardship.errors import InputError
+from hardship.network.subgroups_language import Language
+from hardship.options import ReadOptions
+from hardship.tables import as_table
+
+
+def searched(data, columns, **options):
+    return fit_network(data, **{"subgroups": columns, "permutations": 199, "jobs": 1} | options).subgroups()
+
+
+def exceptional(result):
+    return result.tables["subgroups"].filter("exceptional")["subgroup"].to_list()
+
+
+@pytest.fixture(scope="module")
+def planted():
+    return backgrounds(np.random.default_rng(1), 1.2)
+
+
+def test_a_planted_subgroup_is_found_with_its_edge_and_without_echoes(planted):
+    result = searched(planted, "age,type,district")
+    assert exceptional(result) == ["age = young and type = single parent"]
+    edges = result.tables["subgroup_edges"].filter("differs")
+    assert edges.select("a", "b", "together").rows() == [("x00", "x04", "more")]
+    assert edges["difference"][0] == pytest.approx(1.2, abs=0.35)
+
+
+def test_prevalences_alone_make_no_subgroup_exceptional():
+    # Taken as one network, the rest of any subgroup would have edges that none of its parts has.
+    rng = np.random.default_rng(2)
+    parts = [frame(chain(-3.5 + age, 30_000, rng), age=pl.lit(f"age {age}")) for age in range(3)]
+    assert exceptional(searched(pl.concat(parts), "age")) == []
+
+
+def test_significance_allows_for_the_search():
+    best = searched(backgrounds(np.random.default_rng(3)), "age,type,district").search.subgroups[0]
+    assert best.round.statistics[0] > 2.8
+    assert best.p > 0.05
+
+
+def test_two_subgroups_are_found_in_turn_and_a_number_is_cut_at_a_round_value():
+    rng, parts = np.random.default_rng(4), []
+    for band in range(5):
+        for tenure in ("owner", "tenant"):
+            weights = changed(changed(CHAIN, (0, 4), 1.2 * (band < 2)), (2, 7), -1.2 * (tenure == "tenant"))
+            income = rng.uniform(9990 + 10_000 * band, 19_990 + 10_000 * band, 3000)
+            parts.append(frame(chain(-1.8, 3000, rng, weights), income=income, tenure=pl.lit(tenure)))
+    found = exceptional(searched(pl.concat(parts), "income,tenure", subgroup_depth=1))
+    assert sorted(found) == ["income under 30,000", "tenure = owner"]
+
+
+def test_order_jobs_and_adjusting_for_a_searched_column_change_nothing(planted):
+    data = planted.drop("district")
+    usual = searched(data, "age,type").search.subgroups[0]
+    shuffled = data.sample(fraction=1, shuffle=True, seed=1).select(data.columns[::-1])
+    other = searched(shuffled, "type,age", jobs=2).search.subgroups[0]
+    np.testing.assert_allclose(other.round.statistics, usual.round.statistics, atol=1e-6)
+    np.testing.assert_allclose(other.round.replicates, usual.round.replicates, atol=1e-4)
+    adjusted = searched(data, "age,type", adjust="age").search.subgroups[0]
+    np.testing.assert_allclose(adjusted.edges.z, usual.edges.z, atol=1e-6)
+
+
+def test_each_candidate_is_what_its_description_says():
+    rng = np.random.default_rng(5)
+    data = pl.DataFrame({"size": rng.integers(1, 5, 2000), "sex": rng.choice(["f", "m", ""], 2000)})
+    language = Language.of(as_table(data, ReadOptions()), ["sex", "size"], np.ones(2000))
+    found = language.candidates(np.ones(len(language.sizes), bool), 2, 20)
+    words = {"up to": "<=", "from": ">=", "unknown": "= ''", "= f": "= 'f'", "= m": "= 'm'"}
+    for candidate in found:
+        query = candidate.description
+        for word, sql in words.items():
+            query = query.replace(word, sql)
+        assert (
+            candidate.cells[language.cell].tolist() == data.select(pl.sql_expr(query)).to_series().to_list()
+        )
+    # Three sexes; four sizes and two ranges, of which one is the other's rest; and their 3 × 8 pairs.
+    assert len(found) == 3 + 5 + 3 * 8
+
+
+def test_a_mostly_zero_amount_and_a_blank_are_conditions():
+    data = pl.DataFrame({"debt": [0.0] * 900 + list(np.linspace(500, 9000, 60)) + [None] * 40})
+    language = Language.of(as_table(data, ReadOptions()), ["debt"], np.ones(1000))
+    found = language.candidates(np.ones(len(language.sizes), bool), 1, 20)
+    assert sorted(language.sizes @ candidate.cells for candidate in found) == [40, 60, 900]
+
+
+def test_faults_name_their_remedy(planted):
+    with pytest.raises(InputError, match="Lower --min-subgroup"):
+        searched(planted, "age,type,district", min_subgroup=9000)
+    with pytest.raises(InputError, match="'blank' is empty"):
+        searched(planted.with_columns(blank=None), "blank", items="x*")
+    rng = np.random.default_rng(0)
+    many = planted.with_columns(**{f"z{k}": rng.normal(size=len(planted)) for k in range(6)})
+    with pytest.raises(InputError, match="lower --subgroup-depth"):
+        searched(many, "z*", items="x*", subgroup_depth=4)
