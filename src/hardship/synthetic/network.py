@@ -3,6 +3,8 @@
 The edges imitate the published graph, but nearly all their weights are invented.
 """
 
+from itertools import product
+
 import numpy as np
 import polars as pl
 
@@ -72,10 +74,26 @@ def town(households: int, rng: np.random.Generator, social_housing: bool = True)
     return pl.DataFrame(draw(*truth(social_housing), households, rng), labels, orient="row")
 
 
+def neighbourhoods(rng: np.random.Generator) -> pl.DataFrame:
+    """Two kinds of neighbourhood, apart in prevalences and in one edge. Young tenants differ in another."""
+    labels, place, parts = [label for label, *_ in SERVICES.values()], list(SERVICES).index, []
+    for housing, tenure, age in product(("much", "little"), ("owner", "tenant"), ("under 35", "35 or over")):
+        thresholds, weights = truth(housing == "much")
+        added = np.zeros_like(weights)
+        added[place("FinSup"), place("GCsoc")] = 0.8 * (housing == "much")
+        added[place("FinSup"), place("Abs")] = 1.5 * (tenure == "tenant" and age == "under 35")
+        answers = draw(thresholds, weights + added + added.T, 1712, rng)
+        background = {"Social housing": housing, "Tenure": tenure, "Age of head": age}
+        part = pl.DataFrame(answers, labels, orient="row")
+        parts.append(part.with_columns(pl.lit(value).alias(name) for name, value in background.items()))
+    return pl.concat(parts)[rng.permutation(1712 * len(parts))]
+
+
 def example(rng: np.random.Generator) -> Example:
     areas = pl.DataFrame([entry[:2] for entry in SERVICES.values()], ["service", "area"], orient="row")
     options = {"file": "services.csv", "groups": "policy_areas.csv", "target": "Debt relief"}
+    options |= {"by": "Social housing", "subgroups": "Tenure,Age of head"}
     return Example(
-        {"services.csv": town(6_848, rng), "policy_areas.csv": areas},
+        {"services.csv": neighbourhoods(rng), "policy_areas.csv": areas},
         options | {"hold": ["Debt relief", "Financial support"], "bootstrap": 400, "stability": 570},
     )

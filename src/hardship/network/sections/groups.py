@@ -48,6 +48,7 @@ def _draw_prevalence(label: str, tables: Tables) -> Any:
     shown = groups.join(shown, on="group", maintain_order="left_right")
     if len(groups) > MOST_DRAWN:
         return charts.heatmap(shown, "group", "label", "share", label, "", "Share", format="~%")
+    shown = shown.with_columns(group=pl.lit(f"{label} = ") + pl.col("group"))
     return charts.bars(
         shown, "label", "share", "Share", format="~%", low="ci_low", high="ci_high", series="group"
     )
