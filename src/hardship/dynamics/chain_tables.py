@@ -32,7 +32,7 @@ def _terms(model: GroupModel, predictors: Predictors, spans: list[str]) -> pl.Da
     households, everyone = model.fit.sample.histories.households, model.fit.sample.units
     index, units = predictors.index[:, households], model.panel.design.units[households]
     columns = {column.name: column for column in predictors.encoder.columns}
-    found = [(None, CONSTANT, CONSTANT, everyone)]
+    found: list[tuple[str | None, str, str, float]] = [(None, CONSTANT, CONSTANT, everyone)]
     for term, values in zip(
         predictors.encoder.terms, predictors.encoder.transform(predictors.features).T, strict=True
     ):

@@ -76,7 +76,7 @@ def _deprivation(model: GroupModel) -> np.ndarray:
 def threshold_curve(model: GroupModel) -> pl.DataFrame:
     """Among those who answered in a wave, the share whose chance of being deprived reaches each threshold."""
     sample, waves, found = model.fit.sample, model.panel.waves, []
-    answered = (sample.answers.patterns >= 0).any(1)[sample.histories.seen]
+    answered = sample.answered[sample.histories.seen]
     for wave, chance, present in zip(waves.labels, _deprivation(model), answered, strict=True):
         mass, units = sample.histories.mass * present, model.units * present
         for threshold in THRESHOLDS if mass.any() else ():
@@ -93,7 +93,7 @@ def agreement(model: GroupModel) -> pl.DataFrame:
     sample, items = model.fit.sample, model.panel.items
     patterns, seen, mass = sample.answers.patterns, sample.histories.seen, sample.histories.mass
     cutoff, _ = count_rule(items, model.options.cutoff)
-    (count, blank), answered = lacking(items, patterns), (patterns >= 0).any(1)
+    (count, blank), answered = lacking(items, patterns), sample.answered
     rules = {
         "count": (count >= cutoff, answered & ((count >= cutoff) | (count + blank < cutoff))),
         "scorecard": (model.card.scores(patterns) > model.card.threshold, answered),

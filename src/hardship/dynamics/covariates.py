@@ -12,6 +12,7 @@ from hardship.learning.features import Features
 
 MOST_TERMS = 100
 _ALIASED = 1e-9
+_FEW_WHOLE_NUMBERS = 1000
 
 
 def carried(values: np.ndarray, grid: Grid) -> np.ndarray:
@@ -43,15 +44,21 @@ class Profiles:
     @classmethod
     def of(cls, features: Features, grid: Grid) -> "Profiles":
         codes, distinct = np.empty((grid.rows.size, len(features.columns)), np.int32, order="F"), []
+        # Where nothing is blank, the rows are collapsed as they come and put on the grid once.
+        is_complete = grid.rows.size == len(features) and not np.isnan(features.values).any()
         for values, column in zip(features.values.T, codes.T, strict=True):
-            found, of_row = _distinct(values)
-            is_complete = not np.isnan(found[-1]) and grid.rows.size == len(values)
-            rows = grid.rows if is_complete else carried(values, grid)
-            column[:] = np.append(of_row, len(found))[rows].ravel()
+            found, of_row = _coded(values)
+            column[:] = (
+                of_row if is_complete else np.append(of_row, len(found))[carried(values, grid)].ravel()
+            )
             distinct.append(np.append(found, np.nan))
         profiles, index = collapse(codes)
         matrix = np.column_stack([found[column] for found, column in zip(distinct, profiles.T, strict=True)])
-        return cls(Features(features.columns, matrix), index.astype(np.uint32).reshape(grid.rows.shape))
+        index = index.astype(np.uint32)
+        return cls(
+            Features(features.columns, matrix),
+            index[grid.rows] if is_complete else index.reshape(grid.rows.shape),
+        )
 
     @property
     def complete(self) -> np.ndarray:
@@ -59,11 +66,13 @@ class Profiles:
         return ~np.isnan(self.features.values).any(1)[self.index[0]]
 
 
-def _distinct(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    if np.abs(values).max() < 2**31 and ((whole := values.astype(np.int64)) == values).all():
-        found, positions = renumbered(whole)
-        return found.astype(float), positions
-    return np.unique(values, return_inverse=True)
+def _coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Values in rising order, NaN last, and each row's position among them."""
+    low, high = values.min(), values.max()
+    if high - low < _FEW_WHOLE_NUMBERS and ((steps := (values - low).astype(np.int32)) + low == values).all():
+        return low + np.arange(high - low + 1), steps
+    found, positions = np.unique(values, return_inverse=True)
+    return found, positions.astype(np.int32)
 
 
 @dataclass(frozen=True)

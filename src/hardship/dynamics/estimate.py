@@ -93,6 +93,11 @@ class Sample:
             histories, answers, initial, transition, panel.categories, severity(panel.items), units, scale
         )
 
+    @property
+    def answered(self) -> np.ndarray:
+        """Per pattern, whether it has any answer."""
+        return self.answers.patterns.max(1) >= 0
+
     def likelihood(self, states: int) -> Likelihood:
         blocks = self.initial.block(1, states), self.transition.block(states, states)
         likelihood = Likelihood(

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from hardship.compute.patterns import collapse
+from hardship.dynamics.cells import plain_integers
 from hardship.dynamics.histories import renumbered
 from hardship.dynamics.options import WaveOptions
 from hardship.dynamics.waves import ONLY_WAVE, read_waves
@@ -48,19 +49,6 @@ def lay_out(
     return Layout(long.table, id or long.row, long.time, long.stems)
 
 
-def narrowed(table: Table, coded: Sequence[str], others: Sequence[str | None]) -> Table:
-    """Only these columns, with the text of the `coded` ones held as codes: a big file then fits in memory."""
-    names = list(dict.fromkeys(table.find(name) for name in (*coded, *others) if name))
-    if isinstance(table.stored, pl.DataFrame):
-        return replace(table, stored=pl.DataFrame(list(map(table.cells.get_column, names))), columns=names)
-
-    def compact(cells: pl.Series) -> pl.Series:
-        return cells.cast(pl.Categorical) if cells.dtype == pl.String and cells.name in coded else cells
-
-    parts = [pl.DataFrame([compact(batch.get_column(name)) for name in names]) for batch in table.batches()]
-    return replace(table, stored=pl.concat(parts), columns=names)
-
-
 def with_indicators(table: Table, rules: Rules, wave: np.ndarray) -> Table:
     """The rules' indicators as yes/no columns."""
     if not rules.children:
@@ -75,16 +63,15 @@ def _households(table: Table, column: str | None) -> tuple[pl.Series, np.ndarray
     """The ids in their natural order, and each row's position among them."""
     if column is None:
         return pl.int_range(1, len(table) + 1, eager=True).alias("row"), np.arange(len(table))
-    ids = table.column(column)
-    if not ids.dtype.is_integer() or ids.has_nulls():
-        ids = identifiers(table, column)
+    if (keys := plain_integers(table, column)) is not None:
+        found, household = renumbered(keys)
+        return pl.Series(column, found), household
+    ids = identifiers(table, column)
     numbers = ids.cast(pl.Int64, strict=False)
-    if numbers.has_nulls() or (ids.dtype == pl.String and not numbers.cast(pl.String).equals(ids)):
+    if numbers.has_nulls() or not numbers.cast(pl.String).equals(ids):
         return distinct(ids)
-    keys = numbers.to_numpy()
-    is_narrow = int(keys.max()) - int(keys.min()) < 2**61
-    found, household = renumbered(keys) if is_narrow else np.unique(keys, return_inverse=True)
-    return pl.Series(column, found).cast(ids.dtype), household
+    found, household = np.unique(numbers.to_numpy(), return_inverse=True)
+    return pl.Series(column, found).cast(pl.String), household
 
 
 @dataclass(frozen=True)

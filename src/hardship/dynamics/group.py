@@ -59,7 +59,9 @@ class GroupModel:
 
     @cached_property
     def one_wave(self) -> OneWave:
-        shares = (self.posterior[self.panel.waves.observed] @ self.fit.sample.histories.mass).sum(0)
+        sample = self.fit.sample
+        observed = sample.answered[sample.histories.seen] @ sample.histories.mass > 0
+        shares = (self.posterior[observed] @ sample.histories.mass).sum(0)
         model = OneWave(
             self.fit.point.tables[2], shares / shares.sum(), self.definitions.deprived, self.panel.categories
         )

@@ -107,7 +107,7 @@ class Inference:
         return self.inverse_information @ self._score_moments[0] @ self.inverse_information
 
     def errors(self, function: Function) -> tuple[np.ndarray, np.ndarray]:
-        """The sandwich errors of a function of θ, and those that read weights as counts; NaN if undetermined."""
+        """Sandwich errors of a function of θ, and errors that read weights as counts; NaN if unknown."""
         jacobian = self.jacobian(function)
         sandwich, naive = (
             ((jacobian @ v) * jacobian).sum(1).clip(0) for v in (self.covariance, self.inverse_information)

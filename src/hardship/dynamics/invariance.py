@@ -150,7 +150,7 @@ def _round(
         np.bincount(level * items + item_of, np.diag(v) * unit**2, effects.size).reshape(effects.shape)
         for v in (covariance, plain)
     ]
-    np.divide(*sums, out=effects, where=sums[1] > 1e-6)
+    np.divide(sums[0], sums[1], out=effects, where=sums[1] > 1e-6)
     observed = np.ma.masked_array(
         (score + _by_level(trials * chance, shape)) / (_by_level(trials, shape) + 1e-300), ~tested
     )

@@ -57,7 +57,8 @@ def penalty_tables(model: GroupModel, invariance: Invariance) -> tuple[pl.DataFr
         orient="row",
     )
     found = []
-    for step, dummy in zip(*np.nonzero(best.refit.parameters), strict=True):
+    kept = np.argwhere(best.refit.parameters).tolist()
+    for step, dummy in sorted(kept, key=lambda block: panel.shown.index(shifts.item[block[0]])):
         c, j, group = shifts.answer[step] + 1, shifts.item[step], shifts.groups[dummy]
         gave, other = panel.ever_answering(panel.members(group)) if dummy else model.ever_answering
         values = best.refit.shifts[step, dummy]

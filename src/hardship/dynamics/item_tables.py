@@ -142,14 +142,14 @@ def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFra
             (model.label, "equal across items", int((regular & worst).sum()), *test, model.fit.sample.units)
         )
     if len(groups) > 1:
-        weights, jacobians, regular = (list(column) for column in zip(*estimates[1:], strict=True))
+        own, jacobians, testable = (list(column) for column in zip(*estimates[1:], strict=True))
         # Groups may share PSUs and strata, so their errors are taken together.
         parts = [
             model.inference.influence(jacobian) for model, jacobian in zip(groups, jacobians, strict=True)
         ]
         covariance, _ = moments(pooled.panel.design, parts)
         by_group = linalg.block_diag(
-            *(np.diff(np.eye(len(groups))[usable], axis=0) for usable in np.array(regular).T)
+            *(np.diff(np.eye(len(groups))[usable], axis=0) for usable in np.array(testable).T)
         )
         contrast = (
             by_group.reshape(len(by_group), len(answer), len(groups))
@@ -157,18 +157,18 @@ def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFra
             .reshape(len(by_group), len(covariance))
         )
         test = wald_test(
-            contrast @ np.concatenate(weights),
+            contrast @ np.concatenate(own),
             contrast @ covariance @ contrast.T,
             pooled.inference.degrees_of_freedom,
         )
-        compared = int((np.sum(regular, axis=0) > 1).sum())
+        compared = int((np.sum(testable, axis=0) > 1).sum())
         found.append((pooled.label, "equal across groups", compared, *test, pooled.fit.sample.units))
     columns = ["group", "hypothesis", "weights", "f", "df", "p_value", "households"]
     return pl.DataFrame(found, columns, orient="row").fill_nan(None)
 
 
 def sums_and_posterior(model: GroupModel) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Under the model of one wave: where households fall by plain and weighted sum, and the card's summary."""
+    """Under the model of one wave: households by plain and by weighted sum, and the card's summary."""
     items, card, units = model.panel.items, model.card, model.fit.sample.units
     patterns, shares = model.one_wave.population(generator(model.options.seed, "Sums"))
     posterior, count, points = (

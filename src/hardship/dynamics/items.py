@@ -2,13 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 
 import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from hardship.dynamics.histories import renumbered
+from hardship.dynamics.cells import spellings
 from hardship.errors import InputError, listing
 from hardship.tables import Table, categories, yes_no
 from hardship.tables.spelling import fold, looks_numeric
@@ -30,22 +29,6 @@ class Item(BaseModel):
     """As the file spells them; None for a yes/no item."""
     ordered: bool = True
     """Whether later answers are more deprived. Other items neither order the states nor add to a count."""
-
-
-def spellings(table: Table, column: str) -> tuple[Table, np.ndarray]:
-    """A column's distinct cells as a table, and each row's position in it. Reading those few is fast."""
-    cells = table.cells.get_column(column)
-    if cells.dtype in (pl.String, pl.Categorical):
-        keys = cells.cast(pl.Categorical).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()
-    elif cells.dtype.is_integer() and not cells.has_nulls():
-        keys = cells.to_numpy()
-    else:
-        keys = cells.to_frame().select(pl.first().rank("dense").fill_null(0)).to_series().to_numpy()
-    _, positions = renumbered(keys.astype(np.int64, copy=False))
-    repeats = np.bincount(positions)
-    example = np.empty(len(repeats), np.intp)
-    example[positions] = np.arange(len(positions))
-    return replace(table, stored=cells[example].to_frame(), columns=[column], repeats=repeats), positions
 
 
 def _is_yes_no(table: Table, column: str) -> bool:
@@ -142,7 +125,7 @@ def _read(
 
 
 def read_items(
-    table: Table, wanted: Sequence[str] | Sequence[Item], orders: Mapping[str, Sequence[str]]
+    table: Table, wanted: Sequence[str | Item], orders: Mapping[str, Sequence[str]]
 ) -> tuple[list[Item], np.ndarray]:
     """The items, found out or as given, and their answers (rows, J) with −1 where missing."""
     order_of = {column: order for pattern, order in orders.items() for column in table.match([pattern])}

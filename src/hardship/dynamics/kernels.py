@@ -68,9 +68,9 @@ def forward_backward(
     waves, histories = seen.shape
     states = len(emission)
     alpha, lit = np.empty((waves + 1, states, _LANES)), np.empty((waves, states, _LANES))
-    beta, scratch = np.empty((states, _LANES)), np.empty((3, _LANES))
-    work, scale, product = scratch[0], scratch[1], scratch[2]
-    differs = np.empty(waves)
+    beta, scratch = np.empty((states, _LANES)), np.empty((2, _LANES))
+    scale, product = scratch[0], scratch[1]
+    step, differs = np.empty((waves, states, states, _LANES)), np.empty(waves)
     loglik = 0.0
     for first in range(0, histories, _LANES):
         n = min(_LANES, histories - first)
@@ -85,21 +85,23 @@ def forward_backward(
                 scale[i] = 0.0
             differs[t] = others
             for k in range(states):
+                now = alpha[t + 1, k]
                 for i in range(n):
-                    work[i] = 0.0
+                    now[i] = 0.0
                     lit[t, k, i] = emission[k, pattern[i]]
                 for j in range(states if t else 1):
                     if others:
                         for i in range(n):
-                            work[i] += chain[j, k, way[i]] * alpha[t, j, i]
-                    else:
-                        step = chain[j, k, way[0]]
+                            step[t, j, k, i] = chain[j, k, way[i]]
                         for i in range(n):
-                            work[i] += step * alpha[t, j, i]
+                            now[i] += step[t, j, k, i] * alpha[t, j, i]
+                    else:
+                        shared = chain[j, k, way[0]]
+                        for i in range(n):
+                            now[i] += shared * alpha[t, j, i]
                 for i in range(n):
-                    joint = work[i] * lit[t, k, i]
-                    alpha[t + 1, k, i] = joint
-                    scale[i] += joint
+                    now[i] *= lit[t, k, i]
+                    scale[i] += now[i]
             small = 0
             for i in range(n):
                 product[i] *= scale[i]
@@ -129,22 +131,29 @@ def forward_backward(
                     beta[k, i] = 0.0
             for j in range(states if t else 1):
                 for k in range(states):
+                    # Each step's probability gives way to its flow, which is all that is still needed.
+                    flow = step[t, j, k]
                     if differs[t]:
                         for i in range(n):
-                            work[i] = chain[j, k, way[i]] * lit[t, k, i]
-                            beta[j, i] += work[i]
-                            moves[j, k, way[i]] += work[i] * alpha[t, j, i]
+                            onward = flow[i] * lit[t, k, i]
+                            beta[j, i] += onward
+                            flow[i] = onward * alpha[t, j, i]
                     else:
-                        step, total = chain[j, k, way[0]], 0.0
+                        shared, total = chain[j, k, way[0]], 0.0
                         for i in range(n):
-                            work[i] = step * lit[t, k, i]
-                            beta[j, i] += work[i]
-                            total += work[i] * alpha[t, j, i]
+                            onward = shared * lit[t, k, i]
+                            beta[j, i] += onward
+                            flow[i] = onward * alpha[t, j, i]
+                            total += flow[i]
                         moves[j, k, way[0]] += total
                     if len(pairs):
                         kept = pairs[t, j, k, first:]
                         for i in range(n):
-                            kept[i] = work[i] * alpha[t, j, i]
+                            kept[i] = flow[i]
+                if differs[t]:
+                    for i in range(n):
+                        for k in range(states):
+                            moves[j, k, way[i]] += step[t, j, k, i]
     return loglik
 
 

@@ -8,9 +8,10 @@ import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
 from hardship.dynamics.blocks import softmax
+from hardship.dynamics.cells import narrowed
 from hardship.dynamics.classify import household_rows
 from hardship.dynamics.covariates import Predictors, Profiles
-from hardship.dynamics.grid import Grid, lay_out, narrowed, read_grid, with_indicators
+from hardship.dynamics.grid import Grid, lay_out, read_grid, with_indicators
 from hardship.dynamics.histories import Histories, joined
 from hardship.dynamics.items import Item, read_items
 from hardship.dynamics.likelihood import Answers
@@ -231,7 +232,7 @@ class Model(SavedModel):
             chain, route = joined(initial, transition), np.concatenate([first, later + initial.shape[2]])
         else:
             chain, route = np.tile(np.c_[self.shares], (len(self.shares), 1, 1)), np.zeros((1, 1), np.intp)
-        answered = seen.any(0)
+        answered = seen.max(0) > 0
         usable = answered & (profiles.complete if profiles else True)
         histories = Histories.of(route, seen, np.ones(len(usable)), np.arange(len(usable)))
         lookups = chain, Answers.invariant(patterns).emission(np.array(self.response))

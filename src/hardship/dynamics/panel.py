@@ -6,9 +6,11 @@ from functools import cached_property
 
 import numpy as np
 import polars as pl
+from narwhals.dependencies import is_pandas_dataframe
 
+from hardship.dynamics.cells import floats, narrowed
 from hardship.dynamics.covariates import MOST_TERMS, Predictors, Profiles
-from hardship.dynamics.grid import Grid, lay_out, narrowed, read_grid, with_indicators
+from hardship.dynamics.grid import Grid, lay_out, read_grid, with_indicators
 from hardship.dynamics.items import MOST_ITEMS, Item, read_items
 from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.waves import Waves
@@ -84,7 +86,7 @@ def _per_household(table: Table, grid: Grid, options: DynamicsOptions) -> Table:
     for name in filter(None, (options.strata, options.psu, options.by, options.count, options.weight)):
         name, rows = table.find(name), grid.rows
         if options.weight and name == table.find(options.weight):
-            weights = grid.spread(numbers(table, name), np.nan)
+            weights = grid.spread(floats(table, name), np.nan)
             if options.wave_weight == "last":
                 rows, weights = rows[::-1], weights[::-1]
             # Choosing a faulty weight lets the design refuse it.
@@ -115,6 +117,12 @@ def _open(
     source: Source, options: DynamicsOptions
 ) -> tuple[Table, Grid, str | None, list[str], Rules | None]:
     """The columns that are needed in long form, with the time column's name and those of the items."""
+    named = [*options.named_columns(), *options.categorical]
+    if is_pandas_dataframe(source) and options.time and options.items and not options.rules:
+        # Converting text columns that nobody asked for would take longer than the fit.
+        named += [*options.missing, *options.yes, *options.no, *options.categories]
+        if source.columns.is_unique and all(name in source.columns for name in named):
+            source = source[list(dict.fromkeys(named))]
     table = as_table(source, options, only_input=False)
     items, exclude = ((), ()) if options.rules else (options.items, options.exclude)
     layout = lay_out(table, options.id, options, items, [*exclude, *options.covariate_patterns])
@@ -201,16 +209,18 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
             "has no household that answers in two waves, so transitions cannot be seen. Choose the --id that "
             "stays the same across waves, or analyse one wave.",
         )
+    groups, group = _groups(households, options.by) if options.by else ([], None)
     panel = Panel(
         items,
         patterns,
         seen[span],
-        Waves(grid.labels[span], counted.any(1)[span]),
+        Waves(grid.labels[span], counted[span].max(1)),
         design,
         grid.ids if usable.all() else grid.ids.gather(kept),
         time,
         [sorted(names).index(name) for name in names],
-        *(_groups(households, options.by) if options.by else ((), None)),
+        groups,
+        group,
         rules=rules,
         codes=SavedModel.codes_of(table.options),
         usage=Usage(float(design.units.sum()), left_out, "households", table.skipped),

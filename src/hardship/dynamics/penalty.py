@@ -26,6 +26,7 @@ _MOST_ROUNDS, _INNER_ROUNDS = 400, 4
 _AT_REST = 3e-3
 _AXES = ((2, 3), (3,), (2,))
 _PRIOR = 0.1
+_BEYOND_DOUBT, _MOST_PRUNED = 4, 30
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ class Shifts:
         )
         information, gradient = trials * chance * (1 - chance), worse - trials * chance
         information[:, 0], gradient[:, 0] = information.sum(1), gradient.sum(1)
+        self.information = information
         self.rho = information.mean((2, 3), keepdims=True) / 6 + 1e-6
         self.noise = np.sqrt(information.mean((2, 3), keepdims=True) * self.effects[:, :, None, None]) + 1e-9
         self.strongest = float(
@@ -206,7 +208,7 @@ class Shifts:
         )
 
     def path(self) -> list[Candidate]:
-        """Every distinct set of zeros along three paths from strong to weak, from the model without shifts."""
+        """The model without shifts, then each distinct set of zeros on three paths from strong to weak."""
         found = [Candidate((self.strongest, 0.0, 0.0), self.start, 0.0)]
         known = {self.start.parameters.tobytes(): 0.0}
         grid = np.geomspace(self.strongest, _WEAKEST, _STRENGTHS + 1)[1:] if self.strongest > _WEAKEST else ()
@@ -225,7 +227,24 @@ class Shifts:
                 if known[key] > best + 10 * self.log_n * self.effects.max():
                     break
         advance("Choosing the penalty", 1, 1)
-        return found
+        return found + self._pruned(min(found, key=lambda candidate: candidate.bic))
+
+    def _pruned(self, best: Candidate) -> list[Candidate]:
+        """A true shift is shrunk, and others enter to make up for it. Drop those that BIC can spare."""
+        state = best.refit
+        worth = (self.information * state.shifts**2).sum((2, 3)) / (
+            self.log_n * self.effects * state.parameters + 1e-9
+        )
+        doubtful = np.argwhere((state.parameters > 0) & (worth < _BEYOND_DOUBT))
+        found = [best]
+        for step, dummy in sorted(doubtful.tolist(), key=lambda block: worth[tuple(block)])[:_MOST_PRUNED]:
+            state = found[-1].refit
+            dropped = state.zeros[0].copy()
+            dropped[step, dummy] = True
+            refit = self.refitted(replace(state, zeros=(dropped, *state.zeros[1:])))
+            if refit.converged and self.bic(refit) < found[-1].bic:
+                found.append(Candidate(best.strengths, refit, self.bic(refit)))
+        return found[1:]
 
 
 def _shares(counts: np.ndarray) -> np.ndarray:

@@ -94,7 +94,7 @@ def _ratios(definitions: Definitions) -> tuple[pl.DataFrame, sparse.csr_array, s
             labels = {"from_wave": waves.labels[t], "from_state": j + 1, "state": k + 1}
             add("flow", waves.labels[t + 1], cell[t + 1, j, k], cell[t + 1], 1, **labels)
         for name, feature in zip(SPELLS, spell, strict=True):
-            add(name, ALL, feature, spell)
+            add(name, ALL, np.array(feature), spell)
 
     def adding(members: list[np.ndarray]) -> sparse.csr_array:
         ends = np.cumsum([0, *map(len, members)])
@@ -173,7 +173,7 @@ def _evidence(
     histories = replace(fit.sample.histories, mass=fit.sample.histories.total(inference.design.units))
     in_wave, across = np.zeros((2, sums[0].shape[1]))
     for piece in map(histories.take, histories.pieces(len(in_wave))):
-        answered = (fit.sample.answers.patterns >= 0).any(1)[piece.seen]
+        answered = fit.sample.answered[piece.seen]
         bridging = np.logical_or.accumulate(answered[::-1])[::-1]
         bridging[1:] &= np.logical_or.accumulate(answered)[:-1]
         pairs = piece.pairs(*fit.lookups)

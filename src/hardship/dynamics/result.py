@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,6 +21,12 @@ from hardship.publish.result import Result
 
 LEAST_HOUSEHOLDS_IN_GROUP = 100
 FITTED, NOT_CONVERGED, NOT_IDENTIFIED = "fitted", "did not converge", "too few items or waves"
+
+
+def ragged(rows: list[dict[str, Any]]) -> pl.DataFrame:
+    """A table in which the rows of models that failed lack some columns."""
+    longest = max(rows, key=len)
+    return pl.DataFrame(rows, list(longest))
 
 
 @dataclass(frozen=True, repr=False)
@@ -93,7 +100,7 @@ class Dynamics(Result):
                 }
                 | {"iterations": fit.iterations, "chosen": model is self.pooled, "status": FITTED}
             )
-        return pl.DataFrame(rows, list(max(rows, key=len))).fill_nan(None)
+        return ragged(rows).fill_nan(None)
 
     @cached_property
     def groups(self) -> dict[str, GroupModel | str]:
@@ -139,7 +146,7 @@ class Dynamics(Result):
 
     @cached_property
     def rows(self) -> pl.DataFrame:
-        """Each household in each wave under the pooled model: posteriors, local and Viterbi states, points."""
+        """Each household and wave under the pooled model: posteriors, local and Viterbi states, points."""
         self._need_states()
         panel, model = self.panel, self.pooled
         waves = pl.Series(panel.time, panel.waves.labels) if panel.time else None

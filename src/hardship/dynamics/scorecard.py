@@ -10,6 +10,7 @@ from hardship.dynamics.selection import draw
 
 _MOST_PATTERNS = 2**16
 _HALF_A_HOUSEHOLD = 0.5
+_MOST_ALTERNATIONS, _MOST_RESTARTS = 200, 250
 
 
 @dataclass(frozen=True)
@@ -101,30 +102,48 @@ def log_odds_card(model: OneWave, sizes: np.ndarray) -> Card:
     return Card(weights, float(-special.logit(model.prevalence) - ratios[0].sum()))
 
 
-def least_squares_weights(model: OneWave, patterns: np.ndarray, *, ranked: bool) -> tuple[np.ndarray, float]:
+def least_squares_weights(
+    model: OneWave, patterns: np.ndarray, rng: np.random.Generator, *, ranked: bool
+) -> tuple[np.ndarray, float]:
     """Weights (C, J) whose sums come nearest the posterior, and the sum of squares.
 
     If `ranked`, the k-th smallest sum is set against the k-th smallest posterior: the slides' Eq. 2.
-    Sorting and non-negative least squares each lower that sum, so they alternate until it rests.
+    Sorting and non-negative least squares each lower that sum, so they alternate until it rests. There are
+    many shallow optima, so the search starts again near the best.
     """
     from scipy.optimize import nnls
 
     answer, item = np.nonzero(np.arange(1, model.response.shape[1])[:, None] < model.categories)
     dummies = (patterns[:, item] == answer + 1).astype(float)
     root = np.linalg.cholesky(dummies.T @ dummies)
-    projection = np.linalg.solve(root, dummies.T)
-    target = model.posterior(patterns)
-    ascending, loss = np.sort(target), np.inf
-    for _ in range(1000):
+    projection, posterior = np.linalg.solve(root, dummies.T), model.posterior(patterns)
+    ascending = np.sort(posterior)
+
+    def nearest(target: np.ndarray) -> tuple[float, np.ndarray]:
         found = nnls(root.T, projection @ target)[0]
-        sums, before = dummies @ found, loss
-        if ranked:
-            target[np.argsort(sums, kind="stable")] = ascending
-        loss = float(((sums - target) ** 2).sum())
-        if before - loss <= 1e-11 * loss:
-            break
+        return float(((dummies @ found - target) ** 2).sum()), found
+
+    def alternated(found: np.ndarray) -> tuple[float, np.ndarray]:
+        target, loss = np.empty(len(patterns)), np.inf
+        for _ in range(_MOST_ALTERNATIONS):
+            target[np.argsort(dummies @ found)] = ascending
+            before, (loss, found) = loss, nearest(target)
+            if before - loss <= 1e-10 * loss:
+                break
+        return loss, found
+
+    loss, best = nearest(posterior)
+    if ranked:
+        order = np.argsort(best, kind="stable")
+        loss, best = alternated(best)
+        for _ in range(min(_MOST_RESTARTS, _MOST_PATTERNS // len(patterns) * 2 - 2)):
+            again = alternated(best * rng.lognormal(0, rng.choice([0.02, 0.1, 0.3]), len(best)))
+            loss, best = min((loss, best), again, key=lambda found: found[0])
+        # Any order of the weights fits equally well, so they take that of the unsorted form.
+        if model.categories.max() == 2:
+            best[order] = np.sort(best)
     weights = np.zeros(model.response.shape[1:])
-    weights[answer + 1, item] = found
+    weights[answer + 1, item] = best
     return weights, loss
 
 
@@ -139,7 +158,7 @@ def best_threshold(scores: np.ndarray, deprived: np.ndarray, shares: np.ndarray)
 def make_card(model: OneWave, sizes: np.ndarray, method: str, rng: np.random.Generator) -> Card:
     if method == "log-odds":
         return log_odds_card(model, sizes)
-    weights, _ = least_squares_weights(model, model.every_pattern(rng), ranked=method == "eq2")
+    weights, _ = least_squares_weights(model, model.every_pattern(rng), rng, ranked=method == "eq2")
     weights /= max(weights.max(0).sum(), 1e-300)
     weights = np.vstack([weights, np.einsum("k,kcj,cj->j", model.shares, model.response, weights)])
     patterns, shares = model.population(rng)

@@ -35,7 +35,7 @@ def criteria(inference: Inference) -> dict[str, float]:
 def entropy(fit: Fit) -> float:
     """1 where every answered wave is classified with certainty, 0 where the answers say nothing."""
     histories = fit.sample.histories
-    mass = (fit.sample.answers.patterns >= 0).any(1)[histories.seen] * histories.mass
+    mass = fit.sample.answered[histories.seen] * histories.mass
     doubt = (special.entr(histories.posterior(*fit.lookups)).sum(1) * mass).sum() / mass.sum()
     return float(1 - doubt / np.log(fit.states)) if fit.states > 1 else np.nan
 

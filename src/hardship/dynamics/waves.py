@@ -9,7 +9,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hardship.dynamics.items import spellings
+from hardship.dynamics.cells import plain_integers, spellings
+from hardship.dynamics.histories import renumbered
 from hardship.errors import check_limit
 from hardship.tables import Table, periods
 
@@ -69,34 +70,45 @@ def _filled(labels: list[str], places: np.ndarray) -> list[str]:
 def read_waves(table: Table, column: str, order: Sequence[str] = ()) -> tuple[list[str], np.ndarray]:
     """The label of every wave on the grid, and each row's wave."""
     column = table.find(column)
+    if (
+        not order
+        and column not in table.value_labels
+        and (whole := plain_integers(table, column)) is not None
+    ):
+        numbers, rows = renumbered(whole)
+        if np.abs(numbers).max() < 10_000:
+            return _placed(table, column, list(map(str, numbers)), _grid(numbers.astype(float)), rows)
     few, rows = spellings(table, column)
     cells = few.column(column)
     if cells.has_nulls():
         raise table.fault(
             column, f"has {few.tally(cells, cells.is_null())}. Fill it in, or remove those rows."
         )
-    plain_numbers = (
-        cells.dtype.is_integer() and cells.abs().lt(10_000).all() and column not in table.value_labels
-    )
-    if plain_numbers and not order:
-        positions, codes = np.unique(cells.to_numpy(), return_inverse=True)
-        labels, places = [str(position) for position in positions], _grid(positions.astype(float))
-    else:
+    found = periods(few, column, tuple(order))
+    if found.positions is None and isinstance(dtype := few.cells.dtypes[0], pl.Enum):
+        order = dtype.categories.to_list()
         found = periods(few, column, tuple(order))
-        if found.positions is None and isinstance(dtype := few.cells.dtypes[0], pl.Enum):
-            order = dtype.categories.to_list()
-            found = periods(few, column, tuple(order))
-        labels, codes = found.labels, found.codes
-        scale = np.zeros(1) if found.positions is None else found.positions
-        places = (scale - scale[0]).astype(np.intp) if order else _grid(scale)
+    scale = np.zeros(1) if found.positions is None else found.positions
+    places = (scale - scale[0]).astype(np.intp) if order else _grid(scale)
+    return _placed(
+        table, column, found.labels, places, found.codes[rows], order[int(scale[0]) :] if order else ()
+    )
+
+
+def _placed(
+    table: Table,
+    column: str,
+    labels: list[str],
+    places: np.ndarray,
+    codes: np.ndarray,
+    order: Sequence[str] = (),
+) -> tuple[list[str], np.ndarray]:
     check_limit(
         f"steps from the first wave to the last in column {column!r} of {table.source}",
         int(places[-1]) + 1,
         MOST_WAVES,
         "Use a column of waves or years, not of interview dates; or list the waves under --waves.",
     )
-    filled = _filled(labels, places)
-    if order:
-        named = dict(zip(places, labels, strict=True))
-        filled = [named.get(place, order[int(scale[0]) + place]) for place in range(len(filled))]
-    return filled, places[codes].astype(np.uint8)[rows]
+    named = dict(zip(places, labels, strict=True))
+    filled = [named.get(t, order[t]) for t in range(places[-1] + 1)] if order else _filled(labels, places)
+    return filled, places.astype(np.uint8)[codes]

@@ -31,18 +31,28 @@ def panel(
     initial: np.ndarray | tuple[float, ...] = (0.7, 0.3),
     transition: np.ndarray | tuple[tuple[float, ...], ...] = ((0.92, 0.08), (0.15, 0.85)),
     shifts: Mapping[str, np.ndarray] | None = None,
+    psu: np.ndarray | None = None,
+    likeness: float = 0.25,
 ) -> pl.DataFrame:
     """A long panel with `household`, `year`, the true `state` from 1, and the items as 0 or 1.
 
     `initial` may be (households, K) and `transition` (households, K, K). A shift moves an item's logit,
-    and broadcasts to (households, waves).
+    and broadcasts to (households, waves). With chance `likeness`, a household's draw is that of its `psu`:
+    neighbours then resemble each other, while each household still follows the model exactly.
     """
+
+    def uniform(columns: int) -> np.ndarray:
+        own = rng.random((households, columns))
+        if psu is None:
+            return own
+        return np.where(rng.random(own.shape) < likeness, rng.random((psu.max() + 1, columns))[psu], own)
+
     states, everyone = np.shape(initial)[-1], np.arange(households)
     moves = np.broadcast_to(transition, (households, states, states))
     state = np.empty((households, waves), np.int8)
     for t in range(waves):
         chances = moves[everyone, state[:, t - 1]] if t else np.broadcast_to(initial, (households, states))
-        state[:, t] = (rng.random((households, 1)) > chances[:, :-1].cumsum(1)).sum(1)
+        state[:, t] = (uniform(1) > chances[:, :-1].cumsum(1)).sum(1)
     columns = {
         "household": np.repeat(everyone + 1, waves),
         "year": np.tile(2021 + np.arange(waves), households),
@@ -50,7 +60,7 @@ def panel(
     }
     for name, by_state in items.items():
         chance = expit(logit(by_state)[state] + (shifts or {}).get(name, 0))
-        columns[name] = (rng.random(state.shape) < chance).ravel().astype(np.int8)
+        columns[name] = (uniform(waves) < chance).ravel().astype(np.int8)
     return pl.DataFrame(columns)
 
 

@@ -1,11 +1,12 @@
 """Whether the model can be trusted: invariance, the number of states and the search."""
 
-import numpy as np
+from typing import Any
+
 import polars as pl
 
 from hardship.dynamics.group import GroupModel
 from hardship.dynamics.invariance_tables import DIFFERS
-from hardship.dynamics.result import FITTED, Dynamics
+from hardship.dynamics.result import FITTED, Dynamics, ragged
 from hardship.dynamics.sections.common import in_group, in_words, p_text, pick
 from hardship.dynamics.selection import criteria
 from hardship.errors import plural
@@ -122,10 +123,9 @@ def invariance(result: Dynamics) -> Section | None:
 
 
 def _groups_sheet(result: Dynamics) -> Sheet:
-    sizes = (
-        np.bincount(result.panel.group, result.panel.design.units) if result.panel.group is not None else []
-    )
-    rows = []
+    panel = result.panel
+    sizes = [panel.design.units[panel.members(group)].sum() for group in range(len(panel.groups))]
+    rows: list[dict[str, Any]] = []
     for (label, model), size in zip(result.groups.items(), sizes, strict=True):
         row = {
             "group": label,
@@ -141,7 +141,7 @@ def _groups_sheet(result: Dynamics) -> Sheet:
             }
             row |= {"starts": fit.starts, "starts_at_best": fit.starts_at_best}
         rows.append(row)
-    data = pl.DataFrame(rows, list(max(rows, key=len)))
+    data = ragged(rows)
     return Sheet(
         "group_fits",
         "The groups' own models",

@@ -79,7 +79,7 @@ def flows(table: pl.DataFrame, names: Sequence[str]) -> Any:
 
 def sums(table: pl.DataFrame, threshold: float | None, cutoff: int) -> Any:
     """The posterior against the plain and the weighted sum, each with its cut-off."""
-    panels = []
+    panels: list[Any] = []
     for kind, title, cut in (("plain", "Items lacking", cutoff - 0.5), ("weighted", "Points", threshold)):
         data = table.filter(kind=kind).select("sum", "posterior", "share").drop_nulls()
         if data.is_empty():

@@ -228,7 +228,7 @@ def certainty(result: Dynamics) -> Section:
 def weights(result: Dynamics) -> Section:
     cutoff, _ = classify.count_rule(result.panel.items, result.options.cutoff)
     found = {model.label: item_tables.sums_and_posterior(model) for model in result.models}
-    guards = [Named("households"), Private(["households"])]
+    guards: list[Guard | Named] = [Named("households"), Private(["households"])]
     summary = ["threshold", "prevalence", "scorecard_agreement", "count_agreement"]
     sheets = [
         Sheet(

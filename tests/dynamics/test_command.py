@@ -1,0 +1,204 @@
+"""The command, its report, and scoring with the saved model."""
+
+import json
+
+import numpy as np
+import polars as pl
+import pytest
+
+from hardship import InputError, fit_dynamics, load
+from hardship.dynamics.model import Model
+from hardship.publish.disclosure import release
+from hardship.synthetic.dynamics import ITEMS, example, panel
+
+EXAMPLE = example(np.random.default_rng(0))
+DATA = EXAMPLE.files["panel.csv"]
+OPTIONS = {name: value for name, value in EXAMPLE.options.items() if name != "file"}
+YEAR = pl.col("year")
+
+
+@pytest.fixture(scope="module")
+def result():
+    return fit_dynamics(DATA, **OPTIONS, starts=2)
+
+
+@pytest.fixture(scope="module")
+def folder(result, tmp_path_factory):
+    return result.save(tmp_path_factory.mktemp("dynamics")).parents[1]
+
+
+def saved(data, **options):
+    result = fit_dynamics(
+        data, **{"id": "household", "time": "year", "items": list(ITEMS), "starts": 1} | options
+    )
+    return result, Model.model_validate_json(Model.of(result.pooled).model_dump_json())
+
+
+def findings(result):
+    output = result.output()
+    tables = {name: table.data for name, table in release(output.sheets, result.options).items()}
+    for figure in (figure for section in output.sections for figure in section.figures):
+        figure.draw(tables)
+    return tables, " ".join(section.finding(tables) for section in output.sections)
+
+
+def test_the_report_states_the_planted_findings(folder, open_page):
+    page = open_page(folder / "share" / "report.html")
+    text = page.inner_text("body")
+    assert "answer differently from group to group on No car," in text
+    assert "No item is clearly answered differently from wave to wave" in text
+    assert "Entry: the clearest link is with Nobody in work" in text
+    assert page.locator("figure svg").count() == 9
+
+
+def test_the_scorecard_prints_on_one_page(folder, open_page):
+    page = open_page(folder / "share" / "scorecard.html")
+    assert page.locator("tbody tr").count() == len(ITEMS)
+    assert page.pdf(format="A4").count(b"/Type /Page\n") == 1
+
+
+def test_the_command_on_real_data(command, shared, tmp_path):
+    file = shared / "data" / "panels" / "nlsy_teen_poverty_long.csv.gz"
+    options = [
+        "--id",
+        "id",
+        "--time",
+        "wave",
+        "--items",
+        "pov",
+        "--states",
+        "1-2",
+        "--transitions",
+        "constant",
+    ]
+    status, printed = command(
+        "dynamics",
+        file,
+        *options,
+        "--covariates",
+        "black",
+        "--bootstrap",
+        3,
+        "--starts",
+        2,
+        "--out",
+        tmp_path,
+    )
+    assert status == 0, printed
+    fit = pl.read_csv(tmp_path / "private" / "tables" / "fit.csv")
+    poor = pl.read_csv(file)["pov"]
+    assert fit["loglik"][0] == pytest.approx(
+        poor.sum() * np.log(poor.mean()) + (1 - poor).sum() * np.log(1 - poor.mean())
+    )
+    assert fit["states", "parameters", "chosen"].rows() == [(1, 1, False), (2, 8, True)]
+    assert pl.read_csv(tmp_path / "private" / "rows.csv").height == len(poor)
+
+
+def test_the_score_command_gives_the_fitted_posteriors(command, result, folder, tmp_path):
+    DATA.sample(fraction=1, shuffle=True, seed=0).write_csv(tmp_path / "new.csv")
+    status, printed = command("score", folder, tmp_path / "new.csv", "--out", tmp_path / "out")
+    assert status == 0, printed
+    scored, fitted = (
+        pl.read_csv(tmp_path / "out" / "private" / "rows.csv"),
+        result.rows.filter(pl.col("answered") > 0),
+    )
+    assert scored["household", "year"].equals(DATA["household", "year"])
+    np.testing.assert_allclose(
+        scored["p_deprived", "viterbi_state", "points"],
+        fitted["p_deprived", "viterbi_state", "points"],
+        atol=2e-7,
+    )
+
+
+def test_one_interview_is_scored_as_the_scorecard_does(folder):
+    model = load(folder)
+    rows = model.score(DATA.filter(year=2024).select(*ITEMS)).rows
+    np.testing.assert_allclose(
+        1 / (1 + np.exp(model.threshold - rows["points"].to_numpy())), rows["p_deprived"], atol=1e-4
+    )
+    assert (
+        model.score(DATA.select(*ITEMS).clear(1)).rows["p_deprived", "state", "points"].row(0) == (None,) * 3
+    )
+
+
+def test_later_waves_go_on_with_the_last_transitions():
+    data = panel(np.random.default_rng(1), 800, 6)
+    result, model = saved(data.filter(YEAR < 2024))
+    rows = model.score(data.filter(year=2026, household=1)).rows
+    prior = result.initial @ result.transition[0] @ np.linalg.matrix_power(result.transition[1], 4)
+    joint = prior * np.prod([result.response[item][:, data[item][5]] for item in ITEMS], axis=0)
+    assert rows["p_deprived"].item() == pytest.approx(joint[1] / joint.sum(), abs=1e-7)
+    with pytest.raises(InputError, match="whole number of steps after"):
+        model.score(data.with_columns(YEAR - 3))
+
+
+def test_a_model_from_a_wide_file_scores_either_layout():
+    data = panel(np.random.default_rng(2), 500).drop("state").with_columns(-pl.col(*ITEMS) + 2)
+    wide = data.pivot("year", index="household")
+    result, model = saved(wide, time=None, yes={"*_20*": 1})
+    for rows in (model.score(wide).rows, model.score(data, time="year").rows):
+        assert rows["p_deprived"].to_list() == result.rows["p_deprived"].to_list()
+
+
+def test_rules_are_saved_with_the_model(tmp_path):
+    data = panel(np.random.default_rng(3), 500).with_columns(income=1000 - 600 * pl.col("No savings"))
+    rules = '[indicators.low]\ncolumn = "income"\nbelow = 500\n'
+    rules += "".join(
+        f'[indicators.i{j}]\ncolumn = "{name}"\ndeprived = [1]\nnot_deprived = [0]\n'
+        for j, name in enumerate(list(ITEMS)[:3])
+    )
+    (tmp_path / "rules.toml").write_text(rules)
+    result, model = saved(data, items=(), rules=tmp_path / "rules.toml")
+    assert result.loglik == pytest.approx(saved(data, items=list(ITEMS)[:4])[0].loglik)
+    assert model.score(data).rows.equals(result.rows)
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        (DATA.drop("No car"), "no column 'No car'"),
+        (DATA.drop("Tenure"), "lacks 'Tenure'"),
+        (DATA.with_columns(Tenure=pl.lit("Lodger")), "'Tenure' has a category that the model has not seen"),
+        (DATA.with_columns(pl.col("No car") * 7), "'No car' should hold yes or no"),
+        (DATA.drop("household"), "--id"),
+    ],
+)
+def test_a_file_that_does_not_fit_the_model_is_refused(folder, data, message):
+    with pytest.raises(InputError, match=message):
+        load(folder).score(data)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [{"steps": [0, 1, 5]}, {"shares": [0.5, 0.9]}, {"weights": [[1.0]]}, {"initial": {"values": []}}],
+)
+def test_a_damaged_model_is_refused(folder, tmp_path, damage):
+    stored = json.loads((folder / "private" / "model.json").read_text())
+    (tmp_path / "model.json").write_text(json.dumps(stored | damage))
+    with pytest.raises(InputError, match="damaged"):
+        load(tmp_path)
+
+
+def test_rare_answers_groups_and_categories_stay_out_of_share():
+    few = pl.col("household") <= 3
+    data = panel(np.random.default_rng(4), 900).with_columns(
+        rare=few,
+        heat=pl.when(few).then(pl.lit("SECRET")).otherwise(pl.format("level {}", pl.col("No holiday"))),
+        g=pl.when(few).then(pl.lit("SECRET")).otherwise(pl.format("g{}", pl.col("household") % 2)),
+    )
+    result, _ = saved(data.with_columns(x="g"), items=[*ITEMS, "rare", "heat"], by="g", covariates="x")
+    tables, text = findings(result)
+    assert "SECRET" in result.tables["responses"]["answer"]
+    assert "SECRET" not in text + "".join(table.write_csv() for table in tables.values())
+    for name, column in (("sensitivity", "sensitivity"), ("responses", "estimate"), ("scorecard", "points")):
+        assert tables[name].filter(item="rare")[column].count() == 0
+    assert tables["sensitivity"].filter(item="No savings", group="all")["sensitivity"].count() == 1
+
+
+@pytest.mark.parametrize(
+    "options", [{"by": "Area", "covariates": "Tenure"}, {"states": "1-3", "deprived_from": 2}, {"states": 1}]
+)
+def test_a_report_with_everything_withheld_has_no_figure(options):
+    keys = {"id": "household", "time": "year", "items": list(ITEMS), "starts": 1, "invariance": "tests"}
+    _, text = findings(fit_dynamics(DATA.head(3000), **keys, **options, min_households=10**8))
+    assert "%" not in text

@@ -1,0 +1,65 @@
+"""Quick versions of the simulations in benchmarks/dynamics_validity.py."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from benchmarks import dynamics_validity as simulation
+from hardship import fit_dynamics
+from hardship.synthetic.dynamics import ITEMS, panel
+
+
+def test_intervals_cover_under_weights_and_clustering():
+    hits = simulation.coverage(25)
+    naive = hits.pop("items, with weights read as counts")
+    assert 0.93 <= np.hstack(list(hits.values())).mean() <= 0.97
+    assert naive.mean() < 0.9
+
+
+@pytest.mark.parametrize("states", [1, 2, 3])
+def test_the_true_number_of_states_is_chosen(states):
+    assert (simulation.chosen_states(2, states)[:, 0] == states).all()
+
+
+@pytest.mark.parametrize("penalty", [False, True])
+@pytest.mark.parametrize("planted", ["group", "wave"])
+def test_a_planted_item_is_found_and_no_other(planted, penalty):
+    assert simulation.flagged(2, planted, penalty) == [{("In arrears", planted)}] * 2
+
+
+def test_clean_data_seldom_raises_an_alarm():
+    assert sum(map(bool, simulation.flagged(30, None))) <= 3
+
+
+def test_the_penalty_fuses_what_is_equal_and_keeps_what_is_not():
+    size = 8000
+    odd = (np.arange(size) % 3 == 0)[:, None]
+    shifts = {"No savings": 0.8 * odd, "In arrears": odd * np.array([0, 0, 1.5, 1.5])}
+    data = panel(np.random.default_rng(1), size, shifts=shifts).with_columns(g=pl.col("household") % 3 == 1)
+    found, _ = fit_dynamics(data, id="household", time="year", items=list(ITEMS), by="g", starts=1).penalty
+    assert found["item", "wave", "state"].rows() == [("No savings", "all", "all")] + [
+        ("In arrears", str(year), "all") for year in range(2021, 2025)
+    ]
+    np.testing.assert_allclose(found["shift"], [0.8, 0, 0, 1.5, 1.5], atol=0.25)
+
+
+def test_the_bootstrap_rejects_too_few_states_but_not_enough_of_them():
+    result = fit_dynamics(
+        simulation.survey(0, psus=40), **simulation.DESIGN | {"jobs": 2}, states="2-3", starts=1
+    )
+    table = result.bootstrap(19)
+    assert table["states", "against"].rows() == [(2, 1), (3, 2)]
+    assert table["p_value"][0] == 0.05
+    assert table["p_value"][1] > 0.1
+
+
+def test_attrition_that_depends_on_answers_leaves_no_bias():
+    rng = np.random.default_rng(2)
+    data = panel(rng, 30_000)
+    leaves = (rng.random(data.height) < 0.5) & (data["No savings"] == 1).to_numpy()
+    gone = np.pad(np.logical_or.accumulate(leaves.reshape(-1, 4), axis=1)[:, :-1], ((0, 0), (1, 0)))
+    kept = data.filter(~gone.ravel())
+    truth, among_stayers = ((frame.filter(year=2024)["state"] == 2).mean() for frame in (data, kept))
+    rates = fit_dynamics(kept, id="household", time="year", items=list(ITEMS), starts=1).rates
+    assert rates.filter(measure="deprived", wave="2024")["estimate"].item() == pytest.approx(truth, abs=0.01)
+    assert among_stayers < truth - 0.08
