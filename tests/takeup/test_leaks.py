@@ -129,3 +129,14 @@ def test_the_share_without_oneself_is_not_mistaken_for_a_signal(tangled, fit, op
     )
     accuracy = fit(nodes.drop("luck"), edges, **options).accuracy.filter(scheme="folds", model="p_full")
     assert accuracy["skill"].item() > -0.1 and accuracy["auc"].item() < 0.6
+
+
+def test_disclosure_counts_households_where_rows_are_persons(persons, fit, tmp_path):
+    people, ties = persons
+    # Eighteen persons, but six households.
+    people = people.with_columns(
+        faith=pl.when(pl.col("household") == 1).then(pl.lit("Rare")).otherwise(pl.lit("Usual"))
+    )
+    result = fit(people, ties, id="person")
+    assert "faith: Rare" in result.tables["effects"]["feature"]
+    assert "Rare" not in (result.save(tmp_path).parent / "tables" / "effects.csv").read_text()

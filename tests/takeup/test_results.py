@@ -73,11 +73,17 @@ def test_a_saved_model_scores_a_new_village_as_the_fit_did(villages, fit, tmp_pa
     assert_frame_equal(scored[PREDICTIONS], result.rows.filter(new)[PREDICTIONS], abs_tol=1e-6)
 
 
-def test_scoring_uses_the_outcomes_known_so_far(villages, whole):
+@pytest.fixture(scope="module")
+def larger(fit):
+    """A fit on enough households to learn from the neighbours."""
+    return fit(*simulate(16, 150, np.random.default_rng(2))[:2], skip="paper,spread")
+
+
+def test_scoring_uses_the_outcomes_known_so_far(villages, larger):
     nodes, edges, _ = villages
     half = pl.col("household") % 2 == 0
     hopeful, bleak = (
-        whole.model.score(nodes.with_columns(joined=pl.when(half).then(value)), edges).rows
+        larger.model.score(nodes.with_columns(joined=pl.when(half).then(value)), edges).rows
         for value in (1, 0)
     )
     assert hopeful["p_none"].equals(bleak["p_none"]) and hopeful["p_ica"].equals(bleak["p_ica"])
@@ -124,9 +130,8 @@ def test_repeated_folds_differ_and_own_splits_may_be_a_table(villages, fit):
     ]
 
 
-def test_accuracy_grows_with_the_outcomes_known_and_the_mean_stays_right(fit):
-    nodes, edges, _ = simulate(16, 150, np.random.default_rng(2))
-    limited = fit(nodes, edges, skip="paper,spread").tables["limited"]
+def test_accuracy_grows_with_the_outcomes_known_and_the_mean_stays_right(larger):
+    limited = larger.tables["limited"]
     auc = limited["auc"].to_list()
     assert auc[0] < auc[3] < auc[-1] and auc[-1] > auc[0] + 0.02
     assert limited["overprediction"].abs().max() < 0.02

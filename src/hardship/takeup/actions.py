@@ -85,7 +85,15 @@ def tell_first(
         ]
         if size <= LARGEST_PICTURE:
             draw = partial(
-                village_picture, network, index, name, ids, willing, order, informant, options.seed
+                village_picture,
+                network,
+                index,
+                f"village {name}" if name.isdigit() else name,
+                ids,
+                willing,
+                order,
+                informant,
+                options.seed,
             )
             pictures[f"villages/{safe_name(name)}.svg"] = draw
     schema = {

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from hardship.compute.parallel import generator, seeded_map
+from hardship.compute.parallel import generator, seeded_map, worker_count
 from hardship.compute.progress import advance
 from hardship.errors import InputError
 from hardship.learning.features import Features, read_features
@@ -26,8 +26,8 @@ from hardship.takeup.trial import Study, Trial
 from hardship.takeup.validation import plan_splits, units
 from hardship.takeup.villages import Villages, read_villages
 
-# Each split holds its own feature matrix, so past this many cells they run one at a time.
-_SIDE_BY_SIDE = 30_000_000
+# Each split holds its own feature matrix, so no more than this many cells run at a time.
+_SIDE_BY_SIDE = 60_000_000
 
 
 def _parts(options: TakeupOptions, households: int) -> frozenset[str]:
@@ -116,7 +116,7 @@ def _analyse(nodes: Source, edges: Any, options: TakeupOptions) -> Takeup:
         spread, columns["p_willing"], joined = study.fit_spread(fitted, train)
         columns["p_spread"] = study.hearing.at_the_end(joined)
     slopes = {"effects": effects(fitted, around, train), "relations": relation_weights(fitted, around)}
-    jobs = options.workers if fitted.design.size <= _SIDE_BY_SIDE else options.cluster or 1
+    jobs = options.cluster or min(worker_count(options.jobs), max(1, _SIDE_BY_SIDE // fitted.design.size))
     del fitted
 
     trials = seeded_map(

@@ -62,8 +62,9 @@ class Surroundings:
     @property
     def relation_holders(self) -> np.ndarray:
         """Per relation, the households that have such a tie."""
+        network = self.network
         return np.array(
-            [np.count_nonzero(np.bincount(self.network.owners[arcs])) for arcs in self._relation_arcs], int
+            [network.portion[np.unique(network.owners[arcs])].sum() for arcs in self._relation_arcs]
         )
 
     @cached_property

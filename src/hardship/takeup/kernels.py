@@ -32,9 +32,9 @@ def shortest_paths(
     owed = np.empty(size, np.float64)
     ends = np.empty(size + 1, np.int32)
     onward = np.empty((indptr[last] - indptr[first]) // 2 + 1, np.int32)
-    for v in range(size):
-        distance[v] = -1
-        paths[v] = 0.0
+    for member in range(size):
+        distance[member] = -1
+        paths[member] = 0.0
     for source in sources:
         queue[0] = source - first
         distance[queue[0]] = 0
@@ -48,9 +48,9 @@ def shortest_paths(
                 if size > 2000 and 50 * (tail - head) > size:
                     # Taking a wide level in order of memory saves most of the cache misses.
                     tail = head
-                    for v in range(size):
-                        if distance[v] == level:
-                            queue[tail] = v
+                    for member in range(size):
+                        if distance[member] == level:
+                            queue[tail] = member
                             tail += 1
             v, begin = queue[head], steps
             for arc in range(indptr[first + v], indptr[first + v + 1]):

@@ -100,19 +100,19 @@ def rising_ridge(
 
 def grow(kind: str, x: np.ndarray, y: np.ndarray, seed: int, rising: np.ndarray | None) -> Trees:
     rate = float(np.clip(y.mean(), 1e-4, 1 - 1e-4))
-    shared: dict[str, Any] = {
+    settings: dict[str, Any] = {
         "base_score": rate,
         "max_bin": 32,
         "colsample_bynode": 0.3,
         "min_child_weight": 20 * rate * (1 - rate),
     }
     if rising is not None and len(rising):
-        shared["monotone_constraints"] = tuple(np.isin(np.arange(x.shape[1]), rising).astype(int).tolist())
+        settings["monotone_constraints"] = tuple(np.isin(np.arange(x.shape[1]), rising).astype(int).tolist())
     if kind == "forest":
-        own = {"rounds": 1, "num_parallel_tree": 100, "eta": 1, "max_depth": 7, "subsample": 0.63}
+        settings |= {"rounds": 1, "num_parallel_tree": 100, "eta": 1, "max_depth": 7, "subsample": 0.63}
     else:
-        own = {"rounds": 100, "eta": 0.05, "max_depth": 3, "subsample": 0.8, "reg_lambda": 10}
-    return fit_trees(x, y, classes=2, seed=seed, **(shared | own))
+        settings |= {"rounds": 100, "eta": 0.05, "max_depth": 3, "subsample": 0.8, "reg_lambda": 10}
+    return fit_trees(x, y, classes=2, seed=seed, **settings)
 
 
 def tested_trees(

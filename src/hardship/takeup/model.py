@@ -23,10 +23,10 @@ from hardship.takeup.village_sections import (
     household_rows,
     network_section,
     private_tables,
-    telling_section,
     usage,
 )
 from hardship.takeup.villages import read_villages
+from hardship.takeup.word_sections import telling_section
 
 Role = Literal["id", "group", "leader", "target", "household"]
 

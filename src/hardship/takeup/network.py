@@ -82,6 +82,11 @@ class Network:
     def outside_household(self) -> np.ndarray:
         return self.household[self.owners] != self.household[self.indices]
 
+    @cached_property
+    def portion(self) -> np.ndarray:
+        """Each row's part of its household: disclosure control counts households, not persons."""
+        return 1 / np.bincount(self.household)[self.household]
+
     def matrix(self, values: np.ndarray) -> sparse.csr_array:
         """The matrix with these values on the arcs. It shares the network's index arrays."""
         return sparse.csr_array((values, self.indices, self.indptr), shape=(len(self), len(self)))

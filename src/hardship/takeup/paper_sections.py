@@ -12,7 +12,6 @@ from hardship.publish.guards import Estimate, Named, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables, say
 from hardship.takeup.paper import DAMPINGS, MOST_ROUNDS
 from hardship.takeup.sections import SCHEMES, scores_guards
-from hardship.takeup.summaries import Evidence
 from hardship.takeup.trial import Study, Trial
 from hardship.takeup.village_sections import figure_of
 
@@ -80,7 +79,7 @@ def models_section(
             (step, label, picks[label] / len(trials), holders.get(label, 0))
             for step, label in enumerate(selected, 1)
         ],
-        {"step": int, "feature": str, "picked": float, "evidence": int},
+        {"step": int, "feature": str, "picked": float, "evidence": float},
         orient="row",
     )
 
@@ -113,9 +112,7 @@ def models_section(
     return Section(
         "How do the paper's models compare?",
         finding,
-        figures=[
-            Figure("paper_models", "Accuracy of the paper's models. The dashed line is guessing.", draw)
-        ],
+        figures=[Figure("paper_models", "Accuracy of the paper's models. Guessing gives 50%.", draw)],
         sheets=[
             _models_sheet(accuracy),
             Sheet(
@@ -168,8 +165,8 @@ def iteration_section(study: Study, trials: list[Trial], grid: pl.DataFrame) -> 
         return (
             f"The paper's iterative classification reaches {say(score('accuracy', 'ica_partial'), '.0%')} "
             f"accuracy, against {say(score('accuracy', 'partial'), '.0%')} for the partial model from which "
-            f"it starts. Its predicted take-up is off by {100 * excess:+.1f} points; passing probabilities "
-            f"is off by {100 * own:+.1f}."
+            f"it starts. Its predicted take-up is off by {100 * excess:+z.1f} points; passing probabilities "
+            f"is off by {100 * own:+z.1f}."
         )
 
     def curves(tables: Tables) -> Any:
@@ -228,7 +225,7 @@ def iteration_section(study: Study, trials: list[Trial], grid: pl.DataFrame) -> 
                 "ica_damping",
                 "The median weight over the splits",
                 chosen,
-                [Estimate(["damping"], min(Evidence.of(study.outcome)))],
+                [Estimate(["damping"], min(study.households()))],
             ),
         ],
         method=(

@@ -1,14 +1,14 @@
 """What `fit_takeup` returns."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
-from hardship.publish.output import Output
+from hardship.publish.output import Output, Usage
 from hardship.publish.result import Result
-from hardship.takeup import paper_sections, sections, summaries, village_sections
+from hardship.takeup import paper_sections, sections, summaries, village_sections, word_sections
 from hardship.takeup.actions import Telling
 from hardship.takeup.model import Model
 from hardship.takeup.options import TakeupOptions
@@ -56,8 +56,8 @@ class Takeup(Result):
             sections.accuracy_section(study, self.accuracy),
             sections.decision_section(study, summaries.decisions(study, self.columns)),
         ]
-        if self.telling and spread:
-            found.append(village_sections.telling_section(self.telling, spread))
+        telling = word_sections.telling_section(self.telling, spread) if self.telling and spread else None
+        found += [telling] if telling else []
         found.append(sections.features_section(self.slopes["effects"], self.slopes["relations"]))
         if "limited" in study.parts:
             found.append(sections.limited_section(study, summaries.limited(trials)))
@@ -65,7 +65,8 @@ class Takeup(Result):
             check = summaries.panel_check(study, trials, villages.names) if study.hearing.panel else None
             check = None if check is None or check.is_empty() else check
             private |= {} if check is None else {"panel_by_village": check}
-            found.append(sections.spread_section(study, spread, check))
+            by_fold = [trial.spread.pass_rate for trial in trials if trial.spread]
+            found.append(word_sections.spread_section(study, spread, by_fold, check))
         if "paper" in study.parts:
             grid = summaries.ica_grid(study, trials, self.columns["paper_partial"])
             found += [
@@ -74,6 +75,8 @@ class Takeup(Result):
                 ),
                 paper_sections.iteration_section(study, trials, grid),
             ]
+        tested = Usage(int(study.known.sum()), {"with an unknown outcome": int((~study.known).sum())})
+        found = [section if section is telling else replace(section, usage=tested) for section in found]
         found.append(village_sections.network_section(villages, centrality, {}, self.columns["p_none"]))
         return Output(
             "Who will take up support?",

@@ -8,8 +8,7 @@ from hardship.publish import charts
 from hardship.publish.guards import Count, Estimate, Named, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables, say
 from hardship.takeup.actions import costs
-from hardship.takeup.spread import Spread
-from hardship.takeup.summaries import SCORES, Evidence
+from hardship.takeup.summaries import SCORES
 from hardship.takeup.trial import Study
 from hardship.takeup.village_sections import figure_of, threshold_rule
 
@@ -32,7 +31,7 @@ def scores_guards(*more: str) -> list[Any]:
 
 
 def accuracy_section(study: Study, accuracy: pl.DataFrame) -> Section:
-    names = OWN_MODELS | {"spread": "Word of mouth alone, no outcome known"}
+    names = OWN_MODELS | {"spread": "No outcome known, spread model"}
     data = accuracy.filter(pl.col("model").is_in(names)).drop("sampling")
     data = data.with_columns(
         label=pl.col("model").replace(names), tested_on=pl.col("scheme").replace(SCHEMES)
@@ -86,7 +85,7 @@ def accuracy_section(study: Study, accuracy: pl.DataFrame) -> Section:
     return Section(
         "How well can take-up be predicted?",
         finding,
-        figures=[Figure("accuracy", "Accuracy by what is known. The dashed line is guessing.", draw)],
+        figures=[Figure("accuracy", "Accuracy by what is known. Guessing gives 50%.", draw)],
         sheets=[sheet],
         method=(
             "Accuracy is the mean of the share of joiners found and the share of others cleared, at the "
@@ -101,7 +100,7 @@ def accuracy_section(study: Study, accuracy: pl.DataFrame) -> Section:
 
 
 def decision_section(study: Study, decisions: pl.DataFrame) -> Section:
-    evidence, target = Evidence.of(study.outcome), study.options.target
+    evidence, target = study.households(), study.options.target
     flagged, joined = ("approached by " + pl.col("model"), "yes"), (target, "yes")
     data = decisions.with_columns(label=pl.col("model").replace(OWN_MODELS))
     show = {
@@ -116,7 +115,7 @@ def decision_section(study: Study, decisions: pl.DataFrame) -> Section:
         data,
         [
             Count(["approached"], part="flagged", whole=sum(evidence), of=[flagged]),
-            Count(["joiners_found"], part="hits", whole=evidence.joiners, of=[flagged], among=[joined]),
+            Count(["joiners_found"], part="hits", whole=evidence[0], of=[flagged], among=[joined]),
             Count(["hit_rate"], part="hits", whole="flagged", of=[joined], among=[flagged]),
             Estimate(["joiners_found", "hit_rate", "cost"], "evidence"),
             Private(["hits", "flagged", "evidence"]),
@@ -236,12 +235,12 @@ def limited_section(study: Study, limited: pl.DataFrame) -> Section:
         "limited",
         "Accuracy by the share of outcomes known",
         limited.with_columns(label=pl.col("method").replace(METHODS)),
-        [Public(["known_share"]), Estimate(scores, min(Evidence.of(study.outcome)))],
+        [Public(["known_share"]), Estimate(scores, min(study.households()))],
         show={
             "Outcomes known": "{known_share:.0%}",
             "Own threshold (optimistic)": "{optimistic_accuracy:.1%}",
             "AUC": "{auc:.3f}",
-            "Predicted less actual take-up": "{overprediction:+.1%}",
+            "Predicted less actual take-up": "{overprediction:+z.1%}",
         },
         shown_rows=pl.col("method") == "probabilities",
     )
@@ -296,132 +295,5 @@ def limited_section(study: Study, limited: pl.DataFrame) -> Section:
             "its own is hidden. Households with a hidden outcome pass their probability to their "
             "neighbours, round after round. Accuracy here is read at the test data's own crossover, so it "
             "is slightly optimistic."
-        ),
-    )
-
-
-def _panel_sheets(check: pl.DataFrame) -> list[Sheet]:
-    weighted = (pl.col("observed", "modelled", "training_average") * pl.col("households")).sum() / pl.col(
-        "households"
-    ).sum()
-    by_period = (
-        check.group_by("period").agg(weighted, pl.col("households").sum(), villages=pl.len()).sort("period")
-    )
-    joiners = (pl.col("observed") * pl.col("households")).round()
-    errors = check.select(
-        ((pl.col("modelled", "training_average") - pl.col("observed")) ** 2)
-        .mean()
-        .sqrt()
-        .name.suffix("_error"),
-    )
-    followed = check.group_by("village").agg(joiners.max())["observed"].sum()
-    return [
-        Sheet(
-            "panel",
-            "The share that had joined, in the villages still followed",
-            by_period,
-            [
-                Public(["period", "villages"]),
-                Count(
-                    ["observed"],
-                    part=joiners,
-                    whole="households",
-                    of=[("joined by period " + pl.col("period").cast(pl.String), "yes")],
-                ),
-                Estimate(["modelled"], "households"),
-                Private(["households", "training_average"]),
-            ],
-            show={
-                "Period": "{period}",
-                "Villages": "{villages}",
-                "Observed": "{observed:.1%}",
-                "Modelled": "{modelled:.1%}",
-            },
-        ),
-        Sheet(
-            "panel_error",
-            "Root mean squared error of a village's share in a period",
-            errors,
-            [Estimate(errors.columns, float(followed))],
-        ),
-    ]
-
-
-def spread_section(study: Study, spread: Spread, check: pl.DataFrame | None) -> Section:
-    low, high = spread.supported or (None, None)
-    figures = spread.model_dump(include={"pass_rate", "outside_rate", "launch_share"})
-    rates = pl.DataFrame([figures | {"pass_low": low, "pass_high": high}]).cast(pl.Float64)
-    guards = [Estimate(rates.columns, min(Evidence.of(study.outcome)))]
-    panel = study.hearing.panel
-
-    def finding(tables: Tables) -> str:
-        if figure_of(tables["spread"], "pass_rate") is None:
-            return "Too few households joined, or did not, to say how word spreads."
-        row = tables["spread"].row(0, named=True)
-        basis = (
-            f"the data allow {row['pass_low']:.0%} to {row['pass_high']:.0%}"
-            if spread.supported
-            else "assumed, not estimated"
-        )
-        launch = f"{row['launch_share']:.0%} hear at the launch, and " if row["launch_share"] > 0.005 else ""
-        text = (
-            f"In the model, word crosses an average tie with a chance of {100 * row['pass_rate']:.3g}% a "
-            f"period ({basis}). Apart from the ties, {launch}{row['outside_rate']:.0%} of households a "
-            "period hear from elsewhere."
-        )
-        if check is None:
-            return text + " Without a panel of take-up over time, the timing has not been checked."
-        own, plain = (
-            figure_of(tables["panel_error"], f"{name}_error") for name in ("modelled", "training_average")
-        )
-        if own is None or plain is None:
-            return text
-        return (
-            f"{text} It misses a held-out village's share of joiners by {100 * own:.1f} points (root mean "
-            f"square); the other villages' average misses it by {100 * plain:.1f}."
-        )
-
-    def draw(tables: Tables) -> Any:
-        shares = (
-            tables["panel"].select("period", Observed="observed", Modelled="modelled").unpivot(index="period")
-        )
-        return charts.lines(
-            shares,
-            "period",
-            "value",
-            "Period",
-            "Share that had joined",
-            x_format="d",
-            y_format=".0%",
-            series="variable",
-        )
-
-    return Section(
-        "How does word spread?",
-        finding,
-        figures=[
-            Figure(
-                "panel",
-                "Take-up over time in held-out villages. Fewer villages remain in later periods.",
-                draw,
-            )
-        ]
-        if check is not None
-        else [],
-        sheets=[
-            Sheet("spread", "The spread model", rates, guards),
-            *(_panel_sheets(check) if check is not None else []),
-        ],
-        method=(
-            "The leaders hear first. In each period, whoever has heard tells each neighbour with a chance "
-            "that grows with the number of relations between them. A household that hears joins with a "
-            "probability that rests on its traits. The rates maximise the likelihood of who joined, and of "
-            "when if there is a panel. Nobody recorded who told whom, so the paths in "
-            "private/tables/paths.csv are the model's most probable ones."
-            + (
-                " Rows of the panel whose village the node table lacks were left out."
-                if panel and panel.unmatched
-                else ""
-            )
         ),
     )

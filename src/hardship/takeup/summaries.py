@@ -1,11 +1,9 @@
 """The exact tables of a take-up study."""
 
-from typing import NamedTuple
-
 import numpy as np
 import polars as pl
 
-from hardship.learning.scores import classification, ratio
+from hardship.learning.scores import classification
 from hardship.takeup import paper
 from hardship.takeup.actions import approach, costs
 from hardship.takeup.features import NEARBY, POSITION, Surroundings, design_labels
@@ -14,15 +12,6 @@ from hardship.takeup.trial import Study, Trial
 from hardship.takeup.validation import Training
 
 SCORES = ("accuracy", "sensitivity", "specificity", "optimistic_accuracy", "auc", "skill", "overprediction")
-
-
-class Evidence(NamedTuple):
-    joiners: int
-    others: int
-
-    @classmethod
-    def of(cls, outcome: np.ndarray) -> "Evidence":
-        return cls(int((outcome == 1).sum()), int((outcome == 0).sum()))
 
 
 def by_split(trials: list[Trial]) -> pl.DataFrame:
@@ -34,7 +23,7 @@ def accuracy(study: Study, trials: list[Trial]) -> pl.DataFrame:
     tested: dict[str, np.ndarray] = {}
     for split in study.splits:
         tested |= {scheme: tested.get(scheme, False) | test for scheme, test in split.tests.items()}
-    evidence = {scheme: min(Evidence.of(study.outcome[test])) for scheme, test in tested.items()}
+    evidence = {scheme: min(study.households(test)) for scheme, test in tested.items()}
     return (
         by_split(trials)
         .group_by("scheme", "model", "sampling", maintain_order=True)
@@ -62,7 +51,10 @@ def ica_grid(study: Study, trials: list[Trial], p_partial: np.ndarray) -> pl.Dat
         np.sum([t.flagged for t in trials if t.flagged is not None], axis=0),
     )
     damping, threshold = np.meshgrid(paper.DAMPINGS, study.thresholds, indexing="ij")
-    cells = np.concatenate([flagged, np.array(Evidence.of(truth)) - flagged], axis=2)
+    cells = (
+        np.concatenate([flagged, [truth.sum(), (1 - truth).sum()] - flagged], axis=2)
+        * study.network.portion.mean()
+    )
     columns = {"damping": damping, "threshold": threshold} | paper.outperformance(
         flagged, truth, p_partial[known]
     )
@@ -76,14 +68,12 @@ def effects(fitted: Fitted, around: Surroundings, train: Training) -> pl.DataFra
     x, encoder = fitted.design[train.rows], fitted.predictor.encoder
     low, high = x.min(axis=0), x.max(axis=0)
     two_valued = ((x == low) | (x == high)).all(axis=0)
-    holders = np.where(two_valued, np.minimum((x == low).sum(axis=0), (x == high).sum(axis=0)), len(x))
+    portion = around.network.portion[train.rows]
+    own = np.where(two_valued, np.minimum(portion @ (x == low), portion @ (x == high)), portion.sum())
     # A category's name must not appear on the strength of its holders' neighbours.
     terms = len(encoder.terms)
-    holders[terms : 2 * terms] = holders[:terms]
-    holders[2 * terms + len(POSITION) : 2 * (terms + len(POSITION))] = holders[
-        2 * terms : 2 * terms + len(POSITION)
-    ]
-    holders[2 * (terms + len(POSITION)) :] = around.relation_holders
+    traits, position = own[:terms], own[2 * terms :][: len(POSITION)]
+    holders = np.concatenate([traits, traits, position, position, around.relation_holders])
     table = {
         "feature": design_labels(encoder, around.relations),
         "per": np.where(two_valued, "yes against no", "standard deviation"),
@@ -120,20 +110,20 @@ def relation_weights(fitted: Fitted, around: Surroundings) -> pl.DataFrame:
 def decisions(study: Study, columns: dict[str, np.ndarray]) -> pl.DataFrame:
     """What the threshold would have done among the held-out households with a known outcome."""
     known, given = study.known, costs(study.options)
-    truth, records = study.outcome[known], []
+    truth, portion, records = study.outcome[known], study.network.portion[known], []
     for model in MODELS:
         flagged = approach(columns, model, known, study.options)[known]
-        _, alarms, misses, hits = cells = np.bincount((2 * truth + flagged).astype(int), minlength=4)
+        cells = np.bincount((2 * truth + flagged).astype(int), portion, 4)
         rates = classification(truth, flagged)
         records.append(
             {
                 "model": model,
-                "approached": ratio(hits + alarms, len(truth)),
+                "approached": flagged.mean(),
                 "joiners_found": rates.recall,
                 "hit_rate": rates.precision,
-                "cost": (given[0] * misses + given[1] * alarms) / len(truth) if given else np.nan,
-                "hits": hits,
-                "flagged": hits + alarms,
+                "cost": np.mean(np.where(truth > 0, *given) * (flagged != truth)) if given else np.nan,
+                "hits": cells[3],
+                "flagged": cells[1] + cells[3],
                 "evidence": cells.min(),
             }
         )

@@ -78,6 +78,11 @@ class Study:
     def known(self) -> np.ndarray:
         return ~np.isnan(self.outcome)
 
+    def households(self, among: np.ndarray | bool = True) -> tuple[float, float]:
+        """How many joined, and how many did not."""
+        portion = self.network.portion * among
+        return float(portion @ (self.outcome == 1)), float(portion @ (self.outcome == 0))
+
     @property
     def thresholds(self) -> np.ndarray:
         return paper.threshold_grid(float(np.nanmean(self.outcome)))

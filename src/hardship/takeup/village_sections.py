@@ -5,23 +5,14 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.publish import charts
-from hardship.publish.guards import ALL, Count, Estimate, Named, Private, Public, Size
-from hardship.publish.output import Figure, Section, Sheet, Tables, Usage, say
+from hardship.publish.guards import ALL, Count, Estimate, Named, Private, Size
+from hardship.publish.output import Section, Sheet, Tables, Usage, say
 from hardship.takeup.actions import Telling, approach, costs, paths_table
 from hardship.takeup.centrality import EXACT_UP_TO, Centrality
 from hardship.takeup.options import ActionOptions
 from hardship.takeup.predictor import MODELS
-from hardship.takeup.seeding import LARGEST_VILLAGE
 from hardship.takeup.spread import Spread
 from hardship.takeup.villages import Villages
-
-STRATEGIES = {
-    "chosen": "The model's choice",
-    "best_connected": "The best connected",
-    "leaders": "The actual leaders",
-    "random": "A random pick",
-}
 
 
 def figure_of(table: pl.DataFrame, column: str, **row: Any) -> Any:
@@ -77,112 +68,32 @@ def private_tables(
     return tables | ({"reach_by_village": telling.reach} if telling else {})
 
 
-def telling_section(telling: Telling, spread: Spread) -> Section:
-    reach = telling.reach
-    with_leaders = reach.filter(strategy="leaders")["village"].implode()
-    # All strategies are compared in the same villages.
-    compared = (
-        reach.filter(pl.col("village").is_in(with_leaders)) if "leaders" in reach["strategy"] else reach
-    )
-    data = (
-        compared.group_by("strategy", "period")
-        .agg(pl.col("joiners", "households").sum(), se=(pl.col("se") ** 2).sum().sqrt())
-        .with_columns(
-            pl.col("joiners", "se") * 100 / pl.col("households"), label=pl.col("strategy").replace(STRATEGIES)
-        )
-        .sort(pl.col("strategy").cast(pl.Enum(list(STRATEGIES))), "period")
-    )
-    early = min(2, spread.periods)
-
-    def finding(tables: Tables) -> str:
-        joiners = {
-            name: figure_of(tables["reach"], "joiners", strategy=name, period=early) for name in STRATEGIES
-        }
-        if joiners["chosen"] is None:
-            return f"Every village is too small to show, or has over {LARGEST_VILLAGE:,} households."
-        others = ", ".join(
-            f"{STRATEGIES[name].lower()} {value:.1f}"
-            for name, value in joiners.items()
-            if name != "chosen" and value is not None
-        )
-        return (
-            f"By period {early}, the chosen households would reach {joiners['chosen']:.1f} likely joiners "
-            f"per 100 households; {others}. This is a simulation that rests on the model of word of "
-            f"mouth{'' if spread.supported else ', with an assumed pass rate'}. It has not been tried in a "
-            "village."
-            + (
-                " Most households also hear from elsewhere, so telling the right ones mainly brings word "
-                "sooner."
-                if spread.mostly_outside
-                else ""
-            )
-        )
-
-    def draw(tables: Tables) -> Any:
-        title = "Likely joiners reached, per 100 households"
-        return charts.lines(
-            tables["reach"], "period", "joiners", "Period", title, x_format="d", series="label"
-        )
-
-    sheet = Sheet(
-        "reach",
-        "Likely joiners reached by word of mouth, per 100 households",
-        data,
-        [Public(["period"]), Estimate(["joiners", "se"], "households"), Private(["households"])],
-        show={
-            "Told first": "{label}",
-            "Period": "{period}",
-            "Reached": "{joiners:.1f}",
-            "Error of the simulation": "{se:.2f}",
-        },
-        shown_rows=pl.col("period").is_in([early, spread.periods]),
-    )
-    return Section(
-        "Whom should we tell first?",
-        finding,
-        figures=[Figure("reach", "Simulated reach of equally many households told first.", draw)],
-        sheets=[sheet],
-        method=(
-            "In each village, households are picked one by one for the most likely joiners that they add, "
-            "on average over the periods. All four ways of picking are then run on fresh simulations, in "
-            "the villages that have leaders if any do. The model's choice is judged by the model that made "
-            "it, so expect a smaller gain in the field. The list is the column 'tell_first' of "
-            "private/rows.csv, and private/villages/ has the pictures."
-            + (
-                f" Villages of over {LARGEST_VILLAGE:,} households were left out."
-                if telling.too_large
-                else ""
-            )
-        ),
-    )
-
-
 def _by_village(villages: Villages, **values: np.ndarray) -> pl.DataFrame:
     """Sums of `values` for everyone, and then for each village."""
     sums = {
         name: np.bincount(villages.group, own)
-        for name, own in ({"households": np.ones(len(villages.group))} | values).items()
+        for name, own in (
+            {"rows": np.ones(len(villages.group)), "households": villages.network.portion} | values
+        ).items()
     }
     labels = [f"{label} (a village)" if label == ALL else label for label in villages.labels]
     data = pl.DataFrame(
         {"village": [ALL, *labels]} | {name: np.append(own.sum(), own) for name, own in sums.items()}
     )
-    return (data if len(labels) > 1 else data.head(1)).with_columns(pl.col("households").cast(pl.Int64))
+    return (data if len(labels) > 1 else data.head(1)).with_columns(pl.col("rows").cast(pl.Int64))
 
 
 def forecast_section(
     villages: Villages, columns: dict[str, np.ndarray], options: ActionOptions, leaderless: bool
 ) -> Section:
-    data = _by_village(villages, expected=columns["p_ica"]).with_columns(
-        pl.col("expected") / pl.col("households")
-    )
+    data = _by_village(villages, expected=columns["p_ica"]).with_columns(pl.col("expected") / pl.col("rows"))
     among = [("village", pl.col("village"))]
     sheet = Sheet(
         "forecast",
         "Expected take-up, from traits and ties alone",
         data,
-        [Size(["households"], "households", among), Estimate(["expected"], "households")],
-        show={"Village": "{village}", "Households": "{households:,}", "Expected take-up": "{expected:.1%}"},
+        [Size(["rows"], "households", among), Private(["households"]), Estimate(["expected"], "households")],
+        show={"Village": "{village}", "Rows": "{rows:,}", "Expected take-up": "{expected:.1%}"},
     )
 
     def finding(tables: Tables) -> str:
@@ -202,10 +113,13 @@ def forecast_section(
 
 
 def _villages_sheet(villages: Villages, p_none: np.ndarray) -> Sheet:
-    data = _by_village(villages, known=villages.known, joiners=villages.outcome == 1, predicted=p_none)
+    known, joined, portion = villages.known, villages.outcome == 1, villages.network.portion
+    data = _by_village(
+        villages, known=known, joiners=joined, whole=known * portion, part=joined * portion, predicted=p_none
+    )
     data = data.with_columns(
         take_up=(pl.col("joiners") / pl.col("known")).fill_nan(None),
-        predicted=pl.col("predicted") / pl.col("households"),
+        predicted=pl.col("predicted") / pl.col("rows"),
     )
     among, target = [("village", pl.col("village"))], getattr(villages.table.options, "target", "joined")
     return Sheet(
@@ -213,17 +127,18 @@ def _villages_sheet(villages: Villages, p_none: np.ndarray) -> Sheet:
         "Take-up by village, and what was predicted without its outcomes",
         data,
         [
-            Size(["households"], "households", among),
+            Size(["rows"], "households", among),
+            Private(["households"]),
             Count(
                 ["take_up"],
-                part="joiners",
-                whole="known",
+                part="part",
+                whole="whole",
                 of=[(target, "yes")],
                 among=among,
                 where=pl.col("known") > 0,
             ),
             Estimate(["predicted"], "households"),
-            Private(["known", "joiners"]),
+            Private(["known", "joiners", "part", "whole"]),
         ],
     )
 
@@ -246,6 +161,7 @@ def _sampling_sheet(centrality: Centrality) -> Sheet:
             "Closeness, relative": "{closeness_relative_error:.2%}",
             "Betweenness": "{betweenness_error:.2g}",
             "Spread of betweenness across households": "{betweenness_sd:.2g}",
+            "Eigenvector, last change": "{eigenvector_last_move:.2g}",
         },
     )
 
