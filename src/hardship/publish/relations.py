@@ -71,10 +71,12 @@ class Relations:
     def _add_families(self, entries: Sequence[Entry]) -> None:
         nested = {entry.nested for entry in entries}
         totals: dict[Conditions, set[Cell]] = defaultdict(set)
+        declared: dict[Cell, set[Cell | None]] = defaultdict(set)
         # Tables may count different populations under the same conditions, so each guard's cells form
         # a family of their own as well as one with all others.
         families: dict[tuple[Hashable, Conditions, tuple[str, ...]], set[Cell]] = defaultdict(set)
         for entry in entries:
+            declared[entry.part].add(entry.whole)
             for cell in filter(None, (entry.part, entry.whole, entry.excess)):
                 totals[cell.conditions].add(cell)
                 for shared, varied in _ways_to_vary(cell.conditions):
@@ -92,7 +94,8 @@ class Relations:
             size = sum(cell.households for cell in ordered)
             if fitting := [total for total in totals.get(shared, ()) if total.households >= size]:
                 parts = [self.index[cell] for cell in ordered]
-                self._split(self.index[min(fitting)], parts, known_complete=True)
+                own = [total for total in fitting if total in declared[ordered[0]]]
+                self._split(self.index[min(own or fitting)], parts, known_complete=True)
 
     def _add_sums(self, entries: Sequence[Entry]) -> None:
         sums: dict[Hashable, set[int]] = defaultdict(set)

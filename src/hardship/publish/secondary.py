@@ -6,7 +6,7 @@ that a reader cannot even conclude that it is small. Linear programming finds th
 fewest further figures withheld.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hardship.options import DisclosureOptions
-from hardship.publish.ledger import AMOUNT, Entry, Place
+from hardship.publish.ledger import AMOUNT, Cell, Entry, Place
 from hardship.publish.relations import Relations
 
 _TOLERANCE = 1e-6
@@ -163,14 +163,30 @@ class _Search:
         yield np.ones(len(owner), bool)
 
 
+def _by_population(entries: Sequence[Entry]) -> list[list[Entry]]:
+    """Analyses count the same households if some group, or everyone, has the same size in both."""
+    by_analysis = defaultdict(list)
+    for entry in entries:
+        by_analysis[entry.place.analysis].append(entry)
+    populations: list[tuple[set[Cell], list[Entry]]] = []
+    for own in by_analysis.values():
+        groups = {entry.whole or entry.part for entry in own}
+        alike = [population for population in populations if not groups.isdisjoint(population[0])]
+        populations = [population for population in populations if groups.isdisjoint(population[0])]
+        earlier = [entry for _, others in alike for entry in others]
+        populations.append((groups.union(*(sizes for sizes, _ in alike)), earlier + own))
+    return [members for _, members in populations]
+
+
 def suppress(entries: Sequence[Entry], policy: DisclosureOptions) -> set[Place]:
     """The places to withhold although they pass the primary rules."""
-    if not policy.secondary or not any(entry.passes for entry in entries):
-        return set()
-    withheld = np.array([not entry.passes for entry in entries])
-    search = _Search(entries, policy.min_households, withheld)
-    for cells in search.neighbourhoods() if len(search.exposed(search.costs())) else ():
-        search.protect(cells)
-    return {
-        entry.place for entry, hidden in zip(entries, search.withheld, strict=True) if hidden and entry.passes
-    }
+    places: set[Place] = set()
+    for population in _by_population(entries) if policy.secondary else ():
+        failing = np.array([not entry.passes for entry in population])
+        if failing.all():
+            continue
+        search = _Search(population, policy.min_households, failing.copy())
+        for cells in search.neighbourhoods() if len(search.exposed(search.costs())) else ():
+            search.protect(cells)
+        places.update(population[row].place for row in np.flatnonzero(search.withheld & ~failing))
+    return places
