@@ -1,6 +1,7 @@
 """The rules, and an intruder with linear programming who knows how the tables add up."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import openpyxl
@@ -98,6 +99,11 @@ def test_a_part_of_a_published_sum_gets_a_companion():
     data = rates([3, 40, 200]).data
     guard = Count(["n", "rate"], "n", 1000, [(pl.col("item"), "yes")], summed_within=[])
     assert released(Sheet("t", "T", data, [guard]))["t"]["n"].to_list() == [None, None, 200]
+
+
+def test_a_count_is_not_taken_for_a_part_of_an_unrelated_total():
+    other = replace(rates([100], 503), name="other")
+    assert released(rates([500]), other)["rates"]["n"].to_list() == [500]
 
 
 def cross_tables(cube):
