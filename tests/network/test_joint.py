@@ -82,9 +82,11 @@ def test_recalibration_likelihood_and_problem_counts(fitted):
     assert used["g2"] == pytest.approx(
         stats.power_divergence(observed, 20_000 * chances, lambda_=0).statistic
     )
-    np.testing.assert_allclose(tables["problem_counts"]["implied"], np.bincount(states.sum(axis=1), chances))
     np.testing.assert_allclose(
-        tables["problem_counts"]["observed"], np.bincount(answers.sum(axis=1)) / 20_000
+        tables["problem_counts_unbanded"]["implied"], np.bincount(states.sum(axis=1), chances)
+    )
+    np.testing.assert_allclose(
+        tables["problem_counts_unbanded"]["observed"], np.bincount(answers.sum(axis=1)) / 20_000
     )
 
 

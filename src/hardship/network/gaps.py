@@ -5,6 +5,7 @@ that network. Its equations are unbiased when items are missing at random.
 """
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -79,10 +80,14 @@ class Filling:
     field: Field
     tickets: np.ndarray
 
+    @cached_property
+    def shares(self) -> sparse.csr_array:
+        return self.completions.shares(self.field)
+
     def filled(self, mass: np.ndarray, grain: float) -> tuple[Patterns, np.ndarray]:
         """Complete patterns with their mass. One lighter than `grain` rows is raised to that or dropped, by
         lot and without bias: most completions are that light, and they would slow every fit."""
-        spread = mass @ self.completions.shares(self.field)
+        spread = mass @ self.shares
         kept = np.flatnonzero(spread > grain * self.tickets)
         return self.completions.patterns.take(kept), np.maximum(spread[kept], grain)
 

@@ -28,7 +28,24 @@ def _forces(sizes: np.ndarray, seed: int) -> np.ndarray:
     # Halfway to their ranks, the places keep their order while a dense core opens up.
     ranks = places.argsort(axis=0).argsort(axis=0) / (len(places) - 1)
     opened = ((places - places.min(axis=0)) / (extent + 1e-12) + ranks) / 2
-    return np.where(extent > 1e-2 * extent.max(), opened, 0.5)
+    return _off_the_edges(np.where(extent > 1e-2 * extent.max(), opened, 0.5), sizes)
+
+
+def _off_the_edges(places: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Nudge items away from the stronger edges that pass by them, which would seem to end there."""
+    a, b = np.nonzero(np.triu(sizes))
+    strongest = np.argsort(-sizes[a, b].round(3), kind="stable")[: 2 * len(sizes)]
+    a, b, clearance = a[strongest], b[strongest], 0.2 / np.sqrt(len(sizes))
+    for _ in range(40):
+        along, offset = places[b] - places[a], places[:, None] - places[a]
+        across = along[:, ::-1] * [1, -1] / (np.linalg.norm(along, axis=1, keepdims=True) + 1e-12)
+        way, side = (
+            (offset * along).sum(axis=2) / ((along**2).sum(axis=1) + 1e-12),
+            (offset * across).sum(axis=2),
+        )
+        depth = np.maximum(clearance - np.abs(side), 0) * (np.abs(way - 0.5) < 0.49)
+        places = np.clip(places + 0.3 * (depth * np.where(side < 0, -1, 1)) @ across, 0, 1)
+    return places
 
 
 def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:

@@ -39,4 +39,7 @@ def output(network: Network) -> Output:
         sections += [implied.what_if(network, network.removal), implied.bridges(network)]
     if network.candidates is not None:
         sections += [checks.choice(network, network.candidates), checks.fit(network)]
-    return Output(TITLE, sections, network.coding.usage, model=network.model)
+    private = (
+        {} if network.candidates is None else {"problem_counts_unbanded": checks.problem_counts(network)}
+    )
+    return Output(TITLE, sections, network.coding.usage, model=network.model, private_tables=private)

@@ -102,33 +102,67 @@ def _counts_chart(tables: Tables) -> Any:
         known.select("problems", source=pl.lit(n.capitalize()), share=n)
         for n in ("observed", "implied", "unshrunk")
     )
-    long = long.with_columns(pl.col("problems").cast(pl.String))
     return charts.lines(
         long, "problems", "share", "Number of problems", "Share of households", y_format="~%", series="source"
     )
 
 
+def problem_counts(network: Network) -> pl.DataFrame:
+    """The share of households with each number of problems: observed, and under both joint models."""
+    columns = {
+        "observed": network.observed.problem_counts(),
+        "implied": network.joint.problem_counts(),
+        "unshrunk": network.unshrunk.problem_counts(),
+    }
+    return pl.DataFrame(columns).with_row_index("problems")
+
+
+def _banded_counts(network: Network) -> Sheet:
+    """Numbers of problems are merged until each band can be released: the total and the mean would give
+    away withheld cells."""
+    sample, data, size = network.sample, network.data, len(network.items)
+    problems = data.patterns.values.sum(axis=1)
+
+    def households(low: int, high: int) -> float:
+        inside = (low <= problems) & (problems <= high)
+        if sample.has_gaps:
+            return float(data.counts @ inside) * sample.all_households / sample.size
+        return float(sample.households(inside[:, None])[0])
+
+    bands, high = [], size
+    for low in range(size, 0, -1):
+        if min(households(low, high), households(0, low - 1)) >= network.options.min_households:
+            bands.append((low, high))
+            high = low - 1
+    bands = [(0, high), *reversed(bands)]
+    names = [f"{a}" if a == b else f"{a} or more" if b == size else f"{a} to {b}" for a, b in bands]
+    shares = problem_counts(network).drop("problems")
+    table = pl.concat(shares[a : b + 1].sum() for a, b in bands).insert_column(
+        0, pl.Series("problems", names)
+    )
+    counts, cell = (
+        np.array([households(*band) for band in bands]),
+        [("number of problems", pl.col("problems"))],
+    )
+    return Sheet(
+        "problem_counts",
+        "Problems per household",
+        table,
+        [
+            Count(["observed"], counts, sample.all_households, of=cell),
+            Estimate(["implied", "unshrunk"], counts),
+        ],
+        show={
+            "Problems": "{problems}",
+            "Observed": "{observed:.2%}",
+            "Implied": "{implied:.2%}",
+            "Implied, unshrunk": "{unshrunk:.2%}",
+        },
+    )
+
+
 def fit(network: Network) -> Section:
     sample, data, joint, size = network.sample, network.data, network.joint, len(network.items)
-    if sample.has_gaps:
-        counted = data.counts * (sample.all_households / sample.size)
-        households = np.bincount(data.patterns.values.sum(axis=1), counted, size + 1)
-    else:
-        households = sample.households(sample.patterns.values.sum(axis=1)[:, None] == np.arange(size + 1))
-    counts = pl.DataFrame(
-        {
-            "problems": np.arange(size + 1),
-            "observed": network.observed.problem_counts(),
-            "implied": joint.problem_counts(),
-            "unshrunk": network.unshrunk.problem_counts(),
-        }
-    )
-    cell = [("number of problems", pl.col("problems").cast(pl.String))]
-    count_guards = [
-        Public(["problems"]),
-        Count(["observed"], households, sample.all_households, of=cell),
-        Estimate(["implied", "unshrunk"], sample.rarer.max()),
-    ]
     raw = np.full(size, np.nan)
     if joint.draws is None:
         raw = (
@@ -155,19 +189,7 @@ def fit(network: Network) -> Section:
             )
         ],
         sheets=[
-            Sheet(
-                "problem_counts",
-                "Problems per household",
-                counts,
-                count_guards,
-                show={
-                    "Problems": "{problems}",
-                    "Observed": "{observed:.2%}",
-                    "Implied": "{implied:.2%}",
-                    "Implied, unshrunk": "{unshrunk:.2%}",
-                },
-                shown_rows=pl.col("observed").is_not_null(),
-            ),
+            _banded_counts(network),
             Sheet(
                 "implied_prevalence",
                 "Observed and implied prevalences",
