@@ -190,6 +190,7 @@ def test_rare_answers_groups_and_categories_stay_out_of_share():
     tables, text = findings(result)
     assert "SECRET" in result.tables["responses"]["answer"]
     assert "SECRET" not in text + "".join(table.write_csv() for table in tables.values())
+    assert tables["responses"].filter(item="heat", group="all", state=1)["estimate"].count() == 1
     for name, column in (("sensitivity", "sensitivity"), ("responses", "estimate"), ("scorecard", "points")):
         assert tables[name].filter(item="rare")[column].count() == 0
     assert tables["sensitivity"].filter(item="No savings", group="all")["sensitivity"].count() == 1

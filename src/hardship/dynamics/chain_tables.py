@@ -120,9 +120,7 @@ def parameters(model: GroupModel) -> pl.DataFrame:
         tables.append(
             logits.select("block", "from_state", "state", "term", "estimate", "ci_low", "ci_high", *errors)
         )
-    tables.append(
-        responses(model).drop("label", "part", "whole", "in_state").with_columns(block=pl.lit("response"))
-    )
+    tables.append(responses(model).drop("label").with_columns(block=pl.lit("response")))
     keys = ["block", "wave", "from_state", "state", "term", "item", "answer"]
     table = pl.concat(tables, how="diagonal")
     return table.select(

@@ -106,12 +106,15 @@ def agreement(model: GroupModel) -> pl.DataFrame:
             "model only": by_model & ~by_rule,
             "rule only": by_rule & ~by_model,
         }
-        for outcome, fits in outcomes.items():
-            cells = [(ALL, fits & known, known)]
-            if len(seen) > 1:
-                cells += zip(model.panel.waves.labels, (fits & known)[:, None], known[:, None], strict=True)
-            for wave, part, whole in cells:
-                if total := (whole @ mass).sum():
-                    households = model.units @ part.any(0), model.units @ whole.any(0)
-                    found.append((rule, outcome, wave, (part @ mass).sum() / total, *households))
+        # Over all waves, the evidence for an outcome is that of the wave in which it has most.
+        masses, units = (
+            np.array([(fits & known) @ size for fits in outcomes.values()]) for size in (mass, model.units)
+        )
+        columns = [(ALL, masses.sum(1), units.max(1))]
+        columns += zip(model.panel.waves.labels, masses.T, units.T, strict=True) if len(seen) > 1 else ()
+        for wave, weighted, households in columns:
+            for outcome, share, part in (
+                zip(outcomes, weighted, households, strict=True) if weighted.any() else ()
+            ):
+                found.append((rule, outcome, wave, share / weighted.sum(), part, households.sum()))
     return pl.DataFrame(found, ["rule", "outcome", "wave", "share", "part", "whole"], orient="row")

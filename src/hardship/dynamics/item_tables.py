@@ -18,12 +18,23 @@ from hardship.survey.variance import interval
 
 _LEAST_EVENTS = 10
 """Effective answers in every cell, for a weight's error to be near enough to normal."""
+DIGITS = {"log-odds": 2, "eq2": 3, "unsorted": 3}
+"""Of a threshold. Figures that sum over all items are rounded, or they would betray a withheld one."""
 _SUM_BINS, _POSTERIOR_BINS = 40, 25
+
+
+def _evidence(model: GroupModel, answer: np.ndarray | int, item: np.ndarray) -> dict[str, np.ndarray]:
+    """The households that ever gave an answer, or those that ever gave another if they are fewer."""
+    rarer = np.minimum(*model.ever_answering)
+    # The chances of an item's answers add up to 1, so its rarest is never withheld alone.
+    for sides, categories in zip(rarer.T, model.panel.categories, strict=True):
+        sides[np.argsort(sides[:categories], kind="stable")[:2]] = sides[:categories].min()
+    return {"rarer": rarer[answer, item], "households": np.full(len(item), model.fit.sample.units)}
 
 
 def _answers(model: GroupModel, first: int = 0) -> tuple[np.ndarray, np.ndarray, pl.DataFrame]:
     """Each item's answers from the `first` on, in the user's order: positions, labels and evidence."""
-    items, (gave, other) = model.panel.items, model.ever_answering
+    items, (gave, _) = model.panel.items, model.ever_answering
     cells = [(c, j) for j in model.panel.shown for c in range(first, len(items[j].answers))]
     answer, item = np.array(cells, np.intp).reshape(-1, 2).T
     labels = pl.DataFrame(
@@ -31,7 +42,7 @@ def _answers(model: GroupModel, first: int = 0) -> tuple[np.ndarray, np.ndarray,
         dict.fromkeys(["item", "label", "answer"], pl.String),
         orient="row",
     )
-    return answer, item, labels.with_columns(part=gave[answer, item], whole=(gave + other)[answer, item])
+    return answer, item, labels.with_columns(gave=gave[answer, item], **_evidence(model, answer, item))
 
 
 def probabilities(model: GroupModel, function: Function, answering: np.ndarray) -> pl.DataFrame:
@@ -65,7 +76,7 @@ def accuracy(model: GroupModel) -> pl.DataFrame:
 
     An item is lacking at any answer but its best.
     """
-    items, (gave, other) = model.panel.items, model.ever_answering
+    items = model.panel.items
     shown = [j for j in model.panel.shown if items[j].ordered]
 
     def both(theta: np.ndarray) -> np.ndarray:
@@ -80,9 +91,7 @@ def accuracy(model: GroupModel) -> pl.DataFrame:
     for side, name in ((1, "sensitivity"), (0, "specificity")):
         for key, suffix in (("estimate", ""), ("se", "_se"), ("ci_low", "_low"), ("ci_high", "_high")):
             columns[name + suffix] = found[key].slice(side * len(shown), len(shown))
-    return pl.DataFrame(
-        columns | {"part": other[0, shown], "whole": (gave + other)[0, shown]}, nan_to_null=True
-    )
+    return pl.DataFrame(columns | _evidence(model, 0, np.array(shown)), nan_to_null=True)
 
 
 def _log_odds(model: GroupModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -189,16 +198,22 @@ def sums_and_posterior(model: GroupModel) -> tuple[pl.DataFrame, pl.DataFrame]:
             }
         )
         cells = cells.group_by("bin", "band").sum().sort("bin", "band").filter(pl.col("share") > 1e-6)
-        means = (pl.col(name) / pl.col("share") for name in ("sum", "posterior"))
+        means = ((pl.col(name) / pl.col("share")).round(2) for name in ("sum", "posterior"))
         tables.append(
-            cells.select(pl.lit(kind).alias("kind"), *means, "share", households=pl.col("share") * units)
+            cells.select(
+                pl.lit(kind).alias("kind"),
+                *means,
+                pl.col("share").round_sig_figs(2),
+                households=pl.col("share") * units,
+            )
         )
+    cutoff, _ = count_rule(items, model.options.cutoff)
     summary = {
-        "threshold": card.threshold,
+        "threshold": round(card.threshold, DIGITS[model.options.scorecard]),
+        "exact_threshold": card.threshold,
         "prevalence": model.one_wave.prevalence,
-        "scorecard_agreement": shares @ ((points > card.threshold) == (posterior > 0.5)),
-        "count_agreement": shares
-        @ ((count >= count_rule(items, model.options.cutoff)[0]) == (posterior > 0.5)),
+        "scorecard_agreement": round(shares @ ((points > card.threshold) == (posterior > 0.5)), 3),
+        "count_agreement": round(shares @ ((count >= cutoff) == (posterior > 0.5)), 3),
         "households": units,
     }
     return pl.concat(tables), pl.DataFrame([summary])

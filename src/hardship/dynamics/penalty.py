@@ -19,7 +19,7 @@ from hardship.dynamics.histories import joined
 from hardship.dynamics.invariance import Invariance, by_context
 from hardship.dynamics.panel import Panel
 
-_RATIOS = ((2.0, 2.0), (0.5, 2.0), (2.0, 0.5))
+_RATIOS = ((2.0, 2.0), (0.5, 2.0), (0.15, 1.0))
 """λ2 and λ3 over λ1, where 1 makes them equally strong against noise."""
 _STRENGTHS, _WEAKEST = 9, 1.0
 _MOST_ROUNDS, _INNER_ROUNDS = 400, 4
@@ -48,6 +48,10 @@ class State:
         logits = self.base + self.shifts
         logits[:, 1:] += self.shifts[:, :1]
         return logits
+
+    @property
+    def structure(self) -> bytes:
+        return b"".join((zero | self.zeros[0]).tobytes() for zero in self.zeros)
 
     @property
     def parameters(self) -> np.ndarray:
@@ -210,7 +214,7 @@ class Shifts:
     def path(self) -> list[Candidate]:
         """The model without shifts, then each distinct set of zeros on three paths from strong to weak."""
         found = [Candidate((self.strongest, 0.0, 0.0), self.start, 0.0)]
-        known = {self.start.parameters.tobytes(): 0.0}
+        known = {self.start.structure: 0.0}
         grid = np.geomspace(self.strongest, _WEAKEST, _STRENGTHS + 1)[1:] if self.strongest > _WEAKEST else ()
         for number, (across_states, across_waves) in enumerate(_RATIOS):
             advance("Choosing the penalty", number, len(_RATIOS))
@@ -218,7 +222,7 @@ class Shifts:
             for strength in grid:
                 strengths = (float(strength), strength * across_states, strength * across_waves)
                 state = self.penalised(state, strengths)
-                key = state.parameters.tobytes()
+                key = state.structure
                 if key not in known:
                     refit = self.refitted(state)
                     known[key] = self.bic(refit)

@@ -162,7 +162,20 @@ def rates(inference: Inference, definitions: Definitions) -> pl.DataFrame:
         "part": part,
         "whole": whole,
     }
-    return table.drop("steps").hstack(pl.DataFrame(columns, nan_to_null=True))
+    return _in_whole_households(table.drop("steps").hstack(pl.DataFrame(columns, nan_to_null=True)))
+
+
+def _in_whole_households(table: pl.DataFrame) -> pl.DataFrame:
+    """Round the evidence so that parts still add up to their whole, as the disclosure rules expect."""
+    measure, part, whole = pl.col("measure"), pl.col("part").round(), pl.col("whole").round()
+    family = (
+        measure.replace(SPELLS, "spell"),
+        pl.col("wave"),
+        pl.when(measure == "transition").then("from_state"),
+    )
+    is_split = measure.is_in(["state", "transition", "flow", *SPELLS])
+    is_largest = pl.col("part").rank("ordinal", descending=True).over(family) == 1
+    return table.with_columns(part + (is_split & is_largest) * (whole - part.sum().over(family)), whole)
 
 
 def _evidence(

@@ -22,15 +22,22 @@ def with_group(result: Dynamics, show: dict[str, str]) -> dict[str, str]:
 
 
 def counted(
-    result: Dynamics,
     columns: Sequence[str],
-    of: Sequence[Condition],
-    among: Sequence[Condition] = (),
+    among: pl.Expr,
+    level: str | pl.Expr,
     public: Sequence[str] = (),
-    **settings: Any,
+    *,
+    nested: bool = False,
 ) -> list[Guard | Named]:
-    """The guards of a table by group whose evidence is in its columns `part` and `whole`."""
-    count = Count(columns, "part", "whole", of, [*in_group(result), *among], **settings)
+    """The guards of a table of rates whose evidence is in its columns `part` and `whole`.
+
+    `among` names the whole that a row's `level` is part of. Each group has its own model, so the groups'
+    rates do not add up to the pooled one.
+    """
+    whole = pl.col("group") + ": " + among
+    count = Count(
+        columns, "part", "whole", [(whole + ", by outcome", level)], [(whole, "yes")], nested=nested
+    )
     return [count, Private(["part", "whole"]), Public(public)]
 
 

@@ -10,6 +10,7 @@ from hardship.dynamics.sections.common import (
     INTERVAL,
     MOST_SERIES,
     counted,
+    in_group,
     in_words,
     p_text,
     pick,
@@ -17,12 +18,10 @@ from hardship.dynamics.sections.common import (
 )
 from hardship.dynamics.significance import LEVEL
 from hardship.publish import charts
-from hardship.publish.guards import ALL, Estimate, Guard, Named, Private
-from hardship.publish.output import Figure, Section, Sheet, Tables, say
+from hardship.publish.guards import ALL, Count, Estimate, Guard, Named, Private, Public
+from hardship.publish.output import Figure, Section, Sheet, Tables
 
-_GAVE_ANSWER = [(pl.col("item") + " ever " + pl.col("answer"), "yes")]
-_ASKED = [(pl.col("item") + " answers to " + pl.col("answer"), "any")]
-_WEIGHTS = ["weight", "weight_share", "no_answer", "log_odds", "se", "ci_low", "ci_high"]
+_WEIGHTS = ["weight", "no_answer", "log_odds", "se", "ci_low", "ci_high"]
 _METHODS = {
     "log-odds": "An answer's weight is the logarithm of the factor by which it multiplies the odds of being "
     "deprived. "
@@ -34,13 +33,22 @@ _METHODS = {
 }
 
 
-def _answer_guards(result: Dynamics, columns: list[str], public: list[str]) -> list[Guard | Named]:
+def _item_guards(result: Dynamics, columns: list[str], cell: pl.Expr) -> list[Guard | Named]:
+    """An item's figures rest on the households on the rarer side of an answer.
+
+    Over several waves a household can be on both sides, so the whole counts each household twice.
+    """
+    among = [*in_group(result), ("sides of an answer", "both")]
+    count = Count(columns, "rarer", 2 * pl.col("households"), [(cell, "rarer side")], among)
+    return [count, Named("households"), Private(["rarer", "households"])]
+
+
+def _answer_guards(result: Dynamics, columns: list[str]) -> list[Guard | Named]:
     """An answer's name comes from the data, so its row goes if few gave it; a plain yes or no stays."""
     is_plain = pl.col("answer").is_in(["yes", "no"])
-    return [
-        *counted(result, columns, _GAVE_ANSWER, _ASKED, public),
-        Named(pl.when(is_plain).then("whole").otherwise("part")),
-    ]
+    cell = pl.when(is_plain).then("item").otherwise(pl.format("{}: {}", "item", "answer"))
+    named = Named(pl.when(is_plain).then("households").otherwise("gave"))
+    return [*_item_guards(result, columns, cell), named, Private(["gave"])]
 
 
 def accuracy(result: Dynamics) -> Section:
@@ -50,12 +58,7 @@ def accuracy(result: Dynamics) -> Section:
         "sensitivity",
         "Sensitivity and specificity of each item",
         result.by_group(item_tables.accuracy),
-        counted(
-            result,
-            columns,
-            [(pl.col("item") + " ever lacking", "yes")],
-            [(pl.col("item") + " answers", "any")],
-        ),
+        _item_guards(result, columns, pl.col("item")),
         show=with_group(
             result,
             {
@@ -73,7 +76,8 @@ def accuracy(result: Dynamics) -> Section:
         "The chance of each answer in each state",
         result.by_group(item_tables.responses),
         [
-            *_answer_guards(result, figures_in_state, ["state"]),
+            *_answer_guards(result, figures_in_state),
+            Public(["state"]),
             Estimate(figures_in_state, "in_state"),
             Private(["in_state"]),
         ],
@@ -152,26 +156,18 @@ def certainty(result: Dynamics) -> Section:
         "Households whose chance of being deprived reaches each threshold",
         result.by_group(classify.threshold_curve),
         counted(
-            result,
             ["share"],
-            [(pl.lit("chance in ") + pl.col("wave"), pl.col("threshold").cast(pl.String))],
-            [(pl.lit("answered in ") + pl.col("wave"), "yes")],
+            pl.format("classed in {}", "wave"),
+            pl.col("threshold").cast(pl.String),
             ["threshold"],
             nested=True,
         ),
-    )
-    compared = pl.col("rule") + " in " + pl.col("wave")
-    # Over all waves a household can have several outcomes, so there they are no levels of one variable.
-    outcome = (
-        pl.when(pl.col("wave") == ALL)
-        .then(compared + " " + pl.col("outcome"))
-        .otherwise(compared + " outcome")
     )
     agreement = Sheet(
         "agreement",
         f"The model beside the count of {cutoff} of {items} items, and beside the scorecard",
         result.by_group(classify.agreement),
-        counted(result, ["share"], [(outcome, pl.col("outcome"))], [(compared, "known")]),
+        counted(["share"], pl.format("{} known in {}", "rule", "wave"), pl.col("outcome")),
         show=with_group(result, {"Rule": "{rule}", "Outcome": "{outcome}", "Share": "{share:.1%}"}),
         shown_rows=(pl.col("wave") == ALL) & (EVERYONE | (pl.col("outcome") == "agree")),
     )
@@ -183,9 +179,11 @@ def certainty(result: Dynamics) -> Section:
         )
         if agree is None:
             return "The agreement of the model with a plain count is withheld."
+        text = f"The model and the count of {cutoff} or more of {items} items agree in {agree:.1%} of cases."
+        if missed is None or extra is None:
+            return text
         return (
-            f"The model and the count of {cutoff} or more of {items} items agree in {agree:.1%} of cases. "
-            f"Deprived by the model alone: {say(missed, '.1%')}. By the count alone: {say(extra, '.1%')}."
+            f"{text} The model alone finds deprivation in {missed:.1%}, and the count alone in {extra:.1%}."
         )
 
     def draw(series: str, rows: pl.Expr) -> Figure:
@@ -235,14 +233,14 @@ def weights(result: Dynamics) -> Section:
             "item_weights",
             "The weight of each answer",
             result.by_group(item_tables.item_weights),
-            _answer_guards(result, _WEIGHTS, []),
+            [*_answer_guards(result, _WEIGHTS), Private(["weight_share"])],
             show=with_group(
                 result,
                 {
                     "Item": "{label}",
                     "Answer": "{answer}",
                     "Weight": "{weight:.2f}",
-                    "Share of all weight": "{weight_share:.1%}",
+                    "Log-odds, 95% interval": "{ci_low:.2f} to {ci_high:.2f}",
                 },
             ),
         ),
@@ -265,7 +263,7 @@ def weights(result: Dynamics) -> Section:
             "weight_threshold",
             "The threshold, and how often each rule classifies as the model of one wave does",
             result.by_group(lambda model: found[model.label][1]),
-            [*guards, Estimate(summary, "households")],
+            [*guards, Estimate(summary, "households"), Private(["exact_threshold"])],
             show=with_group(
                 result,
                 {
@@ -332,17 +330,18 @@ def scorecard(result: Dynamics) -> Section:
         "item",
         "label",
         "answer",
-        "part",
-        "whole",
+        "gave",
+        "rarer",
+        "households",
         points="weight",
         no_answer="no_answer",
     )
-    digits = 2 if result.options.scorecard == "log-odds" else 3
+    digits = item_tables.DIGITS[result.options.scorecard]
     sheet = Sheet(
         "scorecard",
         "Points",
         data,
-        _answer_guards(result, ["points", "no_answer"], []),
+        _answer_guards(result, ["points", "no_answer"]),
         show={
             "Item": "{label}",
             "Answer": "{answer}",

@@ -21,17 +21,13 @@ from hardship.publish.guards import ALL, Estimate, Named, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables, say
 
 _SHARE = {"Share": "{estimate:.1%}", "95% interval": "{ci_low:.1%} to {ci_high:.1%}"}
-_STATE, _FROM_STATE = pl.col("state").cast(pl.String), pl.col("from_state").cast(pl.String)
+_STATE = pl.col("state").cast(pl.String)
 
 
 def _rates(result: Dynamics, measures: list[str], *keys: str) -> pl.DataFrame:
     return result.rates.filter(pl.col("measure").is_in(measures)).select(
         "group", *keys, *INTERVAL, "part", "whole"
     )
-
-
-def _in_wave(name: str, wave: str = "wave") -> pl.Expr:
-    return pl.lit(f"{name} in ") + pl.col(wave)
 
 
 def deprivation(result: Dynamics) -> Section:
@@ -43,14 +39,12 @@ def deprivation(result: Dynamics) -> Section:
             "deprivation",
             "Households that are deprived",
             _rates(result, ["deprived"], "wave"),
-            counted(result, INTERVAL, [(_in_wave("deprived"), "yes")], [(_in_wave("answered"), "yes")]),
+            counted(INTERVAL, pl.format("answered in {}", "wave"), "deprived"),
             show=show | _SHARE,
         )
     ]
     if result.states > 2:
-        guards = counted(
-            result, INTERVAL, [(_in_wave("state"), _STATE)], [(_in_wave("answered"), "yes")], ["state"]
-        )
+        guards = counted(INTERVAL, pl.format("in a state in {}", "wave"), _STATE, ["state"])
         data = _rates(result, ["state"], "wave", "state")
         sheets.append(
             Sheet(
@@ -113,18 +107,11 @@ def moves(result: Dynamics) -> Section | None:
     waves, names = result.panel.waves, state_names(result)
     if len(waves) == 1:
         return None
-    step = pl.lit(" over ") + pl.col("wave")
-    before = pl.when(pl.col("measure") == "entry").then(pl.lit("no")).otherwise(pl.lit("yes"))
     turnover = Sheet(
         "entry_exit",
         "Entry among those not deprived, and exit among the deprived, per step",
         _rates(result, ["entry", "exit"], "measure", "wave"),
-        counted(
-            result,
-            INTERVAL,
-            [(pl.lit("changed") + step, "yes")],
-            [(pl.lit("deprived before") + step, before)],
-        ),
+        counted(INTERVAL, pl.format("open to {} over {}", "measure", "wave"), "moved"),
         show=with_group(result, {"Rate": "{measure}", "Step": "{wave}"} | _SHARE),
         shown_rows=EVERYONE | (pl.col("wave") == ALL),
     )
@@ -133,10 +120,9 @@ def moves(result: Dynamics) -> Section | None:
         "The chance of each state, given the state one step before",
         _rates(result, ["transition"], "wave", "from_state", "state"),
         counted(
-            result,
             INTERVAL,
-            [(pl.lit("state after") + step, _STATE)],
-            [(pl.lit("state before") + step, _FROM_STATE)],
+            pl.format("in state {} before {}", "from_state", "wave"),
+            _STATE,
             ["from_state", "state"],
         ),
     )
@@ -145,10 +131,9 @@ def moves(result: Dynamics) -> Section | None:
         "Share of all households that make each move",
         _rates(result, ["flow"], "from_wave", "wave", "from_state", "state"),
         counted(
-            result,
             INTERVAL,
-            [(_in_wave("left state", "from_wave"), _FROM_STATE), (_in_wave("reached state"), _STATE)],
-            [(_in_wave("followed"), "yes")],
+            pl.format("followed to {}", "wave"),
+            pl.format("{} to {}", "from_state", "state"),
             ["from_state", "state"],
         ),
     )
@@ -204,7 +189,7 @@ def persistence(result: Dynamics) -> Section | None:
         "persistence",
         "Households by the number of waves in which they were deprived",
         _rates(result, list(SPELLS), "measure"),
-        counted(result, INTERVAL, [("waves deprived", pl.col("measure"))]),
+        counted(INTERVAL, pl.lit("over all waves"), pl.col("measure")),
         show=with_group(result, {"Deprived": "{measure}"} | _SHARE),
     )
 
@@ -265,8 +250,8 @@ def covariates(result: Dynamics) -> Section | None:
         show={
             "Outcome": "{outcome}",
             "Covariate": "{label}",
-            "Odds ratio": "{odds_ratio:.3g}",
-            "95% interval": "{ci_low:.3g} to {ci_high:.3g}",
+            "Odds ratio": "{odds_ratio:.2f}",
+            "95% interval": "{ci_low:.2f} to {ci_high:.2f}",
         },
         shown_rows=shown,
     )
