@@ -59,6 +59,31 @@ def spread(nodes, edges):
     print(tables["reach"].filter(pl.col("period").is_in([2, result.model.spread.periods])))
 
 
+def housemates():
+    """Persons who inherit their household's outcome, with housemates kept out and let in."""
+    people = pl.read_csv(DATA / "individual_nodes.csv.gz", infer_schema_length=None)
+    people = people.filter(surveyed=1, in_study_43=1, has_edges_file=1)
+    columns = {"id": "pid", "target": "household_takeup", "group": "village", "leader": "household_leader"}
+    quick = {
+        "items": "resp_gend,age,religion,caste,educ,workflag,savings",
+        "skip": "limited,spread",
+        "repeats": 1,
+    }
+    for household in ("hhid", "pid"):
+        result = hardship.fit_takeup(
+            people,
+            DATA / "individual_edges.csv.gz",
+            **columns,
+            **quick,
+            household=household,
+            listed_only=True,
+        )
+        full = result.accuracy.filter(scheme="folds", sampling="none", model="full")[
+            "optimistic_accuracy"
+        ].item()
+        print(f"The paper's full model on persons, with --household {household}: {full:.3f}")
+
+
 def main():
     nodes, edges, baselines = karnataka()
     with pl.Config(
@@ -66,6 +91,7 @@ def main():
     ):
         accuracy(nodes, edges, baselines)
         spread(nodes, edges)
+    housemates()
 
 
 if __name__ == "__main__":

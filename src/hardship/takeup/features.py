@@ -27,6 +27,7 @@ POSITION = (
     "Closeness",
     "Eigenvector centrality",
     "Is a leader",
+    "Distance to the nearest leader",
 )
 
 # Imagined ties and villagers of average take-up, so that a few neighbours are weak evidence.
@@ -125,6 +126,8 @@ class Surroundings:
     @cached_property
     def _position(self) -> np.ndarray:
         network, graph = self.network, self.centrality.columns
+        # Against the village's mean, so that a village without leaders is not taken for a remote one.
+        distance = np.minimum(graph["leader_min_distance"], 5)
         own = [
             np.log1p(graph["degree"]),
             np.log1p(5 * self._total_strength),
@@ -133,6 +136,7 @@ class Surroundings:
             graph["closeness"],
             np.sqrt(graph["eigenvector"]),
             network.leader.astype(float),
+            distance - network.village_mean(distance),
         ]
         counts = [np.log1p(np.bincount(network.owners, arcs, len(network))) for arcs in self._relation_arcs]
         by_relation = [np.round(count - network.village_mean(count), 9) for count in counts]

@@ -56,7 +56,7 @@ def shortest_paths(
             for arc in range(indptr[first + v], indptr[first + v + 1]):
                 w = indices[arc] - first
                 onward[steps] = w
-                steps += np.uint32(distance[w]) > np.uint32(level)  # unseen, or on the next level
+                steps += int(np.uint32(distance[w]) > np.uint32(level))  # unseen, or one level on
             owed[v] = max(paths[v] * scale, 1e-250)
             for step in range(begin, steps):
                 w = onward[step]

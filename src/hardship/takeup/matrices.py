@@ -26,7 +26,7 @@ def _files(given: str | os.PathLike[str], keys: bool) -> list[Path]:
     path = Path(given).expanduser()
     if path.is_dir():
         found = [file for file in path.iterdir() if file.suffix.lower() in (".csv", ".tsv", ".txt")]
-        marked = [file for file in found if ("key" in file.stem.lower()) == keys]
+        marked = [file for file in found if bool({"key", "keys"} & {*_words(file.stem.lower())}) == keys]
         found = (marked or found) if keys else marked
     else:
         found = [path] if path.is_file() else list(path.parent.glob(path.name))

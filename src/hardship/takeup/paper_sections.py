@@ -1,6 +1,7 @@
 """The report's sections that rebuild the paper's table and figures."""
 
 from collections import Counter
+from functools import partial
 from statistics import median_low
 from typing import Any
 
@@ -11,7 +12,7 @@ from hardship.publish import charts
 from hardship.publish.guards import Estimate, Named, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables, say
 from hardship.takeup.paper import DAMPINGS, MOST_ROUNDS
-from hardship.takeup.sections import SCHEMES, scores_guards
+from hardship.takeup.sections import SCHEMES, draw_accuracy, scores_guards
 from hardship.takeup.trial import Study, Trial
 from hardship.takeup.village_sections import figure_of
 
@@ -84,35 +85,26 @@ def models_section(
     )
 
     def finding(tables: Tables) -> str:
-        traits, graph, partial, full = (
+        traits, graph, both, full = (
             say(figure_of(tables["paper_models"], "accuracy", scheme="folds", model=model), ".0%")
             for model in ("demographic", "graph", "partial", "full")
         )
         return (
             f"With the plainer features of the original study, traits alone give {traits} accuracy, "
-            f"position in the network alone {graph}, both {partial}, and both with the neighbours' take-up "
+            f"position in the network alone {graph}, both {both}, and both with the neighbours' take-up "
             f"{full}."
-        )
-
-    def draw(tables: Tables) -> Any:
-        folds = tables["paper_models"].filter(scheme="folds")
-        title = "Accuracy, with the range over the folds"
-        return charts.bars(
-            folds,
-            "label",
-            "accuracy",
-            title,
-            format=".0%",
-            low="lowest",
-            high="highest",
-            dots=True,
-            reference=0.5,
         )
 
     return Section(
         "How do the paper's models compare?",
         finding,
-        figures=[Figure("paper_models", "Accuracy of the paper's models. Guessing gives 50%.", draw)],
+        figures=[
+            Figure(
+                "paper_models",
+                "Accuracy of the paper's models. Guessing gives 50%.",
+                partial(draw_accuracy, "paper_models"),
+            )
+        ],
         sheets=[
             _models_sheet(accuracy),
             Sheet(

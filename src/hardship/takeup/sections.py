@@ -1,5 +1,6 @@
 """The report's sections on the default models."""
 
+from functools import partial
 from typing import Any
 
 import polars as pl
@@ -30,6 +31,21 @@ def scores_guards(*more: str) -> list[Any]:
     ]
 
 
+def draw_accuracy(name: str, tables: Tables) -> Any:
+    folds, title = tables[name].filter(scheme="folds"), "Accuracy, with the range over the folds"
+    return charts.bars(
+        folds,
+        "label",
+        "accuracy",
+        title,
+        format=".0%",
+        low="lowest",
+        high="highest",
+        dots=True,
+        reference=0.5,
+    )
+
+
 def accuracy_section(study: Study, accuracy: pl.DataFrame) -> Section:
     names = OWN_MODELS | {"spread": "No outcome known, spread model"}
     data = accuracy.filter(pl.col("model").is_in(names)).drop("sampling")
@@ -51,21 +67,6 @@ def accuracy_section(study: Study, accuracy: pl.DataFrame) -> Section:
             "known. Guessing gives 50%."
         )
 
-    def draw(tables: Tables) -> Any:
-        folds = tables["accuracy"].filter(scheme="folds")
-        title = "Accuracy, with the range over the folds"
-        return charts.bars(
-            folds,
-            "label",
-            "accuracy",
-            title,
-            format=".0%",
-            low="lowest",
-            high="highest",
-            dots=True,
-            reference=0.5,
-        )
-
     sheet = Sheet(
         "accuracy",
         f"Accuracy on held-out {held_out}",
@@ -85,7 +86,13 @@ def accuracy_section(study: Study, accuracy: pl.DataFrame) -> Section:
     return Section(
         "How well can take-up be predicted?",
         finding,
-        figures=[Figure("accuracy", "Accuracy by what is known. Guessing gives 50%.", draw)],
+        figures=[
+            Figure(
+                "accuracy",
+                "Accuracy by what is known. Guessing gives 50%.",
+                partial(draw_accuracy, "accuracy"),
+            )
+        ],
         sheets=[sheet],
         method=(
             "Accuracy is the mean of the share of joiners found and the share of others cleared, at the "
