@@ -1,0 +1,54 @@
+"""The manual's examples run as they stand, its links lead somewhere, and its reference is current."""
+
+import re
+import shlex
+import shutil
+from pathlib import Path
+
+import pytest
+
+from hardship.cli.reference import reference
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page):
+    return re.findall(r"^```(sh|python)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+
+
+# The architecture page shows fragments of source, not programs.
+@pytest.mark.parametrize(
+    "page", [p for p in PAGES if examples(p) and p.stem != "architecture"], ids=lambda p: p.stem
+)
+def test_examples_run(page, shared, tmp_path, monkeypatch, command):
+    (tmp_path / "shared").symlink_to(shared)
+    shutil.copytree(ROOT / "docs", tmp_path / "checkout" / "docs")
+    monkeypatch.chdir(tmp_path / "checkout")
+    variables = {}
+    for language, code in examples(page):
+        if language == "python":
+            exec(code, variables)
+            continue
+        for line in filter(
+            None, (shlex.split(line, comments=True) for line in code.replace("\\\n", " ").splitlines())
+        ):
+            assert line[0] == "hardship"
+            status, printed = command(*line[1:])
+            assert status == 0, printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
+def test_links_lead_somewhere(page):
+    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+        target = page.parent / name if name else page
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.M)
+            assert anchor in [
+                re.sub(r"[^\w\- ]", "", heading.lower()).replace(" ", "-") for heading in headings
+            ]
+
+
+def test_the_reference_of_options_is_current():
+    assert (ROOT / "docs/options.md").read_text("utf-8") == reference(), "run: make docs"
