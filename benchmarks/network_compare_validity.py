@@ -1,6 +1,6 @@
 """False alarms and power of the group comparison, the subgroup search and the onset network.
 
-Run as `python -m benchmarks.network_compare_validity [runs] [part of a case's name]`.
+Run as `python -m benchmarks.network_compare_validity [runs] [parts of cases' names]`.
 """
 
 import sys
@@ -125,10 +125,19 @@ def backgrounds(rng, planted=0.0, each=600):
     return pl.concat(parts)
 
 
-def subgroup_found(planted, rng):
+def rare_services(rng):
+    """Subgroups down to 180 rows, in which most pairs of services never occur together."""
+    data = pl.concat(
+        frame(draw(thresholds, TOWN, 5000, rng), age=pl.lit(age))
+        for age, thresholds in enumerate((POOR, RICH))
+    )
+    kind, district = (rng.choice(list("ABC"), len(data), p=p) for p in ((0.15, 0.25, 0.6), (0.12, 0.28, 0.6)))
+    return data.with_columns(type=pl.Series(kind), district=pl.Series(district))
+
+
+def subgroup_found(case, rng):
     """Whether any subgroup is called exceptional, and whether the planted one is the only one."""
-    columns = ["age", "type", "district"]
-    result = fit_network(backgrounds(rng, planted), subgroups=columns, seed=int(rng.integers(1e9)), jobs=1)
+    result = fit_network(case(rng), subgroups="age,type,district", seed=int(rng.integers(1e9)), jobs=1)
     found = [part.description for part in result.subgroups().search.subgroups if part.p <= 0.05]
     return bool(found), found == ["age = young and type = single parent"]
 
@@ -172,11 +181,16 @@ GROUPS = {
 }
 TABLES = {
     ("structure", "global strength", "any edge"): {
-        name: (partial(rejections, case), 1) for name, case in GROUPS.items()
+        name: (partial(rejections, case), 0.2 if "planted" in name or "permut" in name else 1)
+        for name, case in GROUPS.items()
     },
     ("any subgroup", "the planted one alone"): {
-        "subgroups, equal edges": (partial(subgroup_found, 0.0), 0.4),
-        "subgroups, one edge higher by 1 in a ninth": (partial(subgroup_found, 1.0), 0.1),
+        "subgroups, equal edges": (partial(subgroup_found, backgrounds), 0.4),
+        "subgroups, equal edges, 17 services": (partial(subgroup_found, rare_services), 0.4),
+        "subgroups, one edge higher by 1 in a ninth": (
+            partial(subgroup_found, partial(backgrounds, planted=1.0)),
+            0.1,
+        ),
     },
     ("planted arrow", "its interval covers", "any other arrow"): {
         "onsets, log odds ratio 1": (arrow_found, 0.2)
@@ -184,11 +198,11 @@ TABLES = {
 }
 
 
-def main(runs=500, only=""):
+def main(runs=300, *only):
     for headings, cases in TABLES.items():
         print(f"\n| case | runs | {' | '.join(headings)} |\n|---|{'--:|' * (len(headings) + 1)}")
         for name, (run, part) in cases.items():
-            if only in name:
+            if any(words in name for words in only or [""]):
                 count = max(1, round(int(runs) * part))
                 rates = np.mean([run(np.random.default_rng(seed)) for seed in range(count)], axis=0)
                 print(f"| {name} | {count} | {' | '.join(f'{rate:.1%}' for rate in rates)} |", flush=True)

@@ -103,8 +103,9 @@ def search(network: Network) -> Search:
         p = max([float(done.p(done.statistics[:1])[0]), *(subgroup.p for subgroup in found)])
         inside, among = ranked[0].cells, among & ~ranked[0].cells
         contrast = tester.contrast(inside, among)
+        edges = edge_tests(contrast, contrast.edge_scores(screening=True))[0]
         sides = (rows.take(side[language.cell]).sample() for side in (inside, among))
-        found.append(Subgroup(done, p, edge_tests(contrast)[0], Tests.of(contrast.scores(strength)), *sides))
+        found.append(Subgroup(done, p, edges, Tests.of(contrast.scores(strength)), *sides))
         if p > LEVEL or len(found) == MOST_FOUND:
             break
         candidates = language.candidates(among, options.subgroup_depth, options.min_subgroup)

@@ -8,8 +8,8 @@ from scipy import special
 from hardship.network.compare.score import Contrast, Scores
 from hardship.network.graph import CENTRALITIES
 
-# An edge whose statistic passes this is left free to differ while the others are tested.
-_STANDS_OUT = 3.0
+# An edge is left free to differ while the others are tested if chance would bring so few edges that far.
+_BY_CHANCE, _LEAST_BAR = 0.4, 3.0
 _MOST_ROUNDS, _MOST_FREED = 12, 80
 
 
@@ -58,30 +58,32 @@ def largest(z: np.ndarray) -> float:
 
 def _standing_out(z: np.ndarray, a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The edges that pass the bar, and that no edge with an item in common surpasses."""
-    sizes, taken, found = np.abs(np.nan_to_num(z)), set(), []
-    for edge in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > _STANDS_OUT)]:
+    sizes, taken, found = np.abs(np.nan_to_num(z)), set[int](), []
+    bar = max(_LEAST_BAR, -special.ndtri(_BY_CHANCE / 2 / len(z)))
+    for edge in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes > bar)]:
         if not taken & {a[edge], b[edge]}:
             found.append(edge)
         taken |= {a[edge], b[edge]}
     return np.array(found, np.intp)
 
 
-def edge_tests(contrast: Contrast) -> tuple[Tests, np.ndarray]:
-    """Each edge's test, and the edges that were left free in the others' tests.
+def edge_tests(contrast: Contrast, screened: Scores) -> tuple[Tests, np.ndarray]:
+    """Each edge's test, and the edges that were left free in the others' tests, from a first screening.
 
     One edge that differs changes how often its neighbours occur with both of its items. Tested against
     a model in which all edges are equal, those would seem to differ too.
     """
     tester, freed = contrast.tester, np.empty(0, np.intp)
-    scores = contrast.edge_scores()
+    scores = screened
     for _ in range(_MOST_ROUNDS):
         scores.z[freed] = 0
         more = _standing_out(scores.z, *tester.pairs)[: _MOST_FREED - len(freed)]
         if not len(more):
             break
         freed = np.append(freed, more)
-        scores = contrast.freeing(tester.products(freed)).edge_scores()
-    for edge in freed:
+        scores = contrast.freeing(tester.products(freed)).edge_scores(screening=True)
+    scores = contrast.freeing(tester.products(freed)).edge_scores()
+    for edge in freed.tolist():
         alone = contrast.freeing(tester.products(freed[freed != edge])).scores(tester.products([edge]))
         scores.z[edge], scores.difference[edge], scores.se[edge] = (
             alone.z[0],
@@ -98,7 +100,7 @@ def score_differences(contrast: Contrast, pooled: np.ndarray) -> Differences:
     """
     tester, (a, b) = contrast.tester, contrast.tester.pairs
     overall = contrast.edge_scores(screening=True)
-    edges, freed = edge_tests(contrast)
+    edges, freed = edge_tests(contrast, overall)
     items = np.arange(len(pooled))
     # An item's own edges must stay bound, or nothing would be left to test.
     touched = np.union1d(a[freed], b[freed])
@@ -107,7 +109,7 @@ def score_differences(contrast: Contrast, pooled: np.ndarray) -> Differences:
     figures = np.empty((3, 2, len(items)))
     for batch in filter(len, batches):
         others = freed[~np.isin(a[freed], batch) & ~np.isin(b[freed], batch)]
-        found = contrast.freeing(tester.products(others)).scores(np.hstack(sums[:, :, batch]))
+        found = contrast.freeing(tester.products(others)).scores(np.hstack([*sums[:, :, batch]]))
         figures[:, :, batch] = np.reshape([found.z, found.difference, found.se], (3, 2, -1))
     centralities = {name: Tests.from_z(*figures[:, k]) for k, name in enumerate(CENTRALITIES[:2])}
     strength = Tests.of(contrast.scores(tester.strength_feature(pooled)))

@@ -144,7 +144,7 @@ class Contrast:
         difference, deviance = score / information, score**2 / information
         exact = np.flatnonzero(deviance >= screening * _PLAIN_BELOW**2 * effect)
         difference[exact], deviance[exact], information[exact] = likelihood_ratios(
-            directions[:, exact], log_odds, self.within, self.total
+            directions.T[exact], chance, self.within, self.total, difference[exact]
         )
         bar = -special.ndtri(min(_REFITS_BY_CHANCE / 2 / len(self.tester.pairs[0]), _LEAST_REFIT_P / 2))
         doubtful = (deviance > bar**2 * effect) & ((cases < 4 * _FEW_CASES) | (not screening))
@@ -181,29 +181,30 @@ class Contrast:
 
 
 def likelihood_ratios(
-    directions: np.ndarray, log_odds: np.ndarray, cases: np.ndarray, total: np.ndarray
+    directions: np.ndarray, chance: np.ndarray, cases: np.ndarray, total: np.ndarray, guess: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Along each of `directions` (m, k) from `log_odds` (m): the best step, the drop in deviance that it
-    gives, and the information there. `cases` (m) out of `total` (m) are inside."""
-    used = total > 0
-    directions, log_odds, cases, total = directions[used].T, log_odds[used], cases[used], total[used]
-    size = len(directions)
-    best, last, information, reach = np.zeros(size), np.zeros(size), np.zeros(size), np.full(size, 2.0)
-    moving = np.arange(size)
-    for _ in range(60):
-        along = directions[moving]
-        chance = expit(log_odds + best[moving, None] * along)
-        information[moving] = (chance * (1 - chance) * along**2) @ total + WEAK
-        step = (along @ cases - (along * chance) @ total - WEAK * best[moving]) / information[moving]
+    """Along each of `directions` (k, m) in the log-odds of `chance` (m): the best step, the drop in deviance
+    that it gives, and the information there. `cases` (m) out of `total` (m) are inside."""
+    size, observed = len(directions), directions @ cases
+    best, reach, last = np.clip(guess, -1, 1), np.full(size, 2.0), np.zeros(size)
+    deviance, information, moving = np.zeros(size), np.zeros(size), np.arange(size)
+    while len(moving):
+        along, at = directions[moving], best[moving]
+        tilted = chance * np.exp(np.clip(at[:, None] * along, -40, 40))
+        norm = tilted + (1 - chance)
+        tilted /= norm
+        mean = tilted * along
+        information[moving] = (mean * (along - mean)) @ total + WEAK
+        step = (observed[moving] - mean @ total - WEAK * at) / information[moving]
+        # The last step is short enough for its gain to be taken as quadratic.
+        gain = step**2 * information[moving]
+        done = ~(gain > 1e-3) | (reach[moving] < 1e-3)
+        deviance[moving[done]] = 2 * ((at * observed[moving])[done] - np.log(norm[done]) @ total) + gain[done]
         reach[moving[step * last[moving] < 0]] /= 2
         last[moving] = np.clip(step, -reach[moving], reach[moving])
         best[moving] += last[moving]
-        moving = moving[step**2 * information[moving] > 1e-4]
-        if not len(moving):
-            break
-    change = best[:, None] * directions
-    gain = change @ cases - (np.logaddexp(0, log_odds + change) - np.logaddexp(0, log_odds)) @ total
-    return best, np.maximum(2 * gain, 0), information
+        moving = moving[~done]
+    return best, np.maximum(deviance, 0), information
 
 
 def in_whole_cases(normal: np.ndarray, variance: np.ndarray, skew: np.ndarray) -> np.ndarray:

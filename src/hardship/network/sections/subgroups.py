@@ -117,7 +117,8 @@ def _finding(tables: Tables) -> str:
 
 def _draw(rank: int, tables: Tables) -> Any:
     differing = tables["subgroup_edges"].filter("differs", rank=rank)
-    return draw_differences(tables, differing, f"{differing['subgroup'].first()}, against the rest")
+    title = "".join(differing["subgroup"].head(1))
+    return draw_differences(tables, differing, f"{title}, against the rest")
 
 
 def section(network: Network, search: Search) -> Section:
