@@ -57,7 +57,15 @@ def test_a_general_yes_code_spares_plain_columns():
     assert answers([0, 1], yes=2) == [0, 1]
     assert answers([1, 1], yes=2) == [0, 0]
     assert answers(["yes", "no"], yes=2) == [1, 0]
-    assert answers([0, 1], yes="x=0") == [1, 0]
+    assert answers([0, 1], yes="2,3", no=1) == [0, 1]
+
+
+def test_zero_can_mean_yes():
+    assert answers([0, 1], yes="x=0") == answers([0, 1], yes=0) == [1, 0]
+    assert answers([0, 0], yes=0) == [1, 1]
+    assert answers(["yes", "no"], yes=0) == [1, 0]
+    with pytest.raises(InputError, match="--yes 0 or --yes 2"):
+        answers([0, 1], no=1)
 
 
 def test_a_stray_code_is_named_with_its_count():

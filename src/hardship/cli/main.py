@@ -63,10 +63,7 @@ def build_app() -> App:
     )
     score_options: dict[str, Any] = {}
     for position, name in enumerate(analyses.NAMES):
-        try:
-            analysis = analyses.declaration(name)
-        except Exception:  # WIP
-            continue
+        analysis = analyses.declaration(name)
         run = command(
             partial(_analyse, name), analysis.question, analysis.inputs, analysis.options.model_fields
         )

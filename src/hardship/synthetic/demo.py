@@ -14,7 +14,7 @@ from hardship.publish.folder import create
 from hardship.synthetic import registers
 from hardship.synthetic.example import Example
 
-_SEED = 2021
+SEED = 2021
 _INPUTS = "inputs"
 _HEADING = {
     "format": 1,
@@ -58,10 +58,10 @@ def _located(value: Any, files: set[str]) -> Any:
 def write_demo(directory: Path) -> Path:
     """Write the inputs and the study file, and return the latter."""
     examples = {
-        name: import_module(f"hardship.synthetic.{name}").example(generator(_SEED, name))
+        name: import_module(f"hardship.synthetic.{name}").example(generator(SEED, name))
         for name in analyses.NAMES
     }
-    link, examples["network"] = _from_registers(examples["network"], generator(_SEED, "registers"))
+    link, examples["network"] = _from_registers(examples["network"], generator(SEED, "registers"))
     examples = {"link": link, **examples}
     files = {name: content for example in examples.values() for name, content in example.files.items()}
     for name, content in files.items():

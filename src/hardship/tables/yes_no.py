@@ -40,6 +40,13 @@ def _meanings(table: Table, column: str, values: list[str]) -> dict[str, int]:
     yes, no = own_yes or all_yes, own_no or all_no
     # A column of ones alone is all "no" in a file where 2 means yes.
     settled = all(value in evident for value in values) and (values != ["1"] or bool(labelled))
+    if settled and not labelled and not (own_yes or own_no) and {"0", "1"} & set(values):
+        settled = "0" not in yes
+        if "1" in no and not yes:
+            raise table.fault(
+                column,
+                "is coded 0/1, and --no 1 may or may not be meant for it. Add the code for yes: --yes 0 or --yes 2.",
+            )
     if not (yes or no) or (settled and not (own_yes or own_no)):
         return evident
     meanings = words | dict.fromkeys(yes, 1) | dict.fromkeys(no, 0)
