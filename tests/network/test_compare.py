@@ -221,6 +221,23 @@ def test_rare_absent_unasked_and_duplicate_items_raise_no_alarm(test):
         assert edges.filter(pl.col("a").is_in(["never", "unasked", "absent"]))["p"].is_null().all()
 
 
+@pytest.mark.parametrize("groups", [2, 3])
+def test_an_item_that_one_group_was_not_asked_leaves_the_others_comparable(planted, groups):
+    group = pl.when(pl.col("group") == 0).then(pl.int_range(pl.len()) % (groups - 1) * 2).otherwise(1)
+    data = planted.with_columns(pl.when(pl.col("group") == 0).then("x07"), group=group)
+    found = edge_tests(data).filter(group="1")
+    assert found.filter("differs").select("a", "b").rows() == [("x01", "x05")]
+    assert found["p"].is_null().to_list() == (found["b"] == "x07").to_list()
+
+
+def test_permuting_paired_and_clustered_rows_finds_a_planted_difference():
+    data, options = cases.paired(np.random.default_rng(7), planted=4)
+    data = data.with_columns(psu=pl.col("id") // 20, w=1 + pl.col("id") % 3)
+    found = edge_tests(data, test="permutation", permutations=39, psu="psu", weight="w", **options)
+    assert found.filter(a="x00", b="x04").select("together", "p").row(0) == ("more", 1 / 40)
+    assert found["p"].median() > 0.3
+
+
 def test_small_and_blank_groups_are_left_out_and_counted(planted):
     row = pl.int_range(pl.len())
     group = pl.when(row < 5).then(pl.lit("typo")).when(row >= 12).then(pl.col("group").cast(pl.String))

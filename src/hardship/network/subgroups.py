@@ -63,9 +63,10 @@ class Search:
 
 
 def _test(
-    tester: Tester, strength: np.ndarray, masks: list[np.ndarray], among: np.ndarray, index: int, rng: object
+    tester: Tester, pooled: np.ndarray, masks: list[np.ndarray], among: np.ndarray, index: int, rng: object
 ) -> tuple[float, np.ndarray]:
-    scores = tester.contrast(masks[index], among & ~masks[index]).edge_scores(strength, screening=True)
+    contrast = tester.contrast(masks[index], among & ~masks[index])
+    scores = contrast.edge_scores(contrast.strength_feature(pooled), screening=True)
     return largest(scores.z), scores.largest
 
 
@@ -86,11 +87,10 @@ def search(network: Network) -> Search:
     check_limit(what, len(estimator.sample.patterns) * len(among), _MOST_CELLS, "Search fewer columns.")
     split = Split.of(rows, estimator, language.cell)
     tester = Tester.of(split, language.traits, options.permutations, options.seed)
-    strength = tester.strength_feature(network.weights)
 
     found: list[Subgroup] = []
     while candidates:
-        task = partial(_test, tester, strength, [candidate.cells for candidate in candidates], among)
+        task = partial(_test, tester, network.weights, [candidate.cells for candidate in candidates], among)
         results = seeded_map(
             task, len(candidates), step="Searching subgroups", seed=options.seed, jobs=options.workers
         )
@@ -104,8 +104,9 @@ def search(network: Network) -> Search:
         inside, among = ranked[0].cells, among & ~ranked[0].cells
         contrast = tester.contrast(inside, among)
         edges = edge_tests(contrast, contrast.edge_scores(screening=True))[0]
+        strength = Tests.of(contrast.scores(contrast.strength_feature(network.weights)))
         sides = (rows.take(side[language.cell]).sample() for side in (inside, among))
-        found.append(Subgroup(done, p, edges, Tests.of(contrast.scores(strength)), *sides))
+        found.append(Subgroup(done, p, edges, strength, *sides))
         if p > LEVEL or len(found) == MOST_FOUND:
             break
         candidates = language.candidates(among, options.subgroup_depth, options.min_subgroup)

@@ -73,18 +73,17 @@ def edge_tests(contrast: Contrast, screened: Scores) -> tuple[Tests, np.ndarray]
     One edge that differs changes how often its neighbours occur with both of its items. Tested against
     a model in which all edges are equal, those would seem to differ too.
     """
-    tester, freed = contrast.tester, np.empty(0, np.intp)
-    scores = screened
+    scores, freed = screened, np.empty(0, np.intp)
     for _ in range(_MOST_ROUNDS):
         scores.z[freed] = 0
-        more = _standing_out(scores.z, *tester.pairs)[: _MOST_FREED - len(freed)]
+        more = _standing_out(scores.z, *contrast.tester.pairs)[: _MOST_FREED - len(freed)]
         if not len(more):
             break
         freed = np.append(freed, more)
-        scores = contrast.freeing(tester.products(freed)).edge_scores(screening=True)
-    scores = contrast.freeing(tester.products(freed)).edge_scores()
+        scores = contrast.freeing(contrast.products(freed)).edge_scores(screening=True)
+    scores = contrast.freeing(contrast.products(freed)).edge_scores()
     for edge in freed.tolist():
-        alone = contrast.freeing(tester.products(freed[freed != edge])).scores(tester.products([edge]))
+        alone = contrast.freeing(contrast.products(freed[freed != edge])).scores(contrast.products([edge]))
         scores.z[edge], scores.difference[edge], scores.se[edge] = (
             alone.z[0],
             alone.difference[0],
@@ -98,19 +97,19 @@ def score_differences(contrast: Contrast, pooled: np.ndarray) -> Differences:
 
     A strength is tested as a common shift of its edges away from zero, and expected influence as one upwards.
     """
-    tester, (a, b) = contrast.tester, contrast.tester.pairs
+    a, b = contrast.tester.pairs
     overall = contrast.edge_scores(screening=True)
     edges, freed = edge_tests(contrast, overall)
     items = np.arange(len(pooled))
     # An item's own edges must stay bound, or nothing would be left to test.
     touched = np.union1d(a[freed], b[freed])
     batches = [np.setdiff1d(items, touched), *touched[:, None]]
-    sums = np.array([tester.node_sums(np.sign(pooled)), tester.node_sums(pooled != 0)])
+    sums = np.array([contrast.node_sums(np.sign(pooled)), contrast.node_sums(pooled != 0)])
     figures = np.empty((3, 2, len(items)))
     for batch in filter(len, batches):
         others = freed[~np.isin(a[freed], batch) & ~np.isin(b[freed], batch)]
-        found = contrast.freeing(tester.products(others)).scores(np.hstack([*sums[:, :, batch]]))
+        found = contrast.freeing(contrast.products(others)).scores(np.hstack([*sums[:, :, batch]]))
         figures[:, :, batch] = np.reshape([found.z, found.difference, found.se], (3, 2, -1))
     centralities = {name: Tests.from_z(*figures[:, k]) for k, name in enumerate(CENTRALITIES[:2])}
-    strength = Tests.of(contrast.scores(tester.strength_feature(pooled)))
+    strength = Tests.of(contrast.scores(contrast.strength_feature(pooled)))
     return Differences(largest(overall.z), overall.largest, strength, edges, centralities)

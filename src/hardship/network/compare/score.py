@@ -16,7 +16,7 @@ from hardship.compute.parallel import generator
 from hardship.learning.logistic import Logistic, fit_logistic
 from hardship.network.compare.noise import Noise
 from hardship.network.compare.split import Split
-from hardship.network.compare.thresholds import WEAK, Terms, cell_chances
+from hardship.network.compare.thresholds import WEAK, Terms, cell_chances, evenly_asked
 from hardship.network.design_effects import column_blocks
 
 # A score's variance is about the cases expected on the smaller side. Below the first there is no test.
@@ -53,26 +53,12 @@ class Tester:
     def of(cls, split: Split, traits: np.ndarray, replicates: int, seed: int) -> "Tester":
         terms = Terms.of(split)
         noise = Noise.of(split.entries, replicates, generator(seed, "multipliers"))
-        return cls(split, terms, noise, cell_chances(split, terms, traits) if len(traits) > 2 else None)
+        return cls(split, terms, noise, cell_chances(split, traits) if len(traits) > 2 else None)
 
     @cached_property
     def pairs(self) -> tuple[np.ndarray, np.ndarray]:
         a, b = np.triu_indices(self.split.patterns.values.shape[1], 1)
         return a, b
-
-    def products(self, edges: np.ndarray | slice | list[int]) -> np.ndarray:
-        """The features (m, k) of some edges, by their positions in `pairs`."""
-        yes = self.split.patterns.values == 1
-        return yes[:, self.pairs[0][edges]] & yes[:, self.pairs[1][edges]]
-
-    def node_sums(self, loads: np.ndarray) -> np.ndarray:
-        """The features (m, p) Σ_k loads_jk·x_j·x_k, which move all of an item's edges at once."""
-        yes = self.split.patterns.values == 1
-        return yes * (yes @ loads.astype(float))
-
-    def strength_feature(self, weights: np.ndarray) -> np.ndarray:
-        """The feature (m, 1) that moves all edges of a network away from zero."""
-        return self.node_sums(np.sign(weights)).sum(axis=1, keepdims=True) / 2
 
     def contrast(self, inside: np.ndarray, outside: np.ndarray) -> "Contrast":
         """Between the cells that the two masks mark."""
@@ -85,7 +71,13 @@ class Tester:
         if self.chances is not None:
             # A mixture of cells has odds that are not linear in the answers, though its edges are the same.
             offset = np.log((self.chances @ inside + 1e-12) / (self.chances @ outside + 1e-12))
-        return Contrast(self, sides[0], scale, within, within + without, offset, self.terms)
+        masses, values = np.array([within, without]), split.patterns.values
+        asked = evenly_asked(split, masses)
+        terms = self.terms if asked.all() else Terms.of(split, asked)
+        usable = asked & (np.minimum(masses @ (values == 0), masses @ (values == 1)).min(axis=0) > 0)
+        return Contrast(
+            self, sides[0], scale, within, within + without, offset, (values == 1) & usable, terms
+        )
 
 
 @dataclass(frozen=True)
@@ -98,8 +90,23 @@ class Contrast:
     within: np.ndarray
     total: np.ndarray
     offset: np.ndarray
+    yes: np.ndarray
+    """The patterns (m, p), with no yes for an item that cannot be compared."""
     terms: Terms
     start: np.ndarray | None = None
+
+    def products(self, edges: np.ndarray | slice | list[int]) -> np.ndarray:
+        """The features (m, k) of some edges, by their positions in `pairs`."""
+        a, b = self.tester.pairs
+        return self.yes[:, a[edges]] & self.yes[:, b[edges]]
+
+    def node_sums(self, loads: np.ndarray) -> np.ndarray:
+        """The features (m, p) Σ_k loads_jk·x_j·x_k, which move all of an item's edges at once."""
+        return self.yes * (self.yes @ loads.astype(float))
+
+    def strength_feature(self, weights: np.ndarray) -> np.ndarray:
+        """The feature (m, 1) that moves all edges of a network away from zero."""
+        return self.node_sums(np.sign(weights)).sum(axis=1, keepdims=True) / 2
 
     def freeing(self, features: np.ndarray) -> "Contrast":
         """The contrast in which the sides may differ in these features (m, k) too."""
@@ -159,23 +166,13 @@ class Contrast:
         z = np.sign(score) * np.sqrt(deviance / effect)
         return Scores(z, difference, np.sqrt(effect / information), largest)
 
-    @cached_property
-    def _comparable(self) -> np.ndarray:
-        """The pairs whose items both vary on both sides."""
-        values, sides = self.tester.split.patterns.values, [self.within > 0, self.total > self.within]
-        varies = np.all([(values[side] == answer).any(axis=0) for side in sides for answer in (0, 1)], axis=0)
-        return varies[self.tester.pairs[0]] & varies[self.tester.pairs[1]]
-
-    def _products(self, edges: slice) -> np.ndarray:
-        return self.tester.products(edges) & self._comparable[edges]
-
     def edge_scores(self, *more: np.ndarray, screening: bool = False) -> Scores:
         """Test every pair, and then some `more` features (m, k)."""
         tester = self.tester
         rows = max(len(self.total), len(tester.noise.multipliers))
         *blocks, last = column_blocks(len(tester.pairs[0]), 2 * rows)
-        parts = [self.scores(self._products(block), screening=screening) for block in blocks]
-        parts.append(self.scores(np.hstack([self._products(last), *more]), screening=screening))
+        parts = [self.scores(self.products(block), screening=screening) for block in blocks]
+        parts.append(self.scores(np.hstack([self.products(last), *more]), screening=screening))
         z, difference, se = np.hstack([[part.z, part.difference, part.se] for part in parts])
         return Scores(z, difference, se, np.max([part.largest for part in parts], axis=0))
 

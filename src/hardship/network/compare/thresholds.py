@@ -14,7 +14,7 @@ from hardship.network.compare.split import Split
 
 # Ridges are 1 / the variance of a normal prior. The weak one only keeps a separated coefficient finite.
 WEAK, _INTERACTIONS, _CELL_ALONE, _CELL_TERMS = 0.01, 1.0, 4.0, 0.1
-_MOST_PROFILES, _MOST_TERMS = 60, 1500
+_MOST_PROFILES, _MOST_TERMS, _LEAST_ROWS = 60, 1500, 20
 
 
 @dataclass(frozen=True)
@@ -25,11 +25,11 @@ class Terms:
     ridge: np.ndarray
 
     @classmethod
-    def of(cls, split: Split) -> "Terms":
-        patterns, values = split.patterns, split.patterns.values
+    def of(cls, split: Split, items: np.ndarray | slice = slice(None)) -> "Terms":
+        patterns, values, expected = split.patterns, split.patterns.values[:, items], split.expected[:, items]
         gaps = (values < 0).any(axis=0)
         # An unknown answer shifts the odds by more where a yes is likelier, and gaps may differ by cell.
-        plain = [values == 1, values[:, gaps] < 0, (split.expected * (values < 0))[:, gaps]]
+        plain = [values == 1, values[:, gaps] < 0, (expected * (values < 0))[:, gaps]]
         crossed = []
         if (covariates := patterns.covariates) is not None:
             what, remedy = "pairs of an item and a background term", "Adjust for fewer columns."
@@ -38,14 +38,22 @@ class Terms:
             plain.append(covariates)
             crossed = [
                 patterns.profile[:, None] == np.argsort(-sizes, kind="stable")[:_MOST_PROFILES],
-                (split.expected[:, :, None] * covariates[:, None]).reshape(len(values), -1),
+                (expected[:, :, None] * covariates[:, None]).reshape(len(values), -1),
             ]
         ridges = [np.full(part.shape[1], WEAK) for part in plain]
         ridges += [np.full(part.shape[1], _INTERACTIONS) for part in crossed]
         return cls(np.hstack([*plain, *crossed], dtype=float), np.concatenate(ridges))
 
 
-def cell_chances(split: Split, terms: Terms, traits: np.ndarray) -> np.ndarray:
+def evenly_asked(split: Split, masses: np.ndarray) -> np.ndarray:
+    """The items that groups with these `masses` (groups, m) answer at rates within a half of each other.
+
+    A gap in any other item would give a row's group away, and leave nothing to test.
+    """
+    return np.ptp(masses @ (split.patterns.values >= 0) / masses.sum(axis=1, keepdims=True), axis=0) <= 0.5
+
+
+def cell_chances(split: Split, traits: np.ndarray) -> np.ndarray:
     """P(cell | pattern) (m, cells) by multinomial regression.
 
     A cell's slopes are the sum of those of its 0/1 `traits` (cells, d), and of a small part of its own.
@@ -54,6 +62,10 @@ def cell_chances(split: Split, terms: Terms, traits: np.ndarray) -> np.ndarray:
         (split.entries.mass, (split.base, split.cell)), (len(split.patterns), len(traits))
     ).toarray()
     totals, sizes = mass.sum(axis=1), mass.sum(axis=0)
+    by_trait = (mass @ traits).T
+    terms = Terms.of(
+        split, evenly_asked(split, by_trait[by_trait.sum(axis=1) >= min(_LEAST_ROWS, sizes.max())])
+    )
     x = np.column_stack([np.ones(len(totals)), terms.columns - totals @ terms.columns / totals.sum()])
     loads = np.hstack([np.eye(len(traits)), traits])
     ridge = np.repeat([_CELL_ALONE, _CELL_TERMS], [len(traits), traits.shape[1]])

@@ -117,6 +117,7 @@ def _test_sheet(network: Network, comparison: Comparison, edges: pl.DataFrame) -
         "strength_p": strength_p,
         "strength_p_adjusted": false_discovery_rates(strength_p),
         "edges_tested": [int(np.isfinite(part.edges.p).sum()) for part in found],
+        "edges_untested": [int(np.isnan(part.edges.p).sum()) for part in found],
         "edges_differing": [int(edges.filter(group=group)["differs"].sum()) for group in groups],
     }
     against = next(iter(comparison.networks)) if len(groups) == 1 else "the other groups"
@@ -180,6 +181,8 @@ def _finding(label: str, is_pair: bool, tables: Tables) -> str:
             way = "stronger" if row["strength_difference"] > 0 else "weaker"
             text += f" Taken together, its links are {way} ({p_text(p)})."
         lines.append(text)
+    if untested := min(row["edges_untested"] for row in rows):
+        lines.append(f"Not tested, because a group has too few cases or answers: {plural(untested, 'pair')}.")
     if len(standing) > 1:
         lines.append(
             "A group that stands out also makes the others differ from their rest, which includes it."
