@@ -100,8 +100,8 @@ def main(full):
     note = f"skill {found:.3f}, where the true chances have {possible:.3f}; {memory:.1f} GB"
     harness.row("1,000,000 × 100: five folds and the final fit", seconds, note=note)
     print(
-        "\nThe plain recipe is scikit-learn and XGBoost on all cores. Its skill is that of the best of the fold's "
-        "models, picked with hindsight, on the half of the families that neither side saw."
+        "\nThe plain recipe is scikit-learn and XGBoost on all cores. Its skill is that of the best of the "
+        "fold's models, picked with hindsight, on the half of the families that neither side saw."
     )
 
 

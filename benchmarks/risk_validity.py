@@ -44,8 +44,8 @@ def shuffled(rows, features, *, binary, seed, folds=5):
     return result.accuracy.row(0, named=True)
 
 
-def shuffles(runs=6):
-    for rows, features in ((1000, 30), (300, 3000)):
+def shuffles():
+    for rows, features, runs in ((1000, 30, 20), (300, 3000, 6)):
         found = pl.DataFrame([shuffled(rows, features, binary=run % 2, seed=run) for run in range(runs)])
         print(
             f"{rows} x {features}, {runs} shuffles: skill {found['skill'].mean():+.4f} on average, at most "
@@ -61,7 +61,7 @@ def _clustered(rng, clusters):
     return pl.DataFrame(x).with_columns(y=rng.random(rows) < special.expit(risk), **design)
 
 
-def coverage(runs=100):
+def coverage(runs=200):
     """How often the interval holds the skill that the final model has in the population."""
     rng = np.random.default_rng(0)
     population, covered = _clustered(rng, 4000), 0

@@ -56,13 +56,14 @@ def test_scores_match_scikit_learn_on_the_private_rows(households, fitted):
 
 
 def test_intervals_match_the_bootstrap(households, fitted):
-    rng, frame, p = np.random.default_rng(0), households(), fitted.rows["prediction"].to_numpy()
+    rng, frame, p = np.random.default_rng(0), households(), fitted.rows["card_prediction"].to_numpy()
     y, w = frame["debt"].to_numpy(), frame["w"].to_numpy()
     draws = rng.multinomial(len(y), np.full(len(y), 1 / len(y)), 2000) * w
     skill = 1 - draws @ (y - p) ** 2 / (draws @ (y - np.average(y, weights=w)) ** 2)
     cases, others = draws[:, y == 1], draws[:, y == 0]
-    auc = ((cases @ (p[y == 1, None] > p[y == 0])) * others).sum(1) / cases.sum(1) / others.sum(1)
-    found = fitted.accuracy.row(0, named=True)
+    beats = (1 + np.sign(p[y == 1, None] - p[y == 0])) / 2
+    auc = ((cases @ beats) * others).sum(1) / cases.sum(1) / others.sum(1)
+    found = fitted.accuracy.row(1, named=True)
     for name, replicates in (("skill", skill), ("auc", auc)):
         assert found[f"{name}_high"] - found[f"{name}_low"] == pytest.approx(
             3.93 * replicates.std(), rel=0.08

@@ -111,7 +111,9 @@ class _Learners:
             "max_depth": depth,
             "min_child_weight": leaf,
             "reg_lambda": min(10, data.size / 100) * self.link.dispersion(data),
-            "colsample_bynode": float(np.clip(3 / np.sqrt(width), 0.2, 0.7)),
+            "colsample_bynode": min(
+                1.0, float(np.clip(3 / np.sqrt(width), 0.2, 0.7)) * max(1, data.size / 10_000) ** 0.5
+            ),
         }
 
 

@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 from scipy import special
+from threadpoolctl import threadpool_limits
 
 from hardship.compute.parallel import generator
 from hardship.learning import scores
 from hardship.risk.options import RiskOptions
+from hardship.risk.predictors import predict
 from hardship.risk.validation import CARD, MEAN, MODEL, Fitted
 from hardship.survey.design import Design
 from hardship.survey.domains import Domains
@@ -18,6 +20,7 @@ from hardship.survey.variance import critical_value
 
 Row = dict[str, Any]
 _BANDS = 10
+_JACKKNIFE_ROWS = 1000
 
 
 @dataclass(frozen=True)
@@ -141,6 +144,32 @@ class Evaluation:
         low, high = special.expit(special.logit(inside) + np.array([-margin, margin]))
         return {"auc": auc, "auc_low": min(low, auc), "auc_high": max(high, auc)}
 
+    def _instability(self) -> float:
+        """The variance of a prediction over training samples, by a jackknife over the folds' models."""
+        models, fold = self.fitted.by_fold, self.fitted.split.fold
+        if not self.fitted.judged.all():
+            return 0.0
+        count, some = len(models), slice(None, None, -(-len(fold) // _JACKKNIFE_ROWS))
+        with threadpool_limits(1):
+            guesses = np.array([predict(m, self.fitted.data.values, self.rows[some].copy()) for m in models])
+        if count > 2:
+            # Only models that all learned from a row are compared on it, so that its own pull cancels.
+            guesses[fold[some], np.arange(guesses.shape[1])] = np.nan
+        return scores.mean(np.nanvar(guesses, 0, ddof=1), self.mass[some]) * (count - 1) ** 2 / count
+
+    def _skill(self, errors: np.ndarray, of_mean: np.ndarray, instability: float) -> Row:
+        """The interval is that of the log of the ratio of squared errors.
+
+        In cross-validation, row i's noise moves row j's prediction and j's moves i's. The rows' own errors
+        show only one of the two, so the other is added: 4·MSE·instability/n on the variance of the MSE.
+        """
+        found = self.everyone.ratio(errors, of_mean)
+        left, size = found.estimate[0], self.mass.sum() ** 2 / (self.mass**2).sum()
+        mutual = 4 * left * scores.ratio(instability, scores.mean(of_mean, self.mass)) / size
+        margin = found.critical * np.sqrt(found.se[0] ** 2 + mutual) / max(left, 1e-12)
+        low, high = 1 - left * np.exp(np.minimum([margin, -margin], 20))
+        return {"skill": float(1 - left), "skill_low": float(low), "skill_high": float(high)}
+
     def accuracy(self) -> Iterator[Row]:
         errors = {name: (self.y - predicted) ** 2 for name, predicted in self.predicted.items()}
         for name in dict.fromkeys([MODEL, CARD, MEAN, *errors]):
@@ -148,7 +177,7 @@ class Evaluation:
             ranking = np.zeros(len(self.y)) if name == MEAN else self.predicted[name]
             yield (
                 {"model": name, "rows": len(self.y), "mse": scores.mean(errors[name], self.mass)}
-                | self.everyone.ratio(errors[MEAN] - errors[name], errors[MEAN]).columns("skill")
+                | self._skill(errors[name], errors[MEAN], self._instability() if name == MODEL else 0)
                 | self._auc(ranking)
                 | self.everyone.ratio(errors[MODEL] - errors[name], errors[MEAN]).columns("gain")
                 | {"n_basis": self.evidence}
