@@ -177,6 +177,7 @@ def test_sheets(tmp_path):
         (b"PAR1 and no more", "d.parquet", "cannot be read"),
         (CLEAN, "d.xlsx", "cannot be read"),
         (CLEAN, "d.sav", "cannot be read"),
+        (CLEAN, "d.xpt", "cut off"),
         (CLEAN, "d.rds", "not in a format"),
     ],
 )
@@ -193,6 +194,18 @@ def test_an_open_decimal_mark_is_never_guessed(tmp_path):
     assert numbers(read_table(path, decimal="."), "income").tolist() == [1.234, 950]
     settled = saved(tmp_path, "id;income;weight\n1;1.234;0,5\n2;950;2\n")
     assert numbers(read_table(settled), "income").tolist() == [1234, 950]
+
+
+def test_a_very_wide_file(tmp_path):
+    names = [f"a_rather_long_name_{n}" for n in range(8000)]
+    table = read_table(saved(tmp_path, ";".join(names) + ("\n" + ";".join(["1,5"] * 8000)) * 3))
+    assert table.shape == (3, 8000) and numbers(table, names[-1]).tolist() == [1.5] * 3
+
+
+def test_quoted_text_may_hold_anything(tmp_path, monkeypatch):
+    monkeypatch.setattr(delimited, "_BLOCK", 5)
+    table = read_table(saved(tmp_path, 'note,debt\n"a;b,\nc;d ""e""",1\n5" disk,0\nplain,1\n'))
+    assert table.frame.rows() == [('a;b,\nc;d "e"', 1), ('5" disk', 0), ("plain", 1)]
 
 
 def test_skipped_lines_are_counted(tmp_path):

@@ -97,3 +97,5 @@ def main(arguments: list[str] | None = None) -> None:
     except (InputError, CycloptsError) as error:
         print(f"hardship: {error}", file=sys.stderr)
         sys.exit(2)
+    except MemoryError:
+        sys.exit("hardship: This machine ran out of memory. Earlier output is unchanged. Try --jobs 1.")

@@ -11,22 +11,13 @@ import polars as pl
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, listing
 from hardship.measure.options import MeasureOptions
+from hardship.publish.groups import Grouping
 from hardship.publish.guards import ALL
 from hardship.rules.model import Rules
 from hardship.survey.design import Design, id_codes, read_design
 from hardship.survey.domains import Domains
 from hardship.tables import Table, categories, identifiers, numbers, periods
 from hardship.tables.dates import Periods
-
-MOST_GROUPS = 20_000
-NO_ANSWER = "(unknown)"
-
-
-@dataclass(frozen=True)
-class Grouping:
-    column: str
-    codes: np.ndarray
-    labels: list[str]
 
 
 @dataclass(frozen=True)
@@ -58,11 +49,11 @@ class Sample:
 
     @property
     def domain_count(self) -> int:
-        return len(self.times) * sum(len(grouping.labels) for grouping in self.groupings)
+        return len(self.times) * sum(len(grouping.names) for grouping in self.groupings)
 
     def domains(self, alike: np.ndarray | None = None) -> Iterator[tuple[Grouping, Domains]]:
         for grouping in self.groupings:
-            groups = len(grouping.labels)
+            groups = len(grouping.names)
             yield grouping, Domains(self.design, grouping.codes, groups, self.period, len(self.times), alike)
 
     def households(self, domains: Domains) -> tuple[np.ndarray, np.ndarray]:
@@ -86,14 +77,6 @@ def with_usual_design(
         if found and not getattr(options, role) and not (role == "id" and options.count):
             usual[role] = found[0]
     return options.model_copy(update=usual), [table.find(n) for n in rules.design.within if table.has(n)]
-
-
-def _grouping(table: Table, column: str) -> Grouping:
-    coded = categories(table, column, most=MOST_GROUPS)
-    labels = [f"{label} ({column})" if label in (ALL, NO_ANSWER) else label for label in coded.labels]
-    if (blank := coded.codes < 0).any():
-        return Grouping(column, np.where(blank, len(labels), coded.codes), [*labels, NO_ANSWER])
-    return Grouping(column, coded.codes, labels)
 
 
 def _calendar_years(coded: Periods) -> np.ndarray | None:
@@ -168,8 +151,10 @@ def read_sample(table: Table, options: MeasureOptions, within: list[str]) -> Sam
             )
         sizes = positive(table, options.size, "A household's size")
         design = replace(design, weights=sizes if design.weights is None else sizes * design.weights)
-    everyone = Grouping(ALL, np.zeros(len(table), np.int32), [ALL])
-    groupings = [everyone, *(_grouping(table, column) for column in table.match(options.by))]
+    groupings = [
+        Grouping.everyone(len(table)),
+        *(Grouping.read(table, column) for column in table.match(options.by)),
+    ]
     return Sample(design, groupings, period, times, years, household)
 
 

@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import islice
@@ -22,6 +23,9 @@ from hardship.tables.spelling import PADDING
 from hardship.tables.table import Table
 
 _BLOCK = 1 << 23
+_HEAD_SIZE = 1 << 19
+_LONGEST_LINE = 1 << 23
+_MOST_LINES_IN_A_CELL = 10_000
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254"]
 
 
@@ -44,13 +48,28 @@ def _rows(lines: Iterable[str], separator: str) -> Any:
 
 def _separator(lines: list[str]) -> str:
     """The separator that cuts the most lines into one width. A decimal comma misses the header."""
+    unquoted = re.sub(r'"[^"]*"', "", "".join(lines)).splitlines()
 
     def regularity(separator: str) -> int:
-        widths = Counter(len(row) for row in _rows(lines, separator) if len(row) > 1)
-        return max(widths.values(), default=0)
+        return max(Counter(filter(None, (line.count(separator) for line in unquoted))).values(), default=0)
 
-    scores = {separator: regularity(separator) for separator in "\t;,|"}
-    return max(scores, key=scores.__getitem__)
+    return max("\t;,|", key=regularity)
+
+
+def _lines(stream: IO[str]) -> Iterator[str]:
+    """A file that is no text at all must not arrive as one endless line."""
+    return iter(lambda: stream.readline(_LONGEST_LINE), "")
+
+
+def _blocks(stream: IO[str]) -> Iterator[str]:
+    """Whole lines, which do not end inside a quoted text."""
+    lines = _lines(stream)
+    while block := stream.read(_BLOCK) + next(lines, ""):
+        quotes, further = block.count('"') if '"' in block else 0, []
+        while quotes % 2 and len(further) < _MOST_LINES_IN_A_CELL and (line := next(lines, "")):
+            further.append(line)
+            quotes += line.count('"')
+        yield block + "".join(further)
 
 
 def _checked_rows(source: str, block: str, line: int, separator: str, width: int) -> pl.DataFrame:
@@ -94,16 +113,10 @@ def _parse_regular(content: bytes, separator: str, width: int) -> pl.DataFrame |
 
 def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Iterator[pl.DataFrame]:
     with _open(path, "rt", encoding=encoding) as stream:
-        reader = _rows(iter(stream.readline, ""), separator)
+        reader = _rows(_lines(stream), separator)
         list(islice(reader, layout.first_row))
         line, width = reader.line_num, max(layout.names) + 1
-        while block := stream.read(_BLOCK) + stream.readline():
-            while (
-                '"' in block
-                and block.count('"') % 2
-                and (more := stream.read(len(block)) + stream.readline())
-            ):
-                block += more
+        for block in _blocks(stream):
             content = block.encode()
             cells = _parse_regular(content.rstrip(b"\n\x1a") + b"\n", separator, width)
             if cells is None:
@@ -117,7 +130,12 @@ def _batches(path: Path, encoding: str, separator: str, layout: Layout) -> Itera
 def read_delimited(path: Path, options: ReadOptions, header: bool) -> Table:
     encoding = options.encoding or _encoding(path)
     with _open(path, "rt", encoding=encoding) as stream:
-        lines = list(islice(stream, HEAD_ROWS))
+        lines, size = [], 0
+        # Wide files show their layout in few lines.
+        for line in islice(_lines(stream), HEAD_ROWS):
+            lines.append(line)
+            if (size := size + len(line)) > _HEAD_SIZE and len(lines) > 12:
+                break
     separator = _separator(lines)
     head: Grid = list(_rows(lines, separator))
     layout = find_layout(path.name, head, header=header)
@@ -128,5 +146,9 @@ def read_delimited(path: Path, options: ReadOptions, header: bool) -> Table:
         with unreadable_as_fault(path):
             yield from data_rows(path.name, _batches(path, encoding, separator, layout), skipped)
 
+    # Half the estimate, since later lines may be longer.
+    rows = path.stat().st_size * len(lines) // (2 * size)
     decimal = decimal or ("." if separator == "," else None)
-    return Table(path.name, list(layout.names.values()), batches, decimal=decimal, skipped=skipped)
+    return Table(
+        path.name, list(layout.names.values()), batches, decimal=decimal, skipped=skipped, expected_rows=rows
+    )

@@ -6,11 +6,13 @@ from typing import Any
 import polars as pl
 import pyreadstat
 
+from hardship.errors import InputError
 from hardship.options import ReadOptions
 from hardship.tables.faults import unreadable_as_fault
 from hardship.tables.spelling import plain
 from hardship.tables.table import Table
 
+_XPORT_RECORD = 80
 _READERS: dict[str, Any] = {
     ".sav": pyreadstat.read_sav,
     ".zsav": pyreadstat.read_sav,
@@ -25,6 +27,9 @@ def read_labelled(path: Path, options: ReadOptions) -> Table:
     settings: dict[str, Any] = {"output_format": "polars", "encoding": options.encoding}
     if suffix != ".xpt":
         settings["user_missing"] = True
+    elif path.stat().st_size % _XPORT_RECORD:
+        # The format has no count of rows to show that some are gone.
+        raise InputError(f"{path.name} is cut off, or is no SAS transport file. Export it again.")
     # SAS keeps value labels in a catalogue beside the data.
     catalogues = [path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat")]
     catalogue = next((file for file in catalogues if suffix == ".sas7bdat" and file.is_file()), None)

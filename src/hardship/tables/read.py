@@ -9,11 +9,11 @@ from typing import Any
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
-from hardship.errors import InputError, suggestion
+from hardship.errors import InputError, check_limit, suggestion
 from hardship.options import EVERY_COLUMN, ReadOptions, takes
 from hardship.tables.delimited import read_delimited
 from hardship.tables.faults import unreadable_as_fault
-from hardship.tables.layout import column_names
+from hardship.tables.layout import MOST_COLUMNS, column_names
 from hardship.tables.spelling import plain
 from hardship.tables.table import Table
 
@@ -46,7 +46,7 @@ def _read_parquet(path: Path) -> Table:
             for start in range(0, height, step):
                 yield _renamed(scan.slice(start, step).collect(), names)
 
-    return Table(path.name, names, batches)
+    return Table(path.name, names, batches, expected_rows=height)
 
 
 def _read_file(path: Path, options: ReadOptions, header: bool) -> Table:
@@ -128,6 +128,7 @@ def as_table(source: Source, options: ReadOptions, *, header: bool = True, only_
         return _labelled(replace(source, stored=stored, options=options.over(source.options)), options)
     is_path = isinstance(source, str | os.PathLike)
     table = _read_file(Path(source).expanduser(), options, header) if is_path else _from_frame(source)
+    check_limit(f"columns in {table.source}", len(table.columns), MOST_COLUMNS, "Export fewer.")
     if isinstance(table.stored, pl.DataFrame) and table.stored.is_empty():
         raise InputError(f"{table.source} has no rows of data.")
     if only_input:

@@ -9,11 +9,13 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.errors import InputError, listing, plural, suggestion
+from hardship.errors import InputError, check_limit, listing, plural, suggestion
 from hardship.options import EVERY_COLUMN, ReadOptions
 from hardship.tables.spelling import BLANKS, PADDING, fold, looks_numeric, plain
 
 Batches = Callable[[], Iterator[pl.DataFrame]]
+
+MOST_CELLS = 1_000_000_000
 
 
 def _wildcards(pattern: str) -> re.Pattern[str]:
@@ -39,6 +41,8 @@ class Table:
     """The decimal mark that the file's other numbers suggest."""
     skipped: dict[str, int] = field(default_factory=dict)
     """Lines that were no data, by kind. Complete once the cells have been read."""
+    expected_rows: int = 0
+    """Of a file not yet read, as far as its size tells."""
     repeats: np.ndarray | None = None
     """After `collapse`: how many of the source's rows each row stands for."""
 
@@ -50,7 +54,18 @@ class Table:
 
     @cached_property
     def cells(self) -> pl.DataFrame:
-        return self.stored if isinstance(self.stored, pl.DataFrame) else pl.concat(self.stored())
+        if isinstance(self.stored, pl.DataFrame):
+            return self.stored
+        self._check_size(self.expected_rows)
+        parts, rows = [], 0
+        for batch in self.stored():
+            parts.append(batch)
+            self._check_size(rows := rows + batch.height)
+        return pl.concat(parts)
+
+    def _check_size(self, rows: int) -> None:
+        what, remedy = f"cells to hold in memory from {self.source}", "Export only the columns that you need."
+        check_limit(what, rows * len(self.columns), MOST_CELLS, remedy)
 
     @cached_property
     def frame(self) -> pl.DataFrame:
@@ -107,6 +122,11 @@ class Table:
             user_missing={name: codes for name, codes in self.user_missing.items() if name not in exempt},
             options=self.options.model_copy(update=codes),
         )
+
+    def select(self, columns: Sequence[str]) -> "Table":
+        """Just these columns. The others of a file not yet read never enter memory."""
+        kept = list(dict.fromkeys(columns))
+        return replace(self, stored=lambda: (batch[kept] for batch in self.batches()), columns=kept)
 
     def collapse(self, columns: Sequence[str]) -> "Table":
         """The distinct rows of `columns` with their `repeats`, streamed from a file not yet read."""

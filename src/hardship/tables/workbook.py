@@ -28,6 +28,8 @@ def _data_sheet(source: str, book: fastexcel.ExcelReader, wanted: str | None) ->
                 return name, _head(book, name)[0]
         raise InputError(f"{source} has no sheet {wanted!r}. It has {listing(book.sheet_names, 12)}.")
     heads = {name: _head(book, name) for name in book.sheet_names}
+    if not heads:
+        raise InputError(f"{source} has no sheets. Export it again.")
     largest = max(heads, key=lambda name: heads[name][1])
     grid, size = heads[largest]
     rivals = [

@@ -45,7 +45,7 @@ def _meanings(table: Table, column: str, values: list[str]) -> dict[str, int]:
         if "1" in no and not yes:
             raise table.fault(
                 column,
-                "is coded 0/1, and --no 1 may or may not be meant for it. Add the code for yes: --yes 0 or --yes 2.",
+                "is coded 0/1, and --no 1 may not be meant for it. Add --yes 0 or --yes 2.",
             )
     if not (yes or no) or (settled and not (own_yes or own_no)):
         return evident
