@@ -103,7 +103,7 @@ def _parse_regular(content: bytes, separator: str, width: int) -> pl.DataFrame |
     cells_per_line = max(width, first_line.count(separator.encode()) + 1 if b'"' not in first_line else 0)
     schema = {str(position): pl.String for position in range(cells_per_line)}
     try:
-        cells = pl.read_csv(content, has_header=False, separator=separator, schema=schema)
+        cells = pl.read_csv(content, has_header=False, separator=separator, schema=schema, null_values="NA")
     except pl.exceptions.PolarsError:
         return None
     # Polars pads short lines in silence; the count of separators gives them away.

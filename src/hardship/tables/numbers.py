@@ -1,6 +1,7 @@
 """Numbers, whichever decimal mark and thousands separator they were saved with."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
@@ -100,22 +101,43 @@ def _typed_text(table: Table, text: pl.Series, strict: bool) -> pl.Series:
     return text
 
 
+def _whole_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
+    """The columns of text that are whole numbers throughout. Those that look like codes stay text."""
+    if not text.width:
+        return {}
+    cells, length = pl.all(), pl.all().str.len_bytes()
+    code_like = text.select(((cells.str.starts_with("0") & (length > 1)) | (length > 15)).any()).row(0)
+    return {
+        spelled.name: spelled if is_code else integers
+        for spelled, integers, is_code in zip(text, text.cast(pl.Int64, strict=False), code_like, strict=True)
+        if integers.null_count() == spelled.null_count()
+    }
+
+
 def typed(table: Table, columns: Sequence[str], *, strict: bool = True) -> pl.DataFrame:
     """Many columns at once: numeric where all cells are numbers, else trimmed text.
 
     Codes with leading zeros or over 15 digits, and the `id` column, stay text. With `strict`, a column
     of numbers with a stray word, an infinity or an open decimal mark is an error.
     """
-    cleaned = {cells.name: cells for cells in table.cleaned(columns)}
     ids = table.matching(getattr(table.options, "id", None) or "")
-    text = pl.DataFrame([c for c in cleaned.values() if c.dtype == pl.String and c.name not in ids])
-    if text.width:
-        code_like = text.select(pl.all().str.contains(_CODE_LIKE).any()).row(0)
-        whole = text.select(pl.all().cast(pl.Int64, strict=False))
-        for cells, integers, is_code in zip(text, whole, code_like, strict=True):
-            if not is_code:
-                is_whole = integers.null_count() == cells.null_count()
-                cleaned[cells.name] = integers if is_whole else _typed_text(table, cells, strict)
+
+    def text_of(found: Iterable[pl.Series]) -> pl.DataFrame:
+        return pl.DataFrame([cells for cells in found if cells.dtype == pl.String and cells.name not in ids])
+
+    # Most columns are plain whole numbers, which are far quicker to clean as numbers than as text.
+    columns = list(dict.fromkeys(map(table.find, columns)))
+    raw = {name: table.cells.get_column(name) for name in columns}
+    raw |= _whole_numbers(text_of(raw.values()))
+    table = replace(table, stored=pl.DataFrame(list(raw.values())), columns=columns)
+    cleaned = {cells.name: cells for cells in table.cleaned(columns)}
+    text = text_of(cleaned.values())
+    whole = _whole_numbers(text)
+    for cells in text:
+        if cells.name in whole:
+            cleaned[cells.name] = whole[cells.name]
+        elif not cells.str.contains(_CODE_LIKE).any():
+            cleaned[cells.name] = _typed_text(table, cells, strict)
     for cells in cleaned.values():
         if strict and cells.dtype.is_float():
             _checked(table, cells, [cells])
