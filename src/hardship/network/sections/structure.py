@@ -97,10 +97,10 @@ def _graph_finding(network: Network, tables: Tables) -> str:
         f"With all other problems held fixed, {summary['edges']:,} of the {summary['pairs']:,} pairs "
         f"{'is' if summary['edges'] == 1 else 'are'} directly linked."
     )
-    for row in top(edges.filter(pl.col("weight") > 0, "drawn"), "refit_odds_ratio"):
+    for row in top(edges.filter(pl.col("weight") > 0, "drawn"), "odds_ratio"):
         text += (
             f" The strongest link joins {row['label_a']} and {row['label_b']}: having one goes with "
-            f"{row['refit_odds_ratio']:,.1f} times the odds of the other."
+            f"{row['refit_odds_ratio'] or row['odds_ratio']:,.1f} times the odds of the other."
         )
     drawn, withheld = int(edges["drawn"].sum()), summary["edges"] - len(edges)
     if weak := len(edges) - drawn:
