@@ -1,7 +1,6 @@
 """`fit_dynamics` beside LMest on the 15,000-household panel, and alone on a million households."""
 
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +8,7 @@ import polars as pl
 
 from benchmarks import harness
 from hardship import fit_dynamics
-from hardship.synthetic.dynamics import ITEMS, panel
+from hardship.synthetic.dynamics import panel
 
 PANELS = harness.SHARED / "reference" / "dynamics" / "panels"
 MODEL = {"id": "id", "time": "year", "weight": "weight", "jobs": 1}
@@ -67,12 +66,15 @@ def large_panels(folder):
 
 
 if __name__ == "__main__":
-    harness.heading("Deprivation over time")
+    harness.heading(
+        "`fit_dynamics`, warm, from the frame, on one core; then the whole default command on all cores."
+    )
     beside_lmest()
     with tempfile.TemporaryDirectory() as folder:
         large_panels(Path(folder))
     print(
-        "\nThe first four cases have 15,000 weighted households, 4 waves and 9 items. Both sides are timed on one "
+        "\nThe first four cases have 15,000 weighted households, 4 waves and 9 items. Both sides are timed "
+        "on one "
         "core, from a frame in memory to the fit, LMest once and at its default tolerance. Its errors read "
         "weights as counts; ours are sandwich errors."
     )

@@ -1,6 +1,6 @@
 """Coverage, the choice of states and false alarms of `fit_dynamics`, in surveys drawn from a known model.
 
-Run as `python -m benchmarks.dynamics_validity [PART ...]`. All parts take about ten minutes on one core.
+Run as `python -m benchmarks.dynamics_validity [PART ...]`. All parts take about five minutes on one core.
 """
 
 import sys
@@ -174,8 +174,7 @@ def print_tests(samples=100):
     )
     for states, count in ((2, samples), (3, samples // 5)):
         results = (
-            fit_dynamics(survey(seed, states, psus=40), **DESIGN, states="2-3", starts=1)
-            for seed in range(count)
+            fit_dynamics(survey(seed, states, psus=40), **DESIGN, states=3, starts=1) for seed in range(count)
         )
         rejections = np.mean([result.bootstrap(19)["p_value"][-1] <= 0.05 for result in results])
         print(

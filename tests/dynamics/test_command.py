@@ -153,6 +153,21 @@ def test_rules_are_saved_with_the_model(tmp_path):
     assert model.score(data).rows.equals(result.rows)
 
 
+def test_a_child_takes_after_its_household_in_the_same_wave(tmp_path):
+    rules = '[children]\nage = ["age"]\nhousehold = ["home"]\nunder = 16\nadults_share = 0.5\n'
+    for j, name in enumerate(list(ITEMS)[:4]):
+        rules += (
+            f'[indicators.i{j}]\ncolumn = "{name}"\ndeprived = [1]\nnot_deprived = [0]\npersonal = true\n'
+        )
+    (tmp_path / "rules.toml").write_text(rules)
+    adults = panel(np.random.default_rng(5), 300).with_columns(home="household", age=40)
+    children = adults.with_columns(pl.col("household") + 1000, pl.col("age") - 30, pl.col(*ITEMS) * None)
+    result, _ = saved(
+        pl.concat([adults, children], how="vertical_relaxed"), items=(), rules=tmp_path / "rules.toml"
+    )
+    assert result.rows["lacking"].to_list() == 2 * adults.select(list(ITEMS)[:4]).sum_horizontal().to_list()
+
+
 @pytest.mark.parametrize(
     ("data", "message"),
     [

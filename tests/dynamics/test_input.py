@@ -189,6 +189,10 @@ def test_covariates_in_any_unit_or_as_categories():
         theirs.filter(term="k3")["odds_ratio", "se"],
         rtol=1e-3,
     )
+    assert theirs.filter(term="x")["label"][0] == "x (per 10,000,000)"
+    np.testing.assert_allclose(
+        ours.filter(term="x")["odds_ratio"], theirs.filter(term="x")["odds_ratio"], rtol=1e-4
+    )
     np.testing.assert_allclose(ours.filter(term="x")["se"], theirs.filter(term="x")["se"] * 1e7, rtol=1e-3)
 
 
@@ -260,6 +264,8 @@ def test_a_small_group_stays_in_the_pooled_model_only():
         (DATA.filter(year=2021), {"items": "No car,No holiday"}, "cannot tell 2 states apart"),
         (DATA, {"states": "0-3"}, "--states cannot be"),
         (DATA, {"states": 3, "max_iterations": 2}, "did not converge"),
+        (DATA.with_columns(pl.col(*ITEMS) * 0), {}, "Everyone gives the same answers"),
+        (DATA.with_columns(x=None), {"covariates": "x"}, "'x' is blank in every row"),
         (DATA, {"cutoff": 10}, "--cutoff is 10"),
         (DATA, {"covariates": "No car"}, "both an item and a covariate"),
         (

@@ -28,6 +28,12 @@ def _is_identified(panel: Panel, states: int, transitions: str) -> bool:
 
 
 def _check(panel: Panel, sample: Sample, options: DynamicsOptions) -> None:
+    if max(options.states) > 1 and all(
+        len(np.unique(answers[answers >= 0])) < 2 for answers in panel.patterns.T
+    ):
+        raise InputError(
+            "Everyone gives the same answers, so there are no states to tell apart. Check --items."
+        )
     cutoff, counted = count_rule(panel.items, options.cutoff)
     if cutoff > counted:
         raise InputError(

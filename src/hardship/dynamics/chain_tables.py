@@ -28,26 +28,28 @@ def _sides(model: GroupModel) -> list[tuple[Side, Predictors | None, list[str]]]
 
 
 def _terms(model: GroupModel, predictors: Predictors, spans: list[str]) -> pl.DataFrame:
-    """Each term's name, and the households on its rarer side: with it, or without."""
+    """Each term's name, the step that its odds ratio is for, and the households on its rarer side."""
     households, everyone = model.fit.sample.histories.households, model.fit.sample.units
     index, units = predictors.index[:, households], model.panel.design.units[households]
-    columns = {column.name: column for column in predictors.encoder.columns}
-    found: list[tuple[str | None, str, str, float]] = [(None, CONSTANT, CONSTANT, everyone)]
-    for term, values in zip(
-        predictors.encoder.terms, predictors.encoder.transform(predictors.features).T, strict=True
-    ):
-        usual = (values == np.median(values[index[0]]))[index]
-        is_dummy = np.isin(values[~np.isnan(values)], (0, 1)).all()
+    encoder = predictors.encoder
+    columns = {column.name: column for column in encoder.columns}
+    found: list[tuple[str | None, str, str, float, float]] = [(None, CONSTANT, CONSTANT, 1, everyone)]
+    for term, values in zip(encoder.terms, encoder.transform(predictors.features).T, strict=True):
+        column, usual = columns[term.column], (values == np.median(values[index[0]]))[index]
+        is_dummy = np.isin(values, (0, 1)).all()
         rarer = min(units @ (~usual).any(0), units @ usual.any(0) if is_dummy else everyone)
-        name = term.column if term.level is None else f"{term.column}={term.level}"
-        against = "" if term.level is None else f" (against {columns[term.column].reference})"
-        found.append((term.column, name, term.label + against, rarer))
-    found += [(None, span, f"Step {span}", everyone) for span in spans[1:]]
-    return pl.DataFrame(
-        found,
-        {"covariate": pl.String, "term": pl.String, "label": pl.String, "households": pl.Float64},
-        orient="row",
+        # Per unit of money, every odds ratio would read 1.00.
+        per = 1.0 if is_dummy or 0.01 < column.sd < 100 else 10 ** np.floor(np.log10(column.sd))
+        if term.level is None:
+            name, label = term.column, term.label + f" (per {per:,.12g})" * bool(per != 1)
+        else:
+            name, label = f"{term.column}={term.level}", f"{term.label} (against {column.reference})"
+        found.append((term.column, name, label, per, rarer))
+    found += [(None, span, f"Step {span}", 1, everyone) for span in spans[1:]]
+    names = dict.fromkeys(["covariate", "term", "label"], pl.String) | dict.fromkeys(
+        ["per", "households"], pl.Float64
     )
+    return pl.DataFrame(found, names, orient="row")
 
 
 def _outcome(part: int, origin: int, state: int, states: int) -> str:
@@ -57,7 +59,7 @@ def _outcome(part: int, origin: int, state: int, states: int) -> str:
 
 
 def odds_ratios(model: GroupModel) -> pl.DataFrame:
-    """The odds of a state against the first state, or of a move against staying, per unit of each term."""
+    """The odds of a state against the first state, or of a move against staying, for a rise of `per`."""
     fit, inference, tables = model.fit, model.inference, []
     for part, (side, predictors, spans) in enumerate(_sides(model)):
         if predictors is None or side.aliases is None or side.basis is None:
@@ -69,11 +71,12 @@ def odds_ratios(model: GroupModel) -> pl.DataFrame:
         known = ~side.aliases.any(0) & (naive < _SEPARATED * np.linalg.norm(side.basis, axis=0))
         coefficients, se, naive = (np.where(known, values, np.nan) for values in (coefficients, se, naive))
         low, high = interval(coefficients, se, inference.degrees_of_freedom)
+        per = terms["per"].to_numpy()
         with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
             columns = {
-                "odds_ratio": np.exp(coefficients),
-                "ci_low": np.exp(low),
-                "ci_high": np.exp(high),
+                "odds_ratio": np.exp(coefficients * per),
+                "ci_low": np.exp(low * per),
+                "ci_high": np.exp(high * per),
                 "p_value": 2
                 * special.stdtr(max(inference.degrees_of_freedom, 1), -np.abs(coefficients / se)),
                 "coefficient": coefficients,
@@ -116,7 +119,9 @@ def parameters(model: GroupModel) -> pl.DataFrame:
             tables.append(pl.DataFrame(labels, names, orient="row").hstack(found))
     errors = ["se", "se_model"]
     if (model.panel.initial or model.panel.transition) and fit.states > 1:
-        logits = odds_ratios(model).with_columns(pl.col("ci_low", "ci_high").log(), estimate="coefficient")
+        logits = odds_ratios(model).with_columns(
+            pl.col("ci_low", "ci_high").log() / pl.col("per"), estimate="coefficient"
+        )
         tables.append(
             logits.select("block", "from_state", "state", "term", "estimate", "ci_low", "ci_high", *errors)
         )

@@ -8,7 +8,7 @@ import numpy as np
 from hardship.compute.parallel import generator, seeded_map
 from hardship.dynamics.blocks import Block, Logits, Shares, softmax
 from hardship.dynamics.covariates import Predictors, orthonormal_basis
-from hardship.dynamics.histories import Histories, renumbered
+from hardship.dynamics.histories import Histories, joined, renumbered
 from hardship.dynamics.items import severity
 from hardship.dynamics.likelihood import Answers, Likelihood, Point
 from hardship.dynamics.optimise import TIGHT, Climb, climb
@@ -132,6 +132,17 @@ class Fit:
     @cached_property
     def lookups(self) -> tuple[np.ndarray, np.ndarray]:
         return self.likelihood.lookups(self.point.tables)
+
+    @cached_property
+    def _usage(self) -> np.ndarray:
+        histories, columns = self.sample.histories, self.lookups[0].shape[2]
+        return np.array(
+            [np.bincount(route, histories.mass / self.sample.units, columns) for route in histories.route]
+        )
+
+    def mean_chain(self, theta: np.ndarray) -> np.ndarray:
+        """(T, K, K): the matrix that leads into each wave, averaged over the households' covariates."""
+        return (joined(*self.likelihood.tables(theta)[:2]) @ self._usage.T).transpose(2, 0, 1)
 
     def coefficients(self, part: int, theta: np.ndarray | None = None) -> np.ndarray:
         """(rows, K, terms): the logit coefficients of the initial (0) or the transition (1) table."""

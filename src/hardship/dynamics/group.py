@@ -1,8 +1,9 @@
 """One fitted model, of everyone or of one group, with what follows from it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import accumulate
 
 import numpy as np
 
@@ -77,6 +78,20 @@ class GroupModel:
     def card(self) -> Card:
         rng = generator(self.options.seed, "Item weights")
         return make_card(self.one_wave, self.side_sizes, self.options.scorecard, rng)
+
+    def sides_at(self, theta: np.ndarray) -> np.ndarray:
+        """`OneWave.sides` as a function of θ. Where a side holds several states, their mix moves too."""
+        moved = replace(self.one_wave, response=self.response_at(theta))
+        if self.fit.states > 2:
+            moved = replace(moved, shares=moved.shares * self._visits(theta) / self._fitted_visits)
+        return moved.sides()
+
+    def _visits(self, theta: np.ndarray) -> np.ndarray:
+        return np.sum(list(accumulate(self.fit.mean_chain(theta), np.matmul)), 0)[0] + 1e-12
+
+    @cached_property
+    def _fitted_visits(self) -> np.ndarray:
+        return self._visits(self.fit.theta)
 
     def response_at(self, theta: np.ndarray) -> np.ndarray:
         likelihood = self.fit.likelihood

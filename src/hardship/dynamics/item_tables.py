@@ -80,7 +80,7 @@ def accuracy(model: GroupModel) -> pl.DataFrame:
     shown = [j for j in model.panel.shown if items[j].ordered]
 
     def both(theta: np.ndarray) -> np.ndarray:
-        best = model.one_wave.sides(model.response_at(theta))[:, 0, shown]
+        best = model.sides_at(theta)[:, 0, shown]
         return np.array([best[0], 1 - best[1]])
 
     found = probabilities(model, both, model.side_sizes[:, 0, shown])
@@ -99,7 +99,7 @@ def _log_odds(model: GroupModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     answer, item, _ = _answers(model, 1)
 
     def weights(theta: np.ndarray) -> np.ndarray:
-        ratios = log_ratios(model.one_wave.sides(model.response_at(theta)), model.side_sizes)
+        ratios = log_ratios(model.sides_at(theta), model.side_sizes)
         return ratios[answer, item] - ratios[0, item]
 
     inference = model.inference

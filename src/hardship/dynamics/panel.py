@@ -72,11 +72,12 @@ class Panel:
 
 def _first(grid_rows: np.ndarray, *preferences: np.ndarray) -> np.ndarray:
     """Each household's first row that meets the earliest preference it can, or else its first row."""
-    rows = np.full(grid_rows.shape[1], -1)
+    rows = np.full(grid_rows.shape[1], -1, grid_rows.dtype)
     for wanted in (*preferences, grid_rows >= 0):
         for row, fits in zip(grid_rows, wanted, strict=True):
-            if (open_still := rows < 0).any():
-                np.copyto(rows, row, where=open_still & fits)
+            np.copyto(rows, row, where=(rows < 0) & fits)
+            if rows.min() >= 0:
+                return rows
     return rows
 
 
@@ -122,7 +123,7 @@ def _open(
         # Converting text columns that nobody asked for would take longer than the fit.
         named += [*options.missing, *options.yes, *options.no, *options.categories]
         if source.columns.is_unique and all(name in source.columns for name in named):
-            source = source[list(dict.fromkeys(named))]
+            source = source.drop(columns=[name for name in source.columns if name not in named])
     table = as_table(source, options, only_input=False)
     items, exclude = ((), ()) if options.rules else (options.items, options.exclude)
     layout = lay_out(table, options.id, options, items, [*exclude, *options.covariate_patterns])
@@ -187,6 +188,8 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
     left_out = {"with no answer in any wave": everyone.counts @ ~usable}
     if columns := sorted(table.match(options.covariate_patterns)):
         features = read_features(table, columns, categorical=table.match(options.categorical))
+        for name in np.array(features.names)[np.isnan(features.values).all(0)]:
+            raise table.fault(str(name), "is blank in every row. Leave it out of the covariates.")
         profiles = Profiles.of(features, grid)
         left_out["with a covariate that is blank in every wave"] = everyone.counts @ (
             usable & ~profiles.complete

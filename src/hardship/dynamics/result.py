@@ -59,21 +59,15 @@ class Dynamics(Result):
     def loglik(self) -> float:
         return self.pooled.fit.loglik
 
-    @cached_property
-    def _chain(self) -> np.ndarray:
-        fit, histories = self.pooled.fit, self.pooled.fit.sample.histories
-        chain, mass = fit.lookups[0], histories.mass / histories.mass.sum()
-        return np.array([chain @ np.bincount(route, mass, chain.shape[2]) for route in histories.route])
-
     @property
     def initial(self) -> np.ndarray:
         """P(state in the first wave); with covariates, its mean over households."""
-        return self._chain[0, 0]
+        return self.pooled.fit.mean_chain(self.pooled.fit.theta)[0, 0]
 
     @property
     def transition(self) -> np.ndarray:
         """(step, from, to); with covariates, the mean over households."""
-        return self._chain[1:]
+        return self.pooled.fit.mean_chain(self.pooled.fit.theta)[1:]
 
     @property
     def response(self) -> dict[str, np.ndarray]:

@@ -36,12 +36,10 @@ class OneWave:
     def prevalence(self) -> float:
         return float(self.shares[self.deprived].sum().clip(1e-12, 1 - 1e-12))
 
-    def sides(self, response: np.ndarray | None = None) -> np.ndarray:
+    def sides(self) -> np.ndarray:
         """(2, C, J): the answers of the households that are not deprived, and of those that are."""
         mix = np.array([~self.deprived, self.deprived]) * (self.shares + 1e-300)
-        return np.tensordot(
-            mix / mix.sum(1, keepdims=True), self.response if response is None else response, 1
-        )
+        return np.tensordot(mix / mix.sum(1, keepdims=True), self.response, 1)
 
     def joint(self, patterns: np.ndarray) -> np.ndarray:
         """(K, n): P(state and pattern)."""

@@ -15,11 +15,12 @@ def probability_interval(
     """Wilson's 95% interval at the effective sample size p(1 − p)/se².
 
     Near 0 or 1 the sandwich error shrinks to nothing, so there the effective size is at most `size`.
+    Where it does not shrink, p(1 − p) counts as at least the error, or the interval would span everything.
     """
     share = share.clip(0, 1)
     spread = share * (1 - share)
     with np.errstate(divide="ignore", invalid="ignore"):
-        effective = np.where(np.isnan(se), np.nan, np.where((se > 0) & (spread > 0), spread / se**2, np.inf))
+        effective = np.where(np.isnan(se), np.nan, np.where(se > 0, np.maximum(spread, se) / se**2, np.inf))
         effective = np.where(spread * size < _FEW_EVENTS, np.minimum(effective, size), effective)
         pull = critical_value(degrees_of_freedom) ** 2 / np.maximum(effective, 1e-12)
     centre, margin = share + pull / 2, np.sqrt(pull * spread + pull**2 / 4)

@@ -97,7 +97,8 @@ def deprivation(result: Dynamics) -> Section:
         "household "
         "counts in every wave, also where it gave no answer, on the assumption that its other answers "
         "explain why not."
-        + " Each group has a model of its own, so its states need not mean quite the same." * bool(options.by)
+        + f" Each group of {options.by} has a model of its own, so its states need not mean quite the same."
+        * bool(options.by)
         + f" A household counts with its {options.wave_weight} positive weight."
         * bool(options.weight and len(waves) > 1),
     )
@@ -245,7 +246,7 @@ def covariates(result: Dynamics) -> Section | None:
             Named("households"),
             Estimate(numbers, "households"),
             Private(["households"]),
-            Public(["from_state", "state"]),
+            Public(["from_state", "state", "per"]),
         ],
         show={
             "Outcome": "{outcome}",
