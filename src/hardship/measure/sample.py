@@ -18,6 +18,7 @@ from hardship.survey.design import Design, id_codes, read_design
 from hardship.survey.domains import Domains
 from hardship.tables import Table, categories, identifiers, numbers, periods
 from hardship.tables.dates import Periods
+from hardship.tables.row_ids import as_given
 
 
 @dataclass(frozen=True)
@@ -163,4 +164,4 @@ def id_columns(table: Table, options: MeasureOptions, within: list[str]) -> pl.D
     if not options.id:
         return None
     names = table.match([options.id, *within, *([options.time] if options.time else [])])
-    return pl.DataFrame([identifiers(table, name, blanks=True) for name in names])
+    return pl.DataFrame([as_given(table, identifiers(table, name, blanks=True)) for name in names])
