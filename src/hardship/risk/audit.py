@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 
-from hardship.risk.card import round_between
 from hardship.risk.inputs import Keys
 from hardship.tables import categories, typed
 
@@ -25,10 +24,13 @@ class Audit:
 def _bands(values: np.ndarray) -> tuple[np.ndarray, list[str]]:
     """About five bands of equal size, with round edges."""
     knots = np.unique(np.nanquantile(values, np.arange(5) / 5, method="lower"))
-    edges = np.unique(round_between(knots[:-1], knots[1:])) if len(knots) > 1 else np.zeros(0)
-    texts = [f"{edge:,.10g}" for edge in edges]
-    if not texts:
+    if len(knots) == 1:
         return np.where(np.isnan(values), -1, values > knots[0]), ["the lowest value", "above it"]
+    gap = np.diff(knots).min()
+    step = 10 ** np.floor(np.log10(gap))
+    step *= 5 if gap >= 5 * step else 1
+    edges = np.unique((np.round(knots[1:] / step) * step).round(10))
+    texts = [f"{edge:,.10g}" for edge in edges]
     labels = [f"under {texts[0]}", *(f"{a} to under {b}" for a, b in pairwise(texts)), f"{texts[-1]} or more"]
     return np.where(np.isnan(values), -1, np.digitize(values, edges)), labels
 

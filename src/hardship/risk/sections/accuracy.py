@@ -12,6 +12,7 @@ from hardship.risk.sections.shared import (
     JUDGED,
     MOST_ROWS,
     TARGET,
+    error_format,
     evidence_columns,
     figure_each,
     held_out,
@@ -122,7 +123,7 @@ def verdict(result: "Risk") -> Section:
             | {
                 "Predicted by": "{model}",
                 "Rows": "{rows:,}",
-                "MSE": "{mse:,.0f}" if value_format(result) == ",.0f" else "{mse:,.4g}",
+                "MSE": f"{{mse:{error_format(result)}}}",
             }
             | {"Skill": interval("skill", ".1%"), "AUC": interval("auc", ".3f")},
             most_rows=MOST_ROWS,
@@ -165,7 +166,7 @@ def verdict(result: "Risk") -> Section:
 
 
 def _calibration_chart(data: pl.DataFrame, target: Target) -> Any:
-    spec, what = (".0%", "share") if target.binary else (",", "mean")
+    spec, what = (".0%", "share") if target.binary else (",f", "mean")
     own = pl.col("model") == MODEL
     data = data.with_columns(pl.when(own).then(end).alias(end) for end in ("observed_low", "observed_high"))
     chart = lines(
@@ -201,7 +202,7 @@ def _calibration_sentence(data: pl.DataFrame, target: Target) -> str:
     spec = ".1%" if target.binary else ",.0f" if abs(worst["observed"]) >= 100 else ".3g"
     return (
         f"For “{target.label}”, the predictions are off in places: where the model predicts "
-        f"{worst['predicted']:{spec}}, {worst['observed']:{spec}} was observed."
+        f"{worst['predicted']:{spec}}, the outcome averages {worst['observed']:{spec}}."
     )
 
 

@@ -1,6 +1,7 @@
 """The paper's three tables and two result figures, for any data."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import polars as pl
@@ -11,7 +12,7 @@ from hardship.publish.charts import lines
 from hardship.risk.evaluation import Evaluation, Row, class_scores
 from hardship.risk.paper import Study, paper_error
 from hardship.risk.sections.accuracy import confusion_guards
-from hardship.risk.sections.shared import MOST_ROWS, figure_each, sentence_each, targets
+from hardship.risk.sections.shared import MOST_ROWS, error_format, figure_each, sentence_each, targets
 from hardship.risk.targets import Target
 from hardship.risk.validation import MODEL
 
@@ -68,22 +69,22 @@ def _search_sentence(data: pl.DataFrame, target: Target) -> str:
     )
 
 
-def _scores_sentence(data: pl.DataFrame, target: Target) -> str:
+def _scores_sentence(spec: str, data: pl.DataFrame, target: Target) -> str:
     return " ".join(
-        f"For “{target.label}”, the test error is {row['pca_mse']:,.4g} with components and "
-        f"{row['baseline_mse']:,.4g} without; predicting the mean gives {row['mean_mse']:,.4g}."
+        f"For “{target.label}”, the test error is {row['pca_mse']:{spec}} with components and "
+        f"{row['baseline_mse']:{spec}} without; predicting the mean gives {row['mean_mse']:{spec}}."
         for row in data.drop_nulls(["pca_mse", "baseline_mse", "mean_mse"]).to_dicts()
     )
 
 
 def _search_chart(data: pl.DataFrame, _: Target) -> Any:
     return lines(
-        data, "components", "mse", "Principal components", "MSE", x_format=",", y_format=",", zero=False
+        data, "components", "mse", "Principal components", "MSE", x_format=",d", y_format=",f", zero=False
     )
 
 
 def _folds_chart(data: pl.DataFrame, _: Target) -> Any:
-    return lines(data, "fold", "mse", "Validation fold", "MSE", y_format=",", series="model")
+    return lines(data, "fold", "mse", "Validation fold", "MSE", y_format=",f", series="model")
 
 
 def sections(result: "Risk") -> list[Section]:
@@ -121,11 +122,12 @@ def sections(result: "Risk") -> list[Section]:
         "250 trees of depth 6 are boosted at rate 0.05 on each number of components. As in the paper, the "
         "MSE of a yes/no outcome in these two sections is that of 0/1 labels: the share of errors.",
     )
+    spec = error_format(result)
     errors = {
-        "Without components": "{baseline_mse:,.4g}",
-        "With components": "{pca_mse:,.4g} ({components:,})",
-        "Predicting the mean": "{mean_mse:,.4g}",
-    } | ({"The better one, on held-out rows": "{final_mse:,.4g}"} if further else {})
+        "Without components": f"{{baseline_mse:{spec}}}",
+        "With components": f"{{pca_mse:{spec}}} ({{components:,}})",
+        "Predicting the mean": f"{{mean_mse:{spec}}}",
+    } | ({"The better one, on held-out rows": f"{{final_mse:{spec}}}"} if further else {})
     sheets = [
         sheet(
             "paper_scores",
@@ -142,7 +144,7 @@ def sections(result: "Risk") -> list[Section]:
         sheets.append(Sheet("paper_balancing", title, balancing, guards, show=show, most_rows=MOST_ROWS))
     testing = Section(
         "The paper's recipe: do components and oversampling help?",
-        sentence_each(targets(result), "paper_scores", _scores_sentence, _TOO_FEW),
+        sentence_each(targets(result), "paper_scores", partial(_scores_sentence, spec), _TOO_FEW),
         figures=figure_each(
             targets(result), "paper_folds", "validation error by fold (Figure 3).", _folds_chart
         ),

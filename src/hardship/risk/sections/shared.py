@@ -61,6 +61,10 @@ def value_format(result: "Risk") -> str:
     return ",.0f" if all(large) else ",.3f" if any(large) else "#,.3g"
 
 
+def error_format(result: "Risk") -> str:
+    return ",.0f" if value_format(result) == ",.0f" else ",.4g"
+
+
 def held_out(result: "Risk") -> str:
     return "; ".join(dict.fromkeys(fitted.split.description for fitted in result.fits))
 

@@ -213,7 +213,12 @@ def model_card(result: "Risk") -> Section:
         "Fairness checked by": joined([audit.label for audit in result.audits] or ["Nothing"]) + ".",
         "Limits": "It holds for households like these, with features recorded in the same way. Where the "
         "features date from the same time as the outcome, it describes and does not forecast: a forecast "
-        "will do worse." + (" Oversampling makes its probabilities too high." if paper else ""),
+        "will do worse."
+        + (
+            " Oversampling makes its probabilities too high."
+            if paper and any(t.binary for t in targets(result))
+            else ""
+        ),
         "Upkeep": "hardship score reports features that have drifted. Fit the model again when they do.",
         "Seed": str(options.seed),
     }
