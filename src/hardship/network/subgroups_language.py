@@ -56,7 +56,8 @@ def _levels(table: Table, column: str, counts: np.ndarray) -> tuple[np.ndarray, 
     values = numbers(table, column)
     known = ~np.isnan(values)
     cuts = _cuts(values[known], counts[known])
-    texts = list(enumerate((f"{cut:{',' * (abs(cut) >= 1e4)}.12g}" for cut in cuts.tolist()), 1))
+    spec = ",.12g" if np.abs(cuts).max() >= 1e4 else ".12g"
+    texts = [(k, format(cut, spec)) for k, cut in enumerate(cuts.tolist(), 1)]
     conditions = {f"{label} under {cut}": range(k) for k, cut in texts}
     conditions |= {f"{label} from {cut}": range(k, len(cuts) + 1) for k, cut in texts}
     conditions |= {
