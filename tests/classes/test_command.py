@@ -15,7 +15,7 @@ def test_the_command_reads_coded_answers_as_the_function_reads_a_frame(answers, 
     coded.write_csv(tmp_path / "in.csv", separator=";")
     given = ("--id", "key", "--items", "q*", "--yes", 1, "--missing", -1, *QUICK)
     assert command("classes", tmp_path / "in.csv", *given, "--out", tmp_path / "out")[0] == 0
-    rows = pl.read_csv(tmp_path / "out" / "private" / "rows.csv", schema_overrides={"key": pl.String})
+    rows = pl.read_csv(tmp_path / "out" / "private" / "rows.csv")
     assert rows.columns[:5] == ["key", "class", "p_high", "p_medium", "p_low"]
     assert_frame_equal(rows, rank_classes(frame.to_pandas(), id="key", draws=200).rows)
     assert pl.read_csv(tmp_path / "out" / "private" / "tables" / "rank_matrix.csv").shape == (150, 151)
@@ -66,3 +66,16 @@ def test_the_report_copes_when_everything_is_withheld(saved, tmp_path):
 def test_faults_are_named(answers, columns, options, message):
     with pytest.raises(InputError, match=message):
         rank_classes(answers(50).with_columns(**columns), draws=10, **options)
+
+
+@pytest.mark.parametrize(
+    ("rows", "items", "options", "limit"),
+    [
+        (4, 1001, {}, "1,000"),
+        (20_001, 2, {"by": "key"}, "20,000"),
+        (4, 13, {"ask": "+".join(f"q{j}=yes" for j in range(13))}, "12"),
+    ],
+)
+def test_passing_a_limit_is_refused(answers, rows, items, options, limit):
+    with pytest.raises(InputError, match=f"limit is {limit}\\."):
+        rank_classes(answers(rows, items).with_row_index("key"), items="q*", **options)

@@ -4,7 +4,7 @@ import pytest
 
 from hardship import InputError
 from hardship.classes.geography import GRID, read_map
-from hardship.classes.groups import read_grouping
+from hardship.publish.groups import Grouping
 from hardship.tables import read_table
 
 
@@ -22,7 +22,7 @@ def collection(properties, polygons=None):
 
 
 def areas(*values):
-    return read_grouping(read_table(pl.DataFrame({"area": values})), "area")
+    return Grouping.read(read_table(pl.DataFrame({"area": values})), "area")
 
 
 def test_the_key_is_found_and_codes_match_without_their_zeros():

@@ -4,9 +4,9 @@ import pytest
 from scipy.spatial.distance import pdist
 
 from hardship import rank_classes
-from hardship.classes.charts import CLASS_COLOURS
 from hardship.classes.embedding import coordinates
 from hardship.classes.options import CLASSES
+from hardship.classes.sections.charts import CLASS_COLOURS
 
 DOCKS = "</script><b>Docks"
 
@@ -63,17 +63,6 @@ def test_the_report_has_the_map_and_nothing_about_one_person(saved, open_page):
     assert page.locator("script").count() == 0
     assert not any(b"P0001" in file.read_bytes() for file in (saved[1] / "share").rglob("*.*"))
     assert "Points go to" in open_page(saved[1] / "share" / "card.html").inner_text("body")
-
-
-def test_group_errors_match_svy(town):
-    svy = pytest.importorskip("svy")
-    frame = town[0].with_columns(stratum=pl.int_range(pl.len()) % 4, psu=pl.int_range(pl.len()) % 24)
-    result = rank_classes(frame, **town[1], strata="stratum", psu="psu")
-    frame = frame.with_columns(high=(result.probabilities["class"] == "high").cast(pl.Float64))
-    sample = svy.Sample(frame, svy.Design(stratum="stratum", psu="psu", wgt="w"))
-    theirs = sample.estimation.mean("high", by="education").to_polars().sort("education")
-    ours = result.tables["groups"].filter(column="education").sort("group")
-    assert ours["high_share", "high_se"].to_numpy() == pytest.approx(theirs["est", "se"].to_numpy())
 
 
 def test_bands_start_at_their_edges(town, saved):

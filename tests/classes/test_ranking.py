@@ -7,7 +7,7 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from hardship import InputError, rank_classes
-from hardship.classes.kernels import count_reaching, cut_scores
+from hardship.classes.kernels import count_reaching, cut_scores, search_scores
 from hardship.classes.ranking import Weightings
 
 CHANCES = ["p_high", "p_medium", "p_low"]
@@ -25,16 +25,17 @@ def positions(scores, mass, tie_share):
     return higher @ mass + tie_share * (equal @ mass)
 
 
+@pytest.mark.parametrize("find_cuts", [cut_scores, search_scores])
 @given(
-    st.integers(0, 2**32), st.integers(1, 60), st.sampled_from([1, 2, 5, 1000]), st.sampled_from([0.0, 0.5])
+    st.integers(0, 2**32), st.integers(1, 160), st.sampled_from([1, 2, 5, 1000]), st.sampled_from([0.0, 0.5])
 )
-def test_kernels_match_counting_every_pair(seed, n, levels, tie_share):
+def test_kernels_match_counting_every_pair(find_cuts, seed, n, levels, tie_share):
     rng = np.random.default_rng(seed)
     scores = (rng.integers(levels, size=(7, n)) ** rng.integers(1, 4)).astype(np.float32)
     mass = rng.integers(0, 4, n).astype(float) ** 3
     limits = np.sort(rng.integers(0, 2 * mass.sum() + 3, 6)) / 2 + 0.1
     cuts, counts = np.empty((7, 6), np.float32), np.zeros((6, n), np.uint16)
-    cut_scores(scores, mass, limits, tie_share, cuts)
+    find_cuts(scores, mass, limits, tie_share, cuts)
     count_reaching(scores, cuts, counts)
     assert np.array_equal(counts, (positions(scores, mass, tie_share) < limits[:, None, None]).sum(axis=1))
 

@@ -47,7 +47,7 @@ def test_levels_and_changes_match_mpitbr(case):
         path, dimensions=dimensions, cutoff="20%,33%,50%", by="area,region", time="year", **DESIGN
     )
     assert result.counting.usage.used == expected["model"]["rows_used"]
-    assert result.counting.design.degrees_of_freedom == expected["model"]["design_df"]
+    assert result.counting.sample.design.degrees_of_freedom == expected["model"]["design_df"]
     keys = ("measure", "cutoff", "item", "by", "group")
     levels = keyed(pl.concat([result.estimates, result.indicators], how="diagonal"), *keys, "time")
     for row in expected["levels"]:
@@ -96,7 +96,7 @@ def test_deprivation_rates_match_survey(case, unit, size):
     result = measure_poverty(
         path, exclude="hh_size", id="id", cutoff="3/9,4/9", by="country", time="year", **design
     )
-    assert result.counting.design.degrees_of_freedom == expected["model"]["design_df"]
+    assert result.counting.sample.design.degrees_of_freedom == expected["model"]["design_df"]
     found = keyed(result.estimates.filter(measure="H"), "cutoff", "group", "time")
     for row in expected["rates"]:
         if row["unit"] == unit:

@@ -200,3 +200,14 @@ def test_the_example_rules_give_the_stored_matrix(shared):
     np.testing.assert_allclose(
         found.table.cells[found.names].to_numpy(), stored[found.names].to_numpy(), atol=5e-5
     )
+
+
+@pytest.mark.parametrize(
+    "line",
+    ['weight = "1e999999999"', "deprived = " + "[" * 5000, "below = " + "9" * 5000, "below = nan"],
+    ids=["vast weight", "deep list", "long number", "nan"],
+)
+def test_absurd_rules_are_refused_at_once(tmp_path, line):
+    (tmp_path / "rules.toml").write_text(f"[indicators.a]\n{line}\n")
+    with pytest.raises(InputError, match=r"rules\.toml"):
+        read_rules(tmp_path / "rules.toml")

@@ -2,25 +2,27 @@
 
 from hardship.classes.explanation import read_expertise
 from hardship.classes.geography import read_map
-from hardship.classes.groups import read_grouping, read_groupings
+from hardship.classes.groups import read_groupings
 from hardship.classes.indicators import read_population
 from hardship.classes.options import ClassesOptions
 from hardship.classes.ranks import Ranks
 from hardship.classes.result import Classes
 from hardship.classes.weighting import build_ranking
 from hardship.options import takes
+from hardship.publish.groups import Grouping
 from hardship.tables import Source, as_table, unique_identifiers
+from hardship.tables.row_ids import as_given
 
 
 def _prepare(frame: Source, options: ClassesOptions) -> Classes:
     """Read and check everything, so that no fault waits behind the ranking."""
     people = read_population(as_table(frame, options), options)
     table = people.table
-    area = read_grouping(table, table.find(options.area)) if options.area else None
+    area = Grouping.read(table, table.find(options.area)) if options.area else None
     return Classes(
         options,
         Ranks(people, build_ranking(people, options), options.boundaries),
-        unique_identifiers(table, options.id) if options.id else None,
+        as_given(table, unique_identifiers(table, options.id)) if options.id else None,
         read_groupings(table, options),
         area,
         read_map(options.map, area, options.map_key) if area and options.map is not None else None,

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from hardship.classes.groups import Grouping
 from hardship.errors import InputError, listing, suggestion
+from hardship.publish.groups import Grouping
 from hardship.tables.spelling import fold, plain
 
 GRID = 1500

@@ -6,30 +6,16 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hardship.classes.indicators import Population
 from hardship.classes.options import CLASSES, ClassesOptions
+from hardship.classes.ranks import Ranks
+from hardship.publish.groups import Grouping
 from hardship.survey.domains import Domains
-from hardship.survey.variance import share_interval
-from hardship.tables import Table, categories, numbers
+from hardship.survey.variance import covariance, share_interval
+from hardship.tables import Table, numbers
 from hardship.tables.spelling import plain
 
-MOST_GROUPS = 20_000
-UNKNOWN = "(unknown)"
 
-
-@dataclass(frozen=True)
-class Grouping:
-    column: str
-    label: str
-    codes: np.ndarray
-    """Per row, its group. Rows with a blank form the last one."""
-    values: list[str]
-    """As the file spells them; the blank group has none."""
-    names: list[str]
-    """As a report shows them."""
-
-
-def _banded(table: Table, column: str, starts: tuple[float, ...]) -> tuple[np.ndarray, list[str]]:
+def _banded(table: Table, column: str, starts: tuple[float, ...]) -> Grouping:
     values, edges = numbers(table, column), sorted(set(starts))
     codes = np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
     is_whole = not (np.append(values, edges) % 1 > 0).any()
@@ -37,42 +23,76 @@ def _banded(table: Table, column: str, starts: tuple[float, ...]) -> tuple[np.nd
         f"{plain(a)} to {plain(b - 1)}" if is_whole else f"{plain(a)} to under {plain(b)}"
         for a, b in pairwise(edges)
     ]
-    return codes, [f"under {plain(edges[0])}", *between, f"{plain(edges[-1])} or more"]
-
-
-def read_grouping(table: Table, column: str, starts: tuple[float, ...] = ()) -> Grouping:
-    if starts:
-        codes, values = _banded(table, column, starts)
-        names = values
-    else:
-        coded = categories(table, column, most=MOST_GROUPS)
-        codes, values, names = coded.codes, coded.values, coded.labels
-    if (codes < 0).any():
-        codes, names = np.where(codes < 0, len(names), codes), [*names, UNKNOWN]
-    return Grouping(column, table.label(column), codes, values, names)
+    names = [f"under {plain(edges[0])}", *between, f"{plain(edges[-1])} or more"]
+    return Grouping.of(table, column, codes, names, names)
 
 
 def read_groupings(table: Table, options: ClassesOptions) -> list[Grouping]:
     bands = {table.find(column): starts for column, starts in options.bands.items()}
     columns = dict.fromkeys([*table.match(options.by), *bands])
     area = table.find(options.area) if options.area else None
-    return [read_grouping(table, column, bands.get(column, ())) for column in columns if column != area]
+    return [
+        _banded(table, column, bands[column]) if bands.get(column) else Grouping.read(table, column)
+        for column in columns
+        if column != area
+    ]
 
 
-def breakdown(people: Population, classes: np.ndarray, grouping: Grouping) -> pl.DataFrame:
+@dataclass(frozen=True)
+class BoundaryError:
+    """The scores at the two boundaries are estimated from the sample too, and move all groups' shares."""
+
+    influence: np.ndarray
+    """(rows, 2): each row's pull on the share of people who lie within a boundary."""
+    covariance: np.ndarray
+    steps: np.ndarray
+    """Per boundary, two standard errors."""
+    shifted: list[np.ndarray]
+    """Per boundary, the classes (2, patterns) if it lay a step earlier, and a step later."""
+
+    @classmethod
+    def of(cls, ranks: Ranks) -> "BoundaryError":
+        people, boundaries = ranks.people, np.array(ranks.boundaries)
+        within = np.nan_to_num(ranks.probabilities[:2].cumsum(axis=0).T)
+        centred = (within - people.mass @ within / people.mass.sum()) * people.ranked[:, None]
+        influence = centred[people.pattern] / (people.design.mass @ people.ranked[people.pattern])
+        variances = covariance(influence, people.design)
+        steps = np.maximum(2 * np.sqrt(variances.diagonal()), 1e-6)
+        shifted = [
+            np.array([ranks.classes_near(boundaries + sign * shift) for sign in (-1, 1)], np.int8)
+            for shift in np.diag(steps)
+        ]
+        return cls(influence, variances, steps, shifted)
+
+
+def breakdown(ranks: Ranks, error: BoundaryError, grouping: Grouping) -> pl.DataFrame:
     """A row per group: its people, and each class's people and weighted share with a 95% interval.
 
-    `classes` is per row. The errors take each person's class as given.
+    A share's influence is that of a domain mean, less each boundary's times the share's slope in it. The
+    slope is taken over two standard errors each way, since people with equal counts change class together.
     """
-    design, groups = people.design, len(grouping.names)
-    member = classes[:, None] == np.arange(3)
-    domains = Domains(design, grouping.codes, groups, np.zeros(len(classes), np.intp), 1)
+    people, groups = ranks.people, len(grouping.names)
+    design = people.design
+    domains = Domains(design, grouping.codes, groups, np.zeros(len(design), np.intp), 1)
+
+    def members(classes: np.ndarray) -> np.ndarray:
+        return classes[people.pattern, None] == np.arange(3)
+
+    member = members(ranks.classes)
     by_cell = domains.cell_totals(member)
     totals = domains.totals(by_cell)
     sizes = totals.sum(axis=1, keepdims=True)
-    shares = totals / np.where(sizes > 0, sizes, 1)
-    influence = by_cell - shares[domains.of_cell] * by_cell.sum(axis=1, keepdims=True)
-    errors = np.sqrt(np.maximum(domains.covariances(influence)[0], 0)) / np.where(sizes > 0, sizes, 1)
+    sizes[sizes == 0] = 1
+    shares = totals / sizes
+    own = (by_cell - shares[domains.of_cell] * by_cell.sum(axis=1, keepdims=True)) / sizes[domains.of_cell]
+    slopes = [
+        domains.totals(domains.cell_totals(1.0 * members(later) - members(earlier))) / (2 * step * sizes)
+        for (earlier, later), step in zip(error.shifted, error.steps, strict=True)
+    ]
+    common = domains.cell_totals(error.influence).T
+    first, second = (domains.covariances(own, -s, c)[0] for s, c in zip(slopes, common, strict=True))
+    crossed = 2 * slopes[0] * slopes[1] * error.covariance[0, 1]
+    errors = np.sqrt(np.maximum(first + second - domains.covariances(own)[0] + crossed, 0))
     low, high = share_interval(shares, errors, design.degrees_of_freedom)
     counts = np.array([np.bincount(grouping.codes, design.units * m, groups) for m in member.T], np.int64)
     columns = {"group": grouping.names, "people": counts.sum(axis=0)}

@@ -10,6 +10,7 @@ from hardship.classes.options import ClassesOptions
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, check_limit, listing
 from hardship.rules.apply import apply_rules, choose_rules, source_columns
+from hardship.rules.items import choose_items
 from hardship.rules.model import Rules
 from hardship.survey.design import Design, read_design
 from hardship.tables import Table, numbers, typed, yes_no
@@ -71,12 +72,20 @@ def _compact(cells: pl.Series) -> pl.Series:
     return small if small.cast(pl.String).equals(cells, check_names=False) else cells
 
 
+def _check_cells(table: Table, cells: int) -> None:
+    check_limit(f"or more answers in {table.source}", cells, MOST_CELLS, "Use fewer indicators.")
+
+
 def load_columns(table: Table, columns: Sequence[str]) -> Table:
     """Read just these columns of a file, with small whole numbers in one byte each instead of sixteen."""
     if isinstance(table.stored, pl.DataFrame):
         return table
     columns = list(dict.fromkeys(columns))
-    parts = [pl.DataFrame([_compact(batch.get_column(c)) for c in columns]) for batch in table.batches()]
+    parts, rows = [], 0
+    for batch in table.batches():
+        rows += batch.height
+        _check_cells(table, rows * len(columns))
+        parts.append(pl.DataFrame([_compact(batch.get_column(column)) for column in columns]))
     return replace(table, stored=pl.concat(parts, how="vertical_relaxed"), columns=columns)
 
 
@@ -171,15 +180,13 @@ def read_population(table: Table, options: ClassesOptions) -> Population:
     keys = table.match(options.key_columns())
     rules = None
     if options.rules is None:
-        names = table.choose(options.items, options.exclude)
+        names = choose_items(table, options.items, options.exclude, [*options.by, *options.bands])
     else:
         rules = choose_rules(table, options.rules, options.items, options.exclude)
         names = list(rules.indicators)
-    if not names:
-        raise InputError(f"{table.source} has no column left to rank by. Name the indicators with --items.")
     check_limit("indicators", len(names), MOST_INDICATORS, "Choose some with --items.")
     table = load_columns(table, [*keys, *(source_columns(table, rules) if rules else names)])
-    check_limit(f"answers in {table.source}", len(table) * len(names), MOST_CELLS, "Use fewer indicators.")
+    _check_cells(table, len(table) * len(names))
     design, names = read_design(table, options), sorted(names)
     coded = apply_rules(table, rules).table if rules else table
     degrees = read_degrees(coded, names)

@@ -80,6 +80,50 @@ def cut_scores(
 
 
 @vector_kernel
+def search_scores(
+    scores: np.ndarray, mass: np.ndarray, limits: np.ndarray, tie_share: float, cuts: np.ndarray
+) -> None:
+    """The same as `cut_scores`, but quicker for a few limits, since every pass runs in SIMD lanes.
+
+    The score at a limit is held between two bounds. A pass weighs the scores above a probe and moves one
+    bound to the nearest score. The first probe is the mean of the earlier cuts, relative to the sum of the
+    scores; the next ones interpolate, and halve the range if that is slow.
+    """
+    n, total = scores.shape[1], mass.sum()
+    bits, guesses = scores.view(np.int32), np.zeros(len(limits), np.float64)
+    values = np.empty(3, np.float32)
+    marks = values.view(np.int32)
+    low, high, next_probe = 0, 1, 2
+    for draw in range(len(scores)):
+        row, row_bits = scores[draw], bits[draw]
+        highest, scale = np.int32(0), np.float32(1e-30)
+        for i in range(n):
+            highest = max(highest, row_bits[i])
+            scale += row[i]
+        for j in range(len(limits)):
+            marks[low], marks[high], values[next_probe] = 0, highest, guesses[j] * scale
+            reaching, above, passes = total, 0.0, 0
+            while marks[low] < marks[high]:
+                probe = np.int32(min(max(marks[next_probe], marks[low]), marks[high] - 1))
+                # A distance on the wrong side of the probe wraps round, and so is never the least.
+                weight, down, up = 0.0, np.uint32(probe), np.uint32(highest)
+                for i in range(n):
+                    weight += mass[i] if row_bits[i] > probe else 0.0
+                    down = min(down, np.uint32(probe - row_bits[i]))
+                    up = min(up, np.uint32(row_bits[i] - probe - 1))
+                if weight > limits[j]:
+                    marks[low], reaching = probe + 1 + up, weight
+                else:
+                    marks[high], above = probe - down, weight
+                passes += 1
+                step = 0.5 if passes > 5 and passes % 2 else (limits[j] - above) / (reaching - above)
+                values[next_probe] = values[high] - step * (values[high] - values[low])
+            marks[low] += above + tie_share * (reaching - above) >= limits[j]
+            cuts[draw, j] = values[low]
+            guesses[j] += (values[low] / scale - guesses[j]) / (draw + 1)
+
+
+@vector_kernel
 def count_reaching(scores: np.ndarray, cuts: np.ndarray, counts: np.ndarray) -> None:
     """Add to `counts` (k, n) the number of draws with scores[draw, i] ≥ cuts[draw, j]."""
     draws, n = scores.shape

@@ -18,6 +18,7 @@ from hardship.publish import Count, Output, SavedModel, Scores, Section, Sheet, 
 from hardship.rules.apply import apply_rules, choose_rules, source_columns
 from hardship.rules.model import Rules
 from hardship.tables import Table, as_table, unique_identifiers
+from hardship.tables.row_ids import as_given
 
 Points = Annotated[int, Field(ge=0, le=10**6)]
 
@@ -117,7 +118,7 @@ class Model(SavedModel):
             "Poverty classes of new people",
             [_summary(classes[enough], using)],
             Usage(int(enough.sum()), {TOO_FEW_ANSWERS: int((~enough).sum())}, skipped=table.skipped),
-            rows=with_ids(rows, unique_identifiers(table, id_) if id_ else None),
+            rows=with_ids(rows, as_given(table, unique_identifiers(table, id_)) if id_ else None),
         )
         return Scores(output, options)
 

@@ -1,7 +1,6 @@
 """The options of `classes`, and of scoring with its model."""
 
 from collections.abc import Mapping
-from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -27,8 +26,9 @@ MOST_NODES = 12
 def _share(value: Any) -> float:
     text = str(value).strip()
     try:
-        return float(Fraction(text.removesuffix("%").strip()) / (100 if text.endswith("%") else 1))
-    except (ValueError, ZeroDivisionError, OverflowError):
+        top, _, bottom = text.removesuffix("%").partition("/")
+        return float(top) / float(bottom or 1) / (100 if text.endswith("%") else 1)
+    except (ValueError, ZeroDivisionError):
         raise ValueError("give a share such as 0.2, 20% or 1/5") from None
 
 

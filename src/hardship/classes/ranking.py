@@ -9,7 +9,7 @@ from functools import cache
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from hardship.classes.kernels import count_reaching, cut_scores
+from hardship.classes.kernels import count_reaching, cut_scores, search_scores
 from hardship.compute.parallel import generator, worker_count
 from hardship.compute.progress import advance
 
@@ -20,6 +20,10 @@ _BLOCK_CELLS = 1 << 18
 _LEAST_BLOCK, _MOST_BLOCK_CELLS = 125, 50_000_000
 _WORKING_BYTES = 1_000_000_000
 _ROUNDING = 1e-11
+_FEW_LIMITS = 2
+_SMALL_PRODUCT = 1_000_000
+"""Up to this many multiplications, BLAS works on its operands in place instead of packing them."""
+_SLICE = 20
 
 
 @dataclass(frozen=True)
@@ -42,7 +46,11 @@ class Weightings:
         """One batch of weightings, before division by their sums, which changes no rank."""
         rng = generator(self.seed, "weightings", index)
         shape = (min(_BATCH, self.draws - index * _BATCH), self.size)
-        weights = rng.random(shape, np.float32)
+        # Two uniform numbers of 24 bits from each word, at twice the speed of `rng.random`.
+        count = shape[0] * shape[1]
+        words = rng.bit_generator.random_raw(-(-count // 2)).view(np.uint32)[:count]
+        weights = np.right_shift(words, 8, out=words).view(np.int32).astype(np.float32).reshape(shape)
+        weights *= np.float32(2**-24)
         # Off zero, whose logarithm is infinite.
         weights += np.float32(2**-40)
         if not self.normalised:
@@ -62,6 +70,13 @@ class Weightings:
 @cache
 def _thread_pools() -> ThreadpoolController:
     return ThreadpoolController().select(user_api="blas")
+
+
+def _product(weights: np.ndarray, degrees: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    is_small = _SLICE * degrees.size <= _SMALL_PRODUCT and len(weights) % _SLICE == 0
+    slices = (-1, _SLICE if is_small else len(weights))
+    np.matmul(weights.reshape(*slices, len(degrees)), degrees, out=scores.reshape(*slices, degrees.shape[1]))
+    return scores
 
 
 @dataclass(frozen=True)
@@ -92,8 +107,7 @@ class Ranking:
         dtype = np.dtype(np.uint16 if self.weightings.draws < 2**16 else np.uint32)
         each = n * (4 * block + dtype.itemsize * len(limits) + 20)
         workers = max(1, min(worker_count(self.jobs), batches, _WORKING_BYTES // each))
-        # For few patterns, BLAS is quicker with each one's degrees side by side.
-        degrees = np.asfortranarray(self.degrees) if block >= n else self.degrees
+        find_cuts = search_scores if len(limits) <= _FEW_LIMITS else cut_scores
         waiting, stopped = iter(range(batches)), threading.Event()
 
         def work(report: bool) -> np.ndarray:
@@ -107,8 +121,8 @@ class Ranking:
                     if stopped.is_set():
                         return counts
                     some = weights[start : start + block]
-                    drawn = np.matmul(some, degrees, out=scores[: len(some)])
-                    cut_scores(drawn, self.mass, limits, self.tie_share, cuts)
+                    drawn = _product(some, self.degrees, scores[: len(some)])
+                    find_cuts(drawn, self.mass, limits, self.tie_share, cuts)
                     count_reaching(drawn, cuts, counts)
             return counts
 

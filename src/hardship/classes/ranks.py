@@ -81,6 +81,14 @@ class Ranks:
         high, both = self._at_boundaries
         return np.where(self.people.ranked, most_probable(high, both, self.draws), NO_CLASS)
 
+    def classes_near(self, boundaries: np.ndarray) -> np.ndarray:
+        """The classes at any two boundaries, with the draws interpolated between the stops."""
+        counts = []
+        for place in np.interp(boundaries, self.stops, np.arange(len(self.stops))):
+            before = min(int(place), len(self.stops) - 2)
+            counts.append(self._discounted([before + 1 - place, place - before] @ self.at_stops[before:][:2]))
+        return np.where(self.people.ranked, most_probable(counts[0], counts[1], self.draws), NO_CLASS)
+
     def _mixed(self, counts: np.ndarray, limit: float) -> np.ndarray:
         """Draws within `limit`. With only blanks to count against them, people may well rank with those
         who lack nothing."""

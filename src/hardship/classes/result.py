@@ -10,7 +10,7 @@ import polars as pl
 from hardship.classes.classifier import Classifier, fit_classifier
 from hardship.classes.explanation import Expertise, Explanation, explain
 from hardship.classes.geography import AreaMap
-from hardship.classes.groups import Grouping, breakdown
+from hardship.classes.groups import BoundaryError, breakdown
 from hardship.classes.model import Model, SavedCard
 from hardship.classes.options import CLASSES, ClassesOptions
 from hardship.classes.questionnaire import Questionnaire, fit_cards, fit_questionnaire
@@ -19,6 +19,7 @@ from hardship.classes.rows import TOO_FEW_ANSWERS, class_names, probability_colu
 from hardship.classes.sample import Sample
 from hardship.errors import InputError, check_limit
 from hardship.publish import Output, Result, Usage
+from hardship.publish.groups import Grouping
 
 LEAST_TO_LEARN = 30
 UNLEARNABLE = (
@@ -60,20 +61,23 @@ class Classes(Result):
         answered = (~self.ranks.people.blank).sum(axis=0)
         return self._per_row(rank=median, rank_low=low, rank_high=high, answered=answered)
 
-    def _broken_down(self, groupings: list[Grouping]) -> pl.DataFrame:
-        people = self.ranks.people
-        tables = [breakdown(people, self.ranks.classes[people.pattern], grouping) for grouping in groupings]
+    @cached_property
+    def _boundary_error(self) -> BoundaryError:
+        return BoundaryError.of(self.ranks)
+
+    def broken_down(self, groupings: list[Grouping]) -> pl.DataFrame:
+        tables = [breakdown(self.ranks, self._boundary_error, grouping) for grouping in groupings]
         return pl.concat(tables) if tables else pl.DataFrame()
 
     @cached_property
     def groups(self) -> pl.DataFrame:
         """The classes in each group of `by` and `bands`, with design-based errors."""
-        return self._broken_down(self.groupings)
+        return self.broken_down(self.groupings)
 
     @cached_property
     def areas(self) -> pl.DataFrame:
         """The same for each `area`."""
-        return self._broken_down([self.area] if self.area else [])
+        return self.broken_down([self.area] if self.area else [])
 
     def rank_matrix(self) -> pl.DataFrame:
         """Each row's probability of each rank, from the poorest (`rank_1`) on."""
@@ -140,8 +144,8 @@ class Classes(Result):
         )
 
     def output(self) -> Output:
-        from hardship.classes.dashboard import dashboard
         from hardship.classes.sections import sections
+        from hardship.classes.sections.dashboard import dashboard
 
         people, counts = self.ranks.people, self.ranks.people.design.counts
         left_out = {
@@ -149,7 +153,10 @@ class Classes(Result):
             "with a weight of 0": counts @ people.ranked[people.pattern] - self.ranks.size,
         }
         private = {"rank_matrix": self.rank_matrix()} if self.ranks.is_small else {}
-        private |= {"network_probabilities": self.explanation.conditionals} if self.explanation else {}
+        private |= {"groups": self.groups} if self.groupings else {}
+        private |= {"areas": self.areas} if self.area else {}
+        if network := self.explanation:
+            private |= {"network_probabilities": network.conditionals, "network_queries": network.queries}
         return Output(
             "Who is poor, whatever the weights?",
             sections(self),

@@ -1,6 +1,6 @@
 """`measure_poverty`: from a table to its counting and income measures."""
 
-from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -18,6 +18,7 @@ from hardship.options import takes
 from hardship.publish.guards import ALL
 from hardship.publish.output import Usage
 from hardship.rules.apply import Indicators, apply_rules, choose_rules, source_columns
+from hardship.rules.items import choose_items
 from hardship.tables import Source, Table, as_table, numbers, yes_no
 
 
@@ -56,7 +57,10 @@ def _counting(
             "--exclude, or check --missing."
         )
     used = sample.take(keep)
-    levels, changes = counting_measures(used, Patterns(deprived, score, poor, of_row[keep]), scheme)
+    estimate = partial(
+        counting_measures, patterns=Patterns(deprived, score, poor, of_row[keep]), scheme=scheme
+    )
+    levels, changes = estimate(used)
     missing = bounds = None
     if is_blank.any():
         dated = sample.period >= 0
@@ -68,9 +72,7 @@ def _counting(
         for cutoff, is_poor in zip(scheme.cutoffs, poor.T, strict=True):
             rows[f"poor_at_{cutoff.text}"] = np.where(keep, is_poor[of_row], np.nan)
     rules, graded = (None, []) if ruled is None else (ruled.rules, ruled.graded)
-    return Counting(
-        levels, changes, usage, used.design, used.times, rows, scheme, rules, graded, missing, bounds
-    )
+    return Counting(levels, changes, usage, used, estimate, rows, scheme, rules, graded, missing, bounds)
 
 
 def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) -> Income:
@@ -84,8 +86,9 @@ def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) 
     if options.equivalence:
         income[keep] /= positive(table.take(np.flatnonzero(keep)), options.equivalence, "An equivalent size")
     used = sample.take(keep)
+    estimate = partial(income_measures, income=income[keep], lines=lines)
     try:
-        levels, changes, medians = income_measures(used, income[keep], lines)
+        levels, changes, medians = estimate(used)
     except NoLine as fault:
         when = "" if str(fault) == ALL else f" in {fault}"
         raise table.fault(
@@ -97,40 +100,28 @@ def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) 
     for line in lines if options.id else ():
         rows[f"below_{line.text}"] = np.full(len(income), np.nan)
         rows[f"below_{line.text}"][keep] = income[keep] < np.array([line.at(m) for m in medians])[used.period]
-    return Income(levels, changes, usage, used.design, used.times, rows, lines, table.label(column))
-
-
-def _items(table: Table, options: MeasureOptions, income: list[str]) -> list[str]:
-    named = options.items or [item for members in options.dimensions.values() for item in members]
-    # A column that is named as an item stays one when it also forms groups: without it, 3/9 would change.
-    keys = {table.find(name) for name in named if table.has(name)} & table.key_columns
-    keys -= {*table.match(options.exclude)}
-    if clash := keys - {*table.match(options.by)}:
-        raise table.fault(min(clash), "is named as an item and as part of the design. Give it one role.")
-    chosen = {*table.choose(named, [*options.exclude, *income]), *keys}
-    if not chosen:
-        raise InputError(f"{table.source} has no columns left to count as items. Name them with --items.")
-    return [column for column in table.match(named) or table.columns if column in chosen]
+    return Income(levels, changes, usage, used, estimate, rows, lines, table.label(column))
 
 
 def _narrowed(table: Table, needed: list[str], options: MeasureOptions) -> Table:
     """Only the needed columns, read in one pass. A register's equal rows are merged as they stream."""
     if options.id or options.weight or options.income or isinstance(table.stored, pl.DataFrame):
-        return replace(table, stored=pl.concat(batch[needed] for batch in table.batches()), columns=needed)
+        return table.select(needed)
     return table.collapse(needed)
 
 
 def run(frame: Source, options: MeasureOptions) -> Poverty:
     table = as_table(frame, options)
     income = [table.find(options.income)] if options.income else []
-    rules, within = None, list[str]()
+    rules, within, items = None, list[str](), list[str]()
     if options.rules is not None:
         rules = choose_rules(table, options.rules, options.items, options.exclude)
         options, within = with_usual_design(table, rules, options)
         table = as_table(table, options)
         items = source_columns(table, rules)
-    else:
-        items = _items(table, options, income) if options.counts_items else []
+    elif options.counts_items:
+        named = options.items or [item for members in options.dimensions.values() for item in members]
+        items = choose_items(table, named, [*options.exclude, *income], options.by)
     needed = list(dict.fromkeys([*items, *income, *within, *table.match(options.key_columns())]))
     table = _narrowed(table, needed, options)
     sample = read_sample(table, options, within)

@@ -7,7 +7,8 @@ import numpy as np
 import polars as pl
 
 from hardship.errors import check_limit
-from hardship.measure.sample import Grouping, Sample
+from hardship.measure.sample import Sample
+from hardship.publish.groups import Grouping
 from hardship.survey.domains import Domains
 from hardship.survey.variance import interval, share_interval
 
@@ -70,7 +71,7 @@ class Tabulation:
 
     def _groups(self, group: np.ndarray) -> dict[str, pl.Series]:
         by = pl.repeat(self.grouping.column, len(group), dtype=pl.String, eager=True)
-        return {"by": by, "group": pl.Series(self.grouping.labels).gather(group)}
+        return {"by": by, "group": pl.Series(self.grouping.names).gather(group)}
 
     def _evidence(self, domain: np.ndarray, statistic: np.ndarray, suffix: str = "") -> dict[str, np.ndarray]:
         counts = {"households": self.households[domain], "cases": self.found.cases[domain, statistic]}

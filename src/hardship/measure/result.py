@@ -1,6 +1,8 @@
 """What `measure_poverty` returns."""
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -9,11 +11,12 @@ from hardship.errors import InputError
 from hardship.measure.counting import HEADLINE, OF_DIMENSIONS, OF_GROUPS, OF_ITEMS
 from hardship.measure.income import Line
 from hardship.measure.options import MeasureOptions
+from hardship.measure.sample import Sample
 from hardship.measure.scheme import Scheme
+from hardship.options import DisclosureOptions
 from hardship.publish.output import Output, Usage
 from hardship.publish.result import Result
 from hardship.rules.model import Rules
-from hardship.survey.design import Design
 
 
 @dataclass(frozen=True, repr=False)
@@ -21,10 +24,34 @@ class Measures:
     levels: pl.DataFrame
     changes: pl.DataFrame
     usage: Usage
-    design: Design
-    times: list[str]
+    sample: Sample
+    estimate: Callable[[Sample], tuple[Any, ...]]
+    """Gives the levels and changes again, for other groupings of the same rows."""
     rows: dict[str, np.ndarray]
     """Columns of private/rows.csv; NaN where the row was left out."""
+
+    @property
+    def times(self) -> list[str]:
+        return self.sample.times
+
+    def pooled(self, policy: DisclosureOptions) -> Self:
+        """The measures for share/, in which groups that are too small to show are pooled."""
+        sizes = self.levels.select("by", "time", "group", "households").unique()
+        groupings = []
+        for grouping in self.sample.groupings:
+            own = sizes.filter(by=grouping.column)
+            time, group = (
+                own[column].cast(pl.Enum(names)).to_physical().to_numpy()
+                for column, names in (("time", self.times), ("group", grouping.names))
+            )
+            households = np.zeros((len(self.times), len(grouping.names)))
+            households[time, group] = own["households"]
+            groupings.append(grouping.pooled(households, policy))
+        if all(new is old for new, old in zip(groupings, self.sample.groupings, strict=True)):
+            return self
+        sample = replace(self.sample, groupings=groupings)
+        levels, changes, *_ = self.estimate(sample)
+        return replace(self, levels=levels, changes=changes, sample=sample)
 
 
 @dataclass(frozen=True, repr=False)
@@ -60,7 +87,9 @@ class Poverty(Result):
     times: list[str] = field(default_factory=list)
 
     def __repr__(self) -> str:
-        return f"<Poverty>\n{self.estimates if self.counting else self.income}"
+        # No figures: a notebook stores this text beside the report, and gets passed around.
+        parts = [name for name, part in (("counting", self.counting), ("income", self.of_income)) if part]
+        return f"<Poverty: {' and '.join(parts)} measures; see .estimates and .tables>"
 
     @property
     def _counted(self) -> Counting:

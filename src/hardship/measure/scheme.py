@@ -83,7 +83,8 @@ def _cutoff(text: str, weights: list[Fraction], name: str | None = None) -> Cuto
             f"--cutoff {text} is just above {near}, so a score of exactly {near} would not be poor. "
             f"Write {near} if it should be, and {share} if not."
         )
-    return Cutoff(text, share, name)
+    # Python's 1/3 arrives as 0.3333333333333333.
+    return Cutoff(str(share) if decimals > 12 and len(str(share)) < len(text) else text, share, name)
 
 
 def _shares(names: Sequence[str], given: Mapping[str, str], option: str) -> dict[str, Fraction]:

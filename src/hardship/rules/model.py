@@ -26,7 +26,8 @@ def _as_list(value: Any) -> Any:
 
 def _as_weight(value: Any) -> str:
     try:
-        if Fraction(str(value)) > 0:
+        # The range comes first: the exact value of 1e999999999 would take hours.
+        if all(1e-30 < float(part) < 1e30 for part in str(value).split("/")) and Fraction(str(value)):
             return str(value)
     except (ValueError, ZeroDivisionError):
         pass
@@ -268,7 +269,9 @@ def read_rules(source: Any) -> Rules:
             source = tomllib.loads(
                 preset_text(name) if is_preset(source) else _read(Path(source).expanduser())
             )
-        except tomllib.TOMLDecodeError as error:
+        except (ValueError, RecursionError) as error:
+            if isinstance(error, InputError):
+                raise
             raise InputError(f"{name} is not valid TOML: {error}. Text and ranges go in quotes.") from None
     try:
         return Rules.model_validate(source)

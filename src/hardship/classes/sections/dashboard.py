@@ -2,21 +2,22 @@
 that gives rows.csv its classes; the page only looks them up."""
 
 import base64
+from dataclasses import replace
 from typing import Any
 
 import jinja2
 import numpy as np
 from scipy import sparse
 
-from hardship.classes.charts import CLASS_COLOURS, NO_FIGURE, SHADES
 from hardship.classes.embedding import embed
 from hardship.classes.geography import AreaMap
-from hardship.classes.groups import Grouping
 from hardship.classes.ranks import HIGH, MEDIUM, PERCENTS, most_probable
 from hardship.classes.result import Classes
 from hardship.classes.sample import draw_people
+from hardship.classes.sections.charts import CLASS_COLOURS, NO_FIGURE, SHADES
 from hardship.compute.parallel import generator
 from hardship.compute.progress import advance
+from hardship.publish.groups import Grouping
 
 _MOST_CELLS = 500_000
 _MOST_WORK = 1e8
@@ -97,7 +98,7 @@ def _outlines(areas: AreaMap, area: Grouping, people: np.ndarray) -> dict[str, A
 
 def dashboard(result: Classes) -> bytes:
     ranks, area = result.ranks, result.area
-    everyone = Grouping("", "Everyone", np.zeros(len(ranks.people.pattern), np.intp), [], ["Everyone"])
+    everyone = replace(Grouping.everyone(len(ranks.people.pattern)), names=["Everyone"])
     groupings = [everyone, *result.groupings, *([area] if area else [])]
     starts = np.cumsum([0, *(len(grouping.names) for grouping in groupings)]).tolist()
     groups, step = starts[-1], _step(starts[-1], len(ranks.people.mass))

@@ -50,6 +50,12 @@ def _with_points(changes: pl.DataFrame, is_rate: pl.Expr) -> pl.DataFrame:
     return changes.with_columns(pl.when(shown).then(100 * pl.col(old)).alias(new) for old, new in ends)
 
 
+def _main_changes(changes: pl.DataFrame, *measures: str) -> pl.DataFrame:
+    """Every change for everyone, and for groups the plain differences in these measures."""
+    is_plain = (pl.col("kind") == "absolute") & ~pl.col("per_year")
+    return changes.filter(EVERYONE | (is_plain & _MEASURE.is_in(measures)))
+
+
 def _blurred(data: pl.DataFrame, income: Income) -> pl.DataFrame:
     """An exact median is one household's income. A fixed line is a setting, and needs no row."""
     fixed = [line.text for line in income.lines if not line.share]
@@ -193,7 +199,7 @@ class Sheets:
     def changes(self, counting: Counting) -> Sheet:
         # A change and one level give the other, so it is withheld with either.
         guards = [self._poor([*FIGURES, *POINTS], suffix=suffix, time=time) for suffix, time in _ENDS]
-        data = _with_points(self.poverty.changes, _MEASURE == "H")
+        data = _with_points(_main_changes(self.poverty.changes, "H", "M0"), _MEASURE == "H")
         shown = (_MEASURE == "H") & (pl.col("cutoff") == counting.scheme.cutoffs[0].text)
         return self._changes(
             "changes", "Change in the share who are poor", data, guards, shown, counting.times
@@ -255,7 +261,8 @@ class Sheets:
         if len(income.times) > 1:
             guards_of_ends = [g for end in _ENDS for g in self._income_guards([*FIGURES, *POINTS], *end)]
             # A change would give away a mean gap that is withheld to cover another group's.
-            changes = _with_points(_blurred(income.changes, income).remove(_IS_MEAN), _MEASURE == "rate")
+            main = _main_changes(income.changes.remove(_IS_MEAN), "rate", "median", "gini")
+            changes = _with_points(_blurred(main, income), _MEASURE == "rate")
             shown = (_MEASURE == "rate") & (pl.col("line") == income.lines[0].text)
             title = "Change in the share below the line"
             sheets.append(

@@ -2,6 +2,7 @@
 
 from hardship.errors import listing
 from hardship.measure.result import Counting, Income, Measures, Poverty
+from hardship.publish.groups import pooling_note
 
 _LONELY = {
     "adjust": "is compared with the overall mean, which errs on the wide side",
@@ -11,7 +12,7 @@ _LONELY = {
 
 
 def _design(poverty: Poverty, measures: Measures) -> str:
-    options, design = poverty.options, measures.design
+    options, design = poverty.options, measures.sample.design
     factors = [column for column in (options.weight, options.size, options.count) if column]
     sentences = [f"Rows are weighted by {' × '.join(factors)}." if factors else "Every row counts once."]
     parts = [f"strata ({options.strata})"] if options.strata else []
@@ -29,6 +30,10 @@ def _design(poverty: Poverty, measures: Measures) -> str:
             f"No row of {listing(lost)} has weight and the answers needed, so there are no figures for it."
         )
     return " ".join(sentences)
+
+
+def _pooling(measures: Measures) -> str:
+    return pooling_note([name for grouping in measures.sample.groupings for name in grouping.names])
 
 
 def counting_method(poverty: Poverty, counting: Counting) -> str:
@@ -72,20 +77,23 @@ def income_method(poverty: Poverty, income: Income) -> str:
             "and the intervals allow for its being estimated."
         )
     sentences.append("Medians are rounded to three digits, since an exact one is a household's income.")
-    return " ".join([*sentences, _design(poverty, income)])
+    return " ".join([*sentences, _design(poverty, income)]) + _pooling(income)
 
 
-GROUPS = (
-    "Groups are domains of the whole design. A group within a single sampling unit has no interval. "
-    "The charts show up to 30 groups, the poorest first."
-)
+def groups_method(counting: Counting) -> str:
+    return (
+        "A group within a single sampling unit has no interval. The charts show up to 30 groups, the "
+        f"poorest first.{_pooling(counting)}"
+    )
+
+
 ITEMS = (
     "“Deprived” is the uncensored headcount, and “deprived and poor” the censored one. An item's share of "
     "M0 is its weight times its censored headcount, over M0."
 )
 CHANGES = (
     "The interval of a change allows for sampling units that the two periods share. The file also has "
-    "changes in A and M0, relative changes and, where the years are known, changes per year."
+    "changes in M0 and, for everyone, in A, relative changes and changes per year where years are known."
 )
 BOUNDS = (
     "These bounds cover all rows, complete or not. The lower takes every missing answer as not lacked, and "

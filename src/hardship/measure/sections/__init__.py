@@ -7,10 +7,11 @@ from typing import Any
 
 import polars as pl
 
-from hardship.measure import methods
 from hardship.measure.result import Counting, Income, Poverty
-from hardship.measure.sheets import EVERYONE, Sheets, definitions, leading
+from hardship.measure.sections import methods
+from hardship.measure.sections.sheets import EVERYONE, Sheets, definitions, leading
 from hardship.publish.charts import bars, lines
+from hardship.publish.groups import POOL, UNKNOWN
 from hardship.publish.output import Figure, Output, Section, Tables, say
 
 _MOST_BARS, _MOST_CHARTS, _MOST_LINES = 30, 8, 6
@@ -42,11 +43,11 @@ def _ranked(data: pl.DataFrame, column: str) -> pl.DataFrame:
 
 
 def _extremes(data: pl.DataFrame, column: str, what: str) -> str:
-    sentences = []
-    for (_, label), groups in data.group_by("by", "by_label", maintain_order=True):
+    sentences, named = [], data.filter(~pl.col("group").is_in([UNKNOWN, POOL]))
+    for (_, label), groups in named.group_by("by", "by_label", maintain_order=True):
         if (ranked := _ranked(groups, column)).height > 1:
             high, low = (ranked.row(end, named=True) for end in (0, -1))
-            span = " to ".join(f"{row[column]:.1%} ({row['group']})" for row in (low, high))
+            span = " to ".join(f"{row[column]:.1%} for “{row['group']}”" for row in (low, high))
             shown = " among the groups that can be shown" if ranked.height < groups.height else ""
             sentences.append(f"By {label}, {what} runs from {span}{shown}.")
     return " ".join(sentences[:_MOST_CHARTS])
@@ -191,7 +192,7 @@ def _counting_sections(poverty: Poverty, counting: Counting, sheets: Sheets) -> 
             ),
             figures=_group_figures(poverty, "by_group", leading(counting), headcount, poor, counting.levels),
             sheets=[sheets.by_group(counting)],
-            method=methods.GROUPS,
+            method=methods.groups_method(counting),
         )
     yield Section(
         "What do the poor lack?",
@@ -265,25 +266,34 @@ def _income_section(poverty: Poverty, income: Income, sheets: Sheets) -> Section
     )
 
 
-def output(poverty: Poverty) -> Output:
-    counting, income, sheets = poverty.counting, poverty.of_income, Sheets(poverty)
-    sections: list[Section] = []
+def _exact_tables(poverty: Poverty, sheets: Sheets) -> dict[str, pl.DataFrame]:
+    """What private/ holds beside or in place of the shared tables: every figure, with no group pooled."""
     exact = {"estimates": poverty.estimates}
-    if counting:
-        sections += _counting_sections(poverty, counting, sheets)
+    if counting := poverty.counting:
         exact["indicators"] = poverty.indicators
         if poverty.options.by:
-            exact["groups"] = poverty.groups
+            exact |= {"groups": poverty.groups, "by_group": sheets.by_group(counting).data}
         if counting.scheme.dimensions:
             exact["dimensions"] = poverty.dimensions
         if len(counting.times) > 1:
-            exact["indicator_changes"] = poverty.indicator_changes
+            exact |= {"changes": poverty.changes, "indicator_changes": poverty.indicator_changes}
         if counting.missing is not None and counting.bounds is not None:
             exact |= {"missing_answers": counting.missing, "bounds": counting.bounds}
-    if income:
-        sections.append(replace(_income_section(poverty, income, sheets), usage=income.usage))
+    if income := poverty.of_income:
         exact["income"] = income.levels
         if len(income.times) > 1:
             exact["income_changes"] = income.changes
+    return exact
+
+
+def output(exact: Poverty) -> Output:
+    counting = exact.counting and exact.counting.pooled(exact.options)
+    income = exact.of_income and exact.of_income.pooled(exact.options)
+    poverty = replace(exact, counting=counting, of_income=income)
+    sheets = Sheets(poverty)
+    sections = list(_counting_sections(poverty, counting, sheets)) if counting else []
+    if income:
+        sections.append(replace(_income_section(poverty, income, sheets), usage=income.usage))
     usage = next(part.usage for part in (counting, income) if part)
-    return Output("How much poverty is there?", sections, usage, rows=poverty.rows, private_tables=exact)
+    tables = _exact_tables(exact, sheets)
+    return Output("How much poverty is there?", sections, usage, rows=exact.rows, private_tables=tables)

@@ -1,20 +1,21 @@
-"""The report: the classes, their breakdowns and the map. `learned_sections` has the rest."""
+"""The report: the classes, their breakdowns and the map. `learned` has the rest."""
 
 from functools import partial
+from operator import is_
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from hardship.classes.charts import class_bars, shaded_map
-from hardship.classes.groups import UNKNOWN, Grouping
 from hardship.classes.indicators import Population
-from hardship.classes.learned_sections import learned_sections
 from hardship.classes.options import CLASSES
 from hardship.classes.result import UNLEARNABLE, Classes
+from hardship.classes.sections.charts import class_bars, shaded_map
+from hardship.classes.sections.learned import learned_sections
 from hardship.classes.weighting import by_dimension
 from hardship.errors import plural
 from hardship.publish import Count, Figure, Named, Public, Section, Sheet, Size, Tables, say
+from hardship.publish.groups import POOL, UNKNOWN, Grouping, pooling_note
 
 SURE = 0.8
 _MOST_BARS = 30
@@ -112,16 +113,21 @@ def _overview(result: Classes) -> Section:
 
     def finding(tables: Tables) -> str:
         shares, sure = figures(tables, "share"), figures(tables, "sure_share")["high"]
-        high, medium, low = (say(share, ".1%") for share in shares.values())
+        high, medium, low = (say(share, ".0%") for share in shares.values())
         text = (
-            f"The high class is those who most often rank among the poorest {_percent(ranks.boundaries[0])}. "
-            f"Shares of all people: high {high}, medium {medium}, low {low}."
+            f"{high} of people are in the high poverty class; {medium} are medium and {low} are low."
+            if None not in shares.values()
+            else "Some classes are too small for all three shares to be published."
+            + (f" The high class holds {high} of people." if shares["high"] is not None else "")
         )
         if result.unused_class and None not in shares.values():
             text += f" Nobody is {result.unused_class}, which happens when many people have the same answers."
         if sure is not None:
-            text += f" Of the high class, {sure:.0%} are in it under at least {SURE:.0%} of the weightings"
-            text += "; for the others, it depends on what matters most."
+            text += (
+                f" Within the high class, {sure:.0%} are clear cases: they rank among the poorest "
+                f"{_percent(ranks.boundaries[0])} under at least {SURE:.0%} of the weightings. For the rest, "
+                "it depends on which problems count most."
+            )
         return text
 
     def draw(tables: Tables) -> Any:
@@ -160,15 +166,15 @@ def _breakdown_sheet(name: str, title: str, data: pl.DataFrame, unused: str | No
 
 
 def _contrast(rows: pl.DataFrame, label: str) -> str:
-    rows = rows.filter(pl.col("group") != UNKNOWN)
+    rows = rows.filter(~pl.col("group").is_in([UNKNOWN, POOL]))
     known = rows.drop_nulls("high_share").sort("high_share", "group")
     if known.height < 2:
         return f"By {label}, too few groups are large enough to compare."
     proviso = ", among the groups whose figure is not withheld" * (known.height < rows.height)
     least, most = known.row(0, named=True), known.row(-1, named=True)
     return (
-        f"By {label}, the share in the high class runs from {least['high_share']:.0%} ({least['group']}) "
-        f"to {most['high_share']:.0%} ({most['group']}){proviso}."
+        f"By {label}, the share in the high class runs from {least['high_share']:.0%} for “{least['group']}” "
+        f"to {most['high_share']:.0%} for “{most['group']}”{proviso}."
     )
 
 
@@ -188,35 +194,41 @@ def _bars_figure(name: str, sheet: str, grouping: Grouping) -> Figure:
 
 _BREAKDOWN_METHOD = (
     "Everyone is ranked together, so a group's share in the high class can be compared with the overall "
-    "share. Intervals allow for the sample design and take each person's class as given."
+    "share. Intervals allow for the sample design, and for the boundaries being drawn from the same sample."
 )
 
 
+def _pooled(
+    result: Classes, groupings: list[Grouping], exact: pl.DataFrame
+) -> tuple[list[Grouping], pl.DataFrame]:
+    units = result.ranks.people.units
+    pooled = [g.pooled(np.bincount(g.codes, units, len(g.names))[None], result.options) for g in groupings]
+    return pooled, exact if all(map(is_, pooled, groupings)) else result.broken_down(pooled)
+
+
 def _groups(result: Classes) -> Section:
-    groupings = result.groupings
+    groupings, data = _pooled(result, result.groupings, result.groups)
     return Section(
         "Which groups are poorest?",
         lambda tables: "\n".join(
             _contrast(tables["groups"].filter(pl.col("column") == g.column), g.label) for g in groupings
         ),
         figures=[_bars_figure(f"groups_{i}", "groups", grouping) for i, grouping in enumerate(groupings, 1)],
-        sheets=[
-            _breakdown_sheet("groups", "Classes by group", result.groups, result.unused_class, most_rows=80)
-        ],
-        method=_BREAKDOWN_METHOD,
+        sheets=[_breakdown_sheet("groups", "Classes by group", data, result.unused_class, most_rows=80)],
+        method=_BREAKDOWN_METHOD + pooling_note(data["group"].to_list()),
     )
 
 
 def _areas(result: Classes, area: Grouping) -> Section:
+    (area,), data = _pooled(result, [area], result.areas)
     sheets = [
-        _breakdown_sheet(
-            "areas", "Classes by area", result.areas, result.unused_class, order=[-pl.col("high_share")]
-        )
+        _breakdown_sheet("areas", "Classes by area", data, result.unused_class, order=[-pl.col("high_share")])
     ]
-    figure, method, outlines = _bars_figure("areas", "areas", area), _BREAKDOWN_METHOD, result.map
+    figure, outlines = _bars_figure("areas", "areas", area), result.map
+    method = _BREAKDOWN_METHOD + pooling_note(area.names)
     if outlines:
         group = {area.names[index]: index for index in outlines.matched}
-        lost = sheets[0].data.filter(~pl.col("group").is_in([*group, UNKNOWN]))
+        lost = data.filter(~pl.col("group").is_in([*group, POOL]), ~pl.col("group").str.starts_with(UNKNOWN))
         title, named = "Areas in the file that are not on the map", Named(lost["people"])
         if lost.height:
             sheets.append(Sheet("unmatched_areas", title, lost[["group"]], [named], show={"Area": "{group}"}))

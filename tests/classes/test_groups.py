@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+from hardship import rank_classes
+from hardship.classes.groups import BoundaryError, breakdown
+from hardship.publish.disclosure import release
+
+
+def shared(result, name="groups"):
+    return release(result.output().sheets, result.options)[name].data
+
+
+def test_errors_at_fixed_boundaries_match_svy(town):
+    svy = pytest.importorskip("svy")
+    frame = town[0].with_columns(stratum=pl.int_range(pl.len()) % 4, psu=pl.int_range(pl.len()) % 24)
+    result = rank_classes(frame, **town[1], strata="stratum", psu="psu")
+    frame = frame.with_columns(high=(result.probabilities["class"] == "high").cast(pl.Float64))
+    sample = svy.Sample(frame, svy.Design(stratum="stratum", psu="psu", wgt="w"))
+    theirs = sample.estimation.mean("high", by="education").to_polars().sort("education")
+    fixed = replace(BoundaryError.of(result.ranks), shifted=[np.array([result.ranks.classes] * 2)] * 2)
+    ours = breakdown(result.ranks, fixed, result.groupings[0]).sort("group")
+    assert ours["high_share", "high_se"].to_numpy() == pytest.approx(theirs["est", "se"].to_numpy())
+
+
+def test_errors_match_the_spread_when_the_boundaries_are_estimated():
+    """A group of 80% is tied to the overall third, so it varies half as much as fixed classes suggest."""
+    rng, found = np.random.default_rng(0), []
+    for _ in range(60):
+        frame = pl.DataFrame({"a": rng.random(600), "b": rng.random(600), "g": rng.random(600) < 0.8})
+        found.append(rank_classes(frame, by="g", draws=60, jobs=1).groups.sort("people")[-1])
+    found = pl.concat(found)
+    for name in ("high", "medium", "low"):
+        assert found[f"{name}_se"].mean() == pytest.approx(found[f"{name}_share"].std(), rel=0.3)
+
+
+def test_a_few_blanks_cost_no_group_its_figures(answers):
+    place = ["north"] * 400 + ["south"] * 293 + ["Hermitage"] * 3 + [None] * 4
+    frame = answers(700, items=14).with_columns(place=pl.Series(place))
+    result = rank_classes(frame, by="place", draws=200)
+    groups = shared(result)
+    assert groups["group", "people"].rows() == [("north", 400), ("south + (small groups)", 300)]
+    assert groups["high_share"][1] == pytest.approx((result.rows["class"][400:] == "high").mean(), abs=1e-6)
+    assert result.tables["groups"]["people"].to_list() == [3, 400, 293, 4]
+
+
+def test_a_group_named_all_is_not_everyone(answers):
+    frame = answers(600, items=14).with_columns(place=pl.Series(["all", "some"] * 300))
+    assert shared(rank_classes(frame, by="place", draws=50))["group"].to_list() == ["all (place)", "some"]
+
+
+def test_a_named_indicator_still_counts_when_it_forms_groups(answers):
+    frame, items = answers(200), "q0,q1,q2,q3"
+    plain, grouped = (rank_classes(frame, items=items, by=by, draws=50).rows for by in ((), "q0"))
+    assert_frame_equal(plain, grouped)
+
+
+def test_groups_ignore_the_scale_of_weights_the_order_of_rows_and_jobs(answers):
+    rng = np.random.default_rng(2)
+    frame = answers(300).with_columns(
+        w=rng.uniform(1, 3, 300), n=rng.integers(1, 4, 300), g=np.arange(300) % 3
+    )
+    repeated = frame[np.repeat(np.arange(300), frame["n"])].sample(fraction=1, shuffle=True, seed=0)
+    repeated = repeated.select(frame.columns[::-1]).with_columns(pl.col("w") * 1000).drop("n")
+    options = {"by": "g", "weight": "w", "draws": 1000}
+    assert_frame_equal(
+        rank_classes(frame, count="n", jobs=1, **options).groups,
+        rank_classes(repeated, jobs=2, **options).groups,
+    )
+
+
+def test_shared_chances_are_coarse_and_hide_a_small_class(saved):
+    exact = saved[0].tables["network_queries"]
+    both = shared(saved[0], "network_queries").join(exact, "answers", suffix="_exact")
+    is_few = both.select(pl.min_horizontal("^.*_people$") < 10).to_series()
+    assert 0 < is_few.sum() < both.height
+    assert both["p_low"].is_null().to_list() == both["p_medium"].is_null().to_list() == is_few.to_list()
+    assert 0.01 < (both["p_high"] - both["p_high_exact"]).abs().max() <= 0.05

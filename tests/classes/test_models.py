@@ -1,0 +1,61 @@
+"""Models that an earlier release saved, from the demo's simulated town: every release must open them."""
+
+import json
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from polars.testing import assert_frame_equal
+
+from hardship import InputError, load
+
+MODELS = Path(__file__).parent / "models"
+WAYS = ("questionnaire", "classifier", "network")
+ODD = [
+    None,
+    -1,
+    0,
+    2,
+    10**30,
+    1e-320,
+    0.5,
+    "",
+    "x",
+    "1e999999999",
+    [],
+    [0],
+    ["x"],
+    [0, 0],
+    {},
+    {"x": 1},
+    True,
+]
+
+
+@pytest.mark.parametrize("using", WAYS)
+@pytest.mark.parametrize("name", ["rules", "plain"])
+def test_stored_models_give_their_stored_predictions(name, using):
+    rows = load(MODELS / f"{name}.json").score(MODELS / "people.csv", using=using).rows
+    stored = pl.read_csv(MODELS / "predictions.csv", infer_schema_length=None).filter(model=name, using=using)
+    assert_frame_equal(rows, stored[rows.columns], check_dtypes=False, abs_tol=1e-5)
+
+
+@settings(max_examples=120)
+@given(st.randoms(use_true_random=False))
+def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
+    """The model holds a rules file too, so this also damages rules."""
+    holder = model = json.loads((MODELS / "rules.json").read_text())
+    key = part = random.choice([*model, *WAYS, *["rules"] * 6])
+    while isinstance(holder[key], dict | list) and holder[key] and random.randrange(8):
+        holder = holder[key]
+        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
+    holder[key] = random.choice(ODD)
+    file = tmp_path_factory.getbasetemp() / "damaged.json"
+    file.write_text(json.dumps(model))
+    with suppress(InputError):
+        rows = load(file).score(MODELS / "people.csv", using=part if part in WAYS else None).rows
+        assert rows.height == 40
+        assert set(rows["class"]) <= {"high", "medium", "low", None}
