@@ -71,7 +71,7 @@ def paper_experiment():
     harness.row(
         "the paper's whole experiment, 9,598 households", whole, peer, their_plain + their_rivals, note
     )
-    note = f"accuracies differ by up to {others:.3f}"
+    note = f"accuracies differ by up to {others:.3f}, as each side draws its own folds to choose the damping"
     harness.row("the same without principal components and SVMs", plain, peer, their_plain, note)
 
 
