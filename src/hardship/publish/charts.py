@@ -76,7 +76,7 @@ def bars(
     value: str,
     title: str,
     *,
-    format: str = "~g",
+    format: str = ",f",
     low: str | None = None,
     high: str | None = None,
     series: str | None = None,
@@ -110,8 +110,8 @@ def lines(
     x_title: str,
     y_title: str,
     *,
-    x_format: str = "~g",
-    y_format: str = "~g",
+    x_format: str = ",f",
+    y_format: str = ",f",
     low: str | None = None,
     high: str | None = None,
     series: str | None = None,
@@ -156,7 +156,7 @@ def heatmap(
     y_title: str,
     title: str,
     *,
-    format: str = "~g",
+    format: str = ",f",
 ) -> Any:
     """A grid of shades, with both axes in the order of the rows."""
     data = _drawable(data, [x, y, value])
