@@ -266,6 +266,12 @@ def test_a_small_group_stays_in_the_pooled_model_only():
         (DATA, {"states": 3, "max_iterations": 2}, "did not converge"),
         (DATA.with_columns(pl.col(*ITEMS) * 0), {}, "Everyone gives the same answers"),
         (DATA.with_columns(x=None), {"covariates": "x"}, "'x' is blank in every row"),
+        (DATA.with_columns(pl.lit(1).alias(f"a{j}") for j in range(101)), {"items": "a*"}, "limit is 100"),
+        (DATA.with_columns(a=HOUSEHOLD % 31), {"items": (), "categories": "a="}, "limit is 30"),
+        (DATA.with_columns(g=HOUSEHOLD % 101), {"by": "g"}, "limit is 100"),
+        (DATA.with_columns(x=HOUSEHOLD % 110), {"covariates": "x", "categorical": "x"}, "limit is 100"),
+        (panel(np.random.default_rng(0), 5, 40), {"states": 10}, "limit is 3,000"),
+        (DATA.with_columns(n=10**4), {"count": "n", "bootstrap": 9}, "limit is 2,000,000"),
         (DATA, {"cutoff": 10}, "--cutoff is 10"),
         (DATA, {"covariates": "No car"}, "both an item and a covariate"),
         (

@@ -9,6 +9,7 @@ from hardship.dynamics.invariance import can_check
 from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.panel import Panel, read_panel
 from hardship.dynamics.result import NOT_CONVERGED, NOT_IDENTIFIED, Dynamics
+from hardship.dynamics.selection import check_bootstrap_size
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.options import takes
 from hardship.publish.guards import ALL
@@ -54,7 +55,9 @@ def _check(panel: Panel, sample: Sample, options: DynamicsOptions) -> None:
                     else "apart. Leave one out"
                 )
                 raise InputError(f"The effects of the covariates {listing(names)} cannot be told {remedy}.")
-    sample.likelihood(max(options.states))
+    sample.likelihood(max(options.states))  # refuses too many parameters
+    if options.bootstrap:
+        check_bootstrap_size(sample)
 
 
 def _candidate(panel: Panel, sample: Sample, states: int, options: DynamicsOptions) -> GroupModel | str:

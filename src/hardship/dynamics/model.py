@@ -113,6 +113,12 @@ class Model(SavedModel):
         ]
         if not all(np.allclose(np.sum(table, 1), 1) and (np.array(table) >= 0).all() for table in tables):
             raise ValueError("its probabilities do not add up to 1")
+        if len(set(self.waves)) < len(self.waves) or not (self.observed[0] and self.observed[-1]):
+            raise ValueError("its waves must differ, and the first and the last be observed")
+        encoders = [part.encoder for part in (self.initial, self.transition) if part.encoder]
+        kinds = {(column.name, column.kind) for encoder in encoders for column in encoder.columns}
+        if len(kinds) > len(dict(kinds)) or any(encoder.standardise for encoder in encoders):
+            raise ValueError("its covariates are not coded as fitting codes them")
         return self
 
     @classmethod

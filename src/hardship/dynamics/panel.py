@@ -107,6 +107,13 @@ def _per_household(table: Table, grid: Grid, options: DynamicsOptions) -> Table:
     return replace(table, stored=pl.DataFrame(list(columns.values()) or [grid.ids]), columns=list(columns))
 
 
+def _design(households: Table, options: DynamicsOptions) -> Design:
+    """`read_design`, without reading again weights that are plainly sound."""
+    if options.weight and (weights := floats(households, households.find(options.weight))).min() > 0:
+        return replace(read_design(households, options.model_copy(update={"weight": None})), weights=weights)
+    return read_design(households, options)
+
+
 def _groups(table: Table, column: str) -> tuple[list[str], np.ndarray]:
     coded = categories(table, column, most=MOST_GROUPS)
     labels = [f"{label} (group)" if label == ALL else label for label in coded.labels]
@@ -183,7 +190,7 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
             raise table.fault(item.name, "has no answer in any row. Leave it out with --exclude.")
 
     households = _per_household(table, grid, options)
-    everyone = read_design(households, options)
+    everyone = _design(households, options)
     usable = seen.any(0)
     left_out = {"with no answer in any wave": everyone.counts @ ~usable}
     if columns := sorted(table.match(options.covariate_patterns)):

@@ -78,6 +78,10 @@ def _replicate(
     return _ratio(fewer, more, design) if fewer.converged and more.converged else np.inf
 
 
+def check_bootstrap_size(sample: Sample) -> None:
+    check_limit("households", int(sample.units), MOST_SIMULATED, "Leave out --bootstrap: BIC suffices here.")
+
+
 def bootstrap_test(
     fewer: Fit, more: Fit, design: Design, options: DynamicsOptions, replicates: int
 ) -> tuple[float, float]:
@@ -86,12 +90,7 @@ def bootstrap_test(
     Those samples have the weights but no likeness within PSUs. Dividing each ratio by its own sample's
     design effect makes them comparable.
     """
-    check_limit(
-        "households",
-        int(fewer.sample.units),
-        MOST_SIMULATED,
-        "Leave out --bootstrap: BIC suffices at this size.",
-    )
+    check_bootstrap_size(fewer.sample)
     # The task may travel to another machine, where the user's labels and rules are not needed.
     settings = DynamicsOptions.parse(options.model_dump(include={"seed", "starts", "max_iterations"}))
     step = f"Testing {more.states} states against {fewer.states}"
