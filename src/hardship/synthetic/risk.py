@@ -99,7 +99,7 @@ def challenge(
     traits = rng.normal(size=(8, rows))
     topics = 0.25 * rng.normal(size=(max(features // 40, 1), 8)) @ traits
     topics += rng.normal(0, 0.7, topics.shape)
-    columns = {"challengeID": np.arange(1, rows + 1)}
+    columns: dict[str, np.ndarray] = {"challengeID": np.arange(1, rows + 1)}
     signals: list[np.ndarray] = []
     for index in range(features):
         latent = rng.uniform(0.3, 1) * topics[index % len(topics)] + rng.normal(size=rows)
