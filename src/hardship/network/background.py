@@ -32,6 +32,10 @@ class Background(BaseModel):
         levels = len(self.cuts) + 1 if self.values is None else len(self.values)
         if len(self.basis) != levels + 1 or len({len(row) for row in self.basis}) != 1:
             raise ValueError("the basis does not fit the levels")
+        if not 0 < levels <= _MOST_CATEGORIES or self.cuts != sorted(self.cuts):
+            raise ValueError("the levels are none, too many or out of order")
+        if np.abs(self.basis).max(initial=0) > 1:
+            raise ValueError("the basis is out of range")
         return self
 
     def levels(self, table: Table) -> np.ndarray:

@@ -1,10 +1,11 @@
 """The saved network, and screening with it."""
 
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 import numpy as np
 import polars as pl
-from pydantic import FiniteFloat, model_validator
+from pydantic import Field as Bounds
+from pydantic import model_validator
 
 from hardship.compute.parallel import generator
 from hardship.compute.patterns import collapse
@@ -22,12 +23,15 @@ from hardship.rules.apply import apply_rules
 from hardship.rules.model import Rules
 from hardship.survey.design import read_design
 from hardship.tables import Table, as_table, identifiers, yes_no
+from hardship.tables.row_ids import as_given
 
 if TYPE_CHECKING:
     from hardship.network.result import Network
 
 # Up to ten gaps in a row are summed out exactly.
 _DRAWS = 1024
+
+Coefficient = Annotated[float, Bounds(ge=-1e9, le=1e9, allow_inf_nan=False)]
 
 
 class Model(SavedModel):
@@ -37,12 +41,12 @@ class Model(SavedModel):
     format: int = 1
     items: list[str]
     labels: list[str]
-    weights: list[list[FiniteFloat]]
-    thresholds: list[FiniteFloat]
+    weights: list[list[Coefficient]]
+    thresholds: list[Coefficient]
     """Those that predictions use."""
-    regression_thresholds: list[FiniteFloat]
+    regression_thresholds: list[Coefficient]
     """The regressions' own intercepts."""
-    effects: list[list[FiniteFloat]]
+    effects: list[list[Coefficient]]
     background: list[Background]
     rules: Rules | None = None
     id: str | None = None
@@ -128,7 +132,11 @@ class Model(SavedModel):
         field = self.field
         (chances,) = predict([field], field, patterns, generator(options.seed, "screening"), _DRAWS)
         id_column = options.id or (self.id if self.id and table.has(self.id) else None)
-        ids = identifiers(table, id_column) if id_column else pl.Series("row", np.arange(1, len(table) + 1))
+        ids = (
+            as_given(table, identifiers(table, id_column))
+            if id_column
+            else pl.Series("row", np.arange(1, len(table) + 1))
+        )
         design = read_design(table, DesignOptions(weight=options.weight, count=options.count))
         shown = targets or list(range(len(self.items)))
         screened = Screened(
