@@ -1,5 +1,7 @@
 """From a fitted network to the report's tables and sections."""
 
+import polars as pl
+
 from hardship.network.result import Network
 from hardship.network.sections import (
     accuracy,
@@ -15,6 +17,19 @@ from hardship.network.sections import (
 from hardship.publish import Output
 
 TITLE = "Which problems come together?"
+
+
+def _exact(network: Network) -> dict[str, pl.DataFrame]:
+    """For private/: the tables that share/ gets only in a coarser form."""
+    tables = {}
+    if network.prediction is not None:
+        tables["mean_predictability"] = prediction.mean_scores(network.prediction)[0]
+    if network.removal is not None:
+        totals = implied.what_if_totals(network, network.removal)
+        tables["what_if"] = totals.sort("fewer", descending=True, nulls_last=True, maintain_order=True)
+    if network.candidates is not None:
+        tables["problem_counts_unbanded"] = checks.problem_counts(network)
+    return tables
 
 
 def output(network: Network) -> Output:
@@ -39,7 +54,4 @@ def output(network: Network) -> Output:
         sections += [implied.what_if(network, network.removal), implied.bridges(network)]
     if network.candidates is not None:
         sections += [checks.choice(network, network.candidates), checks.fit(network)]
-    private = (
-        {} if network.candidates is None else {"problem_counts_unbanded": checks.problem_counts(network)}
-    )
-    return Output(TITLE, sections, network.coding.usage, model=network.model, private_tables=private)
+    return Output(TITLE, sections, network.coding.usage, model=network.model, private_tables=_exact(network))

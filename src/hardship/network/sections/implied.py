@@ -41,15 +41,35 @@ def _what_if_finding(tables: Tables) -> str:
     return f"Removing a problem implies no drop in the others that can be shown. {_CAUTION}"
 
 
+def what_if_totals(network: Network, removal: WhatIf, step: np.ndarray | float = 0.0) -> pl.DataFrame:
+    """Where `step` is positive, the figures are multiples of it, with the interval rounded outwards."""
+    fewer, high, low = -1000 * removal.total
+    unit = np.where(step > 0, step, 1)
+    fewer, low, high = (
+        np.where(step > 0, whole(values / unit) * unit, values) + 0.0
+        for values, whole in ((fewer, np.round), (low, np.floor), (high, np.ceil))
+    )
+    reduced = network.options.reduction * fewer
+    return by_item(network.coding, fewer=fewer, ci_low=low, ci_high=high, fewer_if_reduced=reduced)
+
+
+def _covering_step(network: Network) -> np.ndarray:
+    """A total less the released pairs would be the withheld ones. So where a problem has a pair with a small
+    cell, its total is rounded to a step (p) that is worth at least the smallest count that may be shown."""
+    sample, least = network.sample, network.options.min_households
+    small = (sample.cells.min(axis=(0, 1)) < least) & ~np.eye(len(network.items), dtype=bool)
+    worth = 1000 * least / np.maximum(sample.cells[0, 0].diagonal(), 1)
+    steps = np.outer(10.0 ** np.floor(np.log10(worth)), [1, 2, 5, 10])
+    return np.where(steps >= worth[:, None], steps, np.inf).min(axis=1) * small.any(axis=1)
+
+
 def _totals_sheet(network: Network, removal: WhatIf) -> Sheet:
-    fewer, high, low = -1000 * removal.total + 0.0
     reduction = network.options.reduction
-    columns = {"fewer": fewer, "ci_low": low, "ci_high": high, "fewer_if_reduced": reduction * fewer}
     return Sheet(
         "what_if",
         "Problems ranked by what their removal implies",
-        by_item(network.coding, **columns),
-        [Estimate(list(columns), network.sample.rarer)],
+        what_if_totals(network, removal, _covering_step(network)),
+        [Estimate(["fewer", "ci_low", "ci_high", "fewer_if_reduced"], network.sample.rarer)],
         show={
             "Problem removed": "{label}",
             "Fewer other problems per 1,000 households": "{fewer:,.1f}",
@@ -111,7 +131,7 @@ def what_if(network: Network, removal: WhatIf) -> Section:
         "joint model with its edges refitted without shrinkage; reducing it lowers its threshold. Where a "
         "problem is a consequence, or shares a cause with the others, real action would achieve less. The "
         f"intervals, from {REPLICATES} bootstrap replicates, also allow for edges too weak to be chosen, "
-        "and so may lean to one side.",
+        "and so may lean to one side. A total that includes a pair with few households is rounded.",
     )
 
 

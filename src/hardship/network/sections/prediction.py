@@ -1,5 +1,6 @@
 """Predictability in the held-out third, and the reach of screening."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from hardship.publish import Count, Estimate, Figure, Public, Section, Sheet, Ta
 _NAMES = {"tpr": "TPR", "precision": "Precision", "f1": "F1", "auc": "AUC", "brier_skill": "Brier skill"}
 _MODEL_NAMES = {"graph": "Graph", "logistic": "Logistic regression"}
 _FEATURED = 4
+# The first three scores are ratios of counts.
+_RATES = 3
 
 
 def _predictability_finding(tables: Tables) -> str:
@@ -35,49 +38,91 @@ def _auc_chart(tables: Tables) -> Any:
     )
 
 
-def predictability(network: Network, found: Prediction) -> Section:
-    columns = {f"{s}_{m}": found.scores[i, k] for k, s in enumerate(SCORES) for i, m in enumerate(MODELS)}
+def _rate_counts(found: Prediction) -> tuple[np.ndarray, np.ndarray]:
+    """The households (models, rates, p) above and below the line of the TPR, the precision and F1."""
+    cases = np.broadcast_to(found.cases, found.hits.shape)
+    wholes = np.stack([cases, found.flagged, cases + found.flagged - found.hits], axis=1)
+    return np.broadcast_to(found.hits[:, None], wholes.shape), wholes
+
+
+def _evidence(found: Prediction) -> np.ndarray:
+    """The fewest households (models, scores, p) that each score would let one count."""
+    hits, wholes = _rate_counts(found)
     rarer = np.minimum(found.cases, found.answered - found.cases)
-    guards = []
     evidence = np.broadcast_to(rarer, found.scores.shape).copy()
-    for i, model in enumerate(MODELS):
-        hits, misses, alarms = found.hits[i], found.cases - found.hits[i], found.flagged[i] - found.hits[i]
-        evidence[i, :3] = np.minimum(hits, [misses, alarms, np.minimum(misses, alarms)])
-        # This is a Count's rule. These rates enter no sum, and a Count would drop the row's AUC with them.
-        guards += [Estimate([f"{score}_{model}"], evidence[i, k]) for k, score in enumerate(SCORES)]
-    show = {
-        f"{_NAMES[s]}: {'graph' if m == 'graph' else 'LR'}": f"{{{s}_{m}:z.2f}}"
-        for s in SCORES
-        for m in MODELS
-    }
-    table = Sheet(
+    evidence[:, :_RATES] = np.minimum(hits, wholes - hits)
+    # With either of the other two rates, F1 gives away the third.
+    evidence[:, _RATES - 1] = evidence[:, :_RATES].min(axis=1)
+    return evidence
+
+
+def _rate_guard(column: str, name: pl.Expr, hits: np.ndarray, whole: np.ndarray, shown: np.ndarray) -> Count:
+    """For the rows that may be shown. On the others, a Count would drop the whole row, AUC and all."""
+    among = [(pl.concat_str(pl.lit(f"behind {column} of "), name), "yes")]
+    of = [(pl.concat_str(pl.lit(f"hit in {column} of "), name), "yes")]
+    return Count([column], hits, whole, of=of, among=among, where=pl.lit(pl.Series(shown)))
+
+
+def _scores_sheet(network: Network, found: Prediction) -> Sheet:
+    evidence, (hits, wholes) = _evidence(found), _rate_counts(found)
+    shown = evidence >= network.options.min_households
+    columns, show = {}, {"Problem": "{label}"}
+    guards: list[Count | Estimate] = []
+    for (k, score), (i, model) in product(enumerate(SCORES), enumerate(MODELS)):
+        column = f"{score}_{model}"
+        columns[column] = found.scores[i, k]
+        show[f"{_NAMES[score]}: {'graph' if model == 'graph' else 'LR'}"] = f"{{{column}:z.2f}}"
+        guards.append(Estimate([column], evidence[i, k]))
+        if k < _RATES:
+            guards.append(_rate_guard(column, pl.col("item"), hits[i, k], wholes[i, k], shown[i, k]))
+    return Sheet(
         "predictability",
         "The graph and logistic regression (LR) in held-out households",
         by_item(network.coding, **columns),
         guards,
-        show={"Problem": "{label}", **show},
+        show=show,
         order=[-pl.col("auc_graph")],
     )
 
-    # As in the paper's table, a problem that is never predicted counts with a precision of 0.
+
+def mean_scores(found: Prediction, least: int = 0) -> tuple[pl.DataFrame, np.ndarray]:
+    """Each score's mean over the problems where it rests on `least` households in both models, and those
+    problems (scores, p). As in the paper, a problem that is never predicted has a precision of 0."""
     scores = found.scores.copy()
-    scores[:, :3] = np.nan_to_num(scores[:, :3])
-    scored = ~np.isnan(scores) & (rarer > 0)
-    means = np.where(scored, scores, 0).sum(axis=2) / np.where(scored.any(axis=2), scored.sum(axis=2), np.nan)
-    # A mean gives away the sum of its withheld terms, so that sum must be fit to release.
-    hidden = scored & (evidence < network.options.min_households)
-    behind = np.where(hidden.sum(axis=2) > 1, rarer.sum(), (evidence * hidden).sum(axis=2))
-    behind = np.where(hidden.any(axis=2), behind, rarer.sum())
-    summary = pl.DataFrame(
-        {"score": list(_NAMES.values()), **dict(zip(MODELS, means, strict=True))}
-    ).fill_nan(None)
-    mean_table = Sheet(
+    scores[:, :_RATES] = np.nan_to_num(scores[:, :_RATES])
+    varies = (found.cases > 0) & (found.cases < found.answered)
+    taken = (~np.isnan(scores) & (_evidence(found) >= least)).all(axis=0) & varies
+    problems = taken.sum(axis=1)
+    means = np.where(taken, scores, 0).sum(axis=2) / np.where(problems > 0, problems, np.nan)
+    columns = {"score": list(_NAMES.values()), "problems": problems, **dict(zip(MODELS, means, strict=True))}
+    return pl.DataFrame(columns).fill_nan(None), taken
+
+
+def _means_sheet(network: Network, found: Prediction) -> Sheet:
+    """A mean over all problems would give away the sum of the withheld scores, so that one stays private."""
+    means, taken = mean_scores(found, network.options.min_households)
+    behind = (_evidence(found) * taken).sum(axis=2)
+    hits, wholes = np.zeros((2, *behind.shape))
+    hits[:, :_RATES], wholes[:, :_RATES] = ((n * taken[:_RATES]).sum(axis=2) for n in _rate_counts(found))
+    guards: list[Count | Estimate] = [Estimate(["problems"], network.sample.all_households)]
+    for i, model in enumerate(MODELS):
+        rate = _rate_guard(model, pl.col("score"), hits[i], wholes[i], hits[i] > 0)
+        guards += [Estimate([model], behind[i]), rate]
+    return Sheet(
         "mean_predictability",
-        "Mean over the problems",
-        summary,
-        [Estimate([model], behind[i]) for i, model in enumerate(MODELS)],
-        show={"Score": "{score}", "Graph": "{graph:.2f}", "Logistic regression": "{logistic:.2f}"},
+        "Mean over the problems whose score can be shown for both models",
+        means,
+        guards,
+        show={
+            "Score": "{score}",
+            "Problems": "{problems}",
+            "Graph": "{graph:.2f}",
+            "Logistic regression": "{logistic:.2f}",
+        },
     )
+
+
+def predictability(network: Network, found: Prediction) -> Section:
     thresholds = (
         "refitted to the averaged edges" if network.options.thresholds == "recalibrated" else "left as fitted"
     )
@@ -85,7 +130,7 @@ def predictability(network: Network, found: Prediction) -> Section:
         "How well can each problem be told from the others?",
         _predictability_finding,
         figures=[Figure("predictability", "How well cases are ranked above other households.", _auc_chart)],
-        sheets=[table, mean_table],
+        sheets=[_scores_sheet(network, found), _means_sheet(network, found)],
         method=f"Both models were fitted to two thirds of the data, the graph's thresholds {thresholds}, "
         "and judged on the other third. The true positive rate (TPR), precision and F1 call a problem "
         "present from a chance of 0.5, which a rare problem seldom reaches. AUC and Brier skill (the drop "
