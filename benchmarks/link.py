@@ -31,8 +31,10 @@ PANDAS = """
 import sys
 from datetime import date
 import pandas as pd
+from pyarrow import csv
+ids = csv.ConvertOptions(column_types=dict.fromkeys(["person", "household"], sys.argv[2]))
 households, members, events = (
-    pd.read_csv(f"{sys.argv[1]}/{name}.csv", engine="pyarrow", dtype_backend="pyarrow")
+    csv.read_csv(f"{sys.argv[1]}/{name}.csv", convert_options=ids).to_pandas(types_mapper=pd.ArrowDtype)
     for name in ("households", "members", "events")
 )
 events = events[events["date"].between(date(2016, 1, 1), date(2017, 12, 31))].merge(members, on="person")
@@ -62,20 +64,22 @@ def compare(households, events):
         folder = Path(name)
         write_registers(folder, households, events)
         ours, memory, _ = harness.hardship("run", folder / "study.toml")
-        theirs, their_memory, _ = harness.process("-c", PANDAS, folder)
         result = next((folder / "out/private/link").glob("households.*"))
         linked = (pl.read_parquet if result.suffix == ".parquet" else pl.read_csv)(result)
-        expected = pl.read_parquet(folder / "pandas.parquet")
-        for summary, peer in (("count", "size"), ("sum", "sum"), ("max", "max")):
-            np.testing.assert_allclose(linked[f"care_{summary}"], expected[peer])
-    note = f"{memory:.1f} GB against {their_memory:.1f} GB"
-    harness.row(f"{events:,} events, {households:,} households", ours, "pandas", theirs, note)
+        for peer, ids in (("pandas", "string"), ("pandas, ids as numbers", "int64")):
+            theirs, their_memory, _ = harness.process("-c", PANDAS, folder, ids)
+            expected = pl.read_parquet(folder / "pandas.parquet")
+            for summary, column in (("count", "size"), ("sum", "sum"), ("max", "max")):
+                np.testing.assert_allclose(linked[f"care_{summary}"], expected[column])
+            note = f"{memory:.1f} GB against {their_memory:.1f} GB"
+            harness.row(f"{events:,} events, {households:,} households", ours, peer, theirs, note)
 
 
 if __name__ == "__main__":
     harness.heading(
         "`hardship run` from CSV files to the household table (any use, count, sum, maximum) and report. "
-        "Both sides run as whole processes, and their tables are checked to be equal."
+        "Both sides run as whole processes, and their tables are checked to be equal. pandas reads through Arrow "
+        "and checks nothing. With ids as numbers it is quicker, but they lose their leading zeros."
     )
-    for households in map(int, sys.argv[1:] or (100_000, 5_000_000)):
+    for households in map(int, sys.argv[1:] or (5_000_000,)):
         compare(households, 10 * households)

@@ -1,6 +1,7 @@
 """Ids and days of a register, coded batch by batch."""
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import cached_property
@@ -22,7 +23,13 @@ def day_number(day: date) -> int:
 
 
 def pieces(table: Table) -> Iterator[Table]:
-    return (replace(table, stored=batch) for batch in table.batches())
+    """The table batch by batch, with the next one being read meanwhile."""
+    batches = table.batches()
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = reader.submit(next, batches, None)
+            yield replace(table, stored=batch)
 
 
 def few_values(piece: Table, column: str) -> tuple[Table, np.ndarray]:

@@ -87,14 +87,17 @@ class Records:
             "records that name no service, left out": coded["service"] < 0,
             UNMATCHED: coded["key"].is_null(),
         }
-        keep = pl.repeat(True, coded.height, eager=True)
+        keep = np.ones(coded.height, bool)
         for finding, rows in faults.items():
-            if finding == UNMATCHED:
-                self.findings.add_ids(self.name, finding, piece.cells[piece.find(column)].filter(rows & keep))
-            else:
-                self.findings.add(self.name, finding, int((rows & keep).sum()))
-            keep &= ~rows
-        return coded.filter(keep).with_columns(last=pl.col("last").replace(FOREVER, closes))
+            if rows.any():
+                found = rows.to_numpy() & keep
+                keep &= ~found
+                if finding == UNMATCHED:
+                    self.findings.add_ids(self.name, finding, piece.cells[piece.find(column)].filter(found))
+                else:
+                    self.findings.add(self.name, finding, found.sum())
+        coded = coded if keep.all() else coded.filter(keep)
+        return coded if options.date else coded.with_columns(pl.col("last").replace(FOREVER, closes))
 
     def _batches(self, *_: object) -> Iterator[pl.DataFrame]:
         calendar = Calendar(self.table, [self.options.date, self.options.start, self.options.end])
@@ -127,11 +130,13 @@ class Records:
             self._batches, schema=schema | ({"value": pl.Float64} if self.options.value else {})
         )
         touches = (pl.col("first") <= pl.col("end")) & (pl.col("last") >= pl.col("start"))
-        joined = records.join(timeline.lazy(), on="key", how="left")
+        # The residents are held; the records only pass.
+        joined = records.join(timeline.lazy(), on="key", how="left", build_side="force_right")
+        joined = joined.filter(touches.fill_null(True))
+        if self.options.date:
+            joined = joined.drop("last", "start", "end")
         any_match = False
-        for batch in joined.filter(touches.fill_null(True)).collect_batches(
-            chunk_size=1_000_000, engine="streaming"
-        ):
+        for batch in joined.collect_batches(chunk_size=250_000, engine="streaming"):
             household = batch.get_column("household")
             self.findings.add_ids(self.name, UNMATCHED, batch["key"].filter(household.is_null()))
             nowhere = batch.filter(household == NO_HOUSEHOLD)
@@ -141,7 +146,7 @@ class Records:
                 self.name, "records, or parts of them, of persons in no household then", nowhere["key"]
             )
             any_match |= household.count() > 0
-            yield batch.filter(household >= 0)
+            yield batch.drop("key").filter(household >= 0)
         self._check(any_match)
 
     def _check(self, any_match: bool) -> None:
