@@ -13,7 +13,7 @@ from hardship.synthetic.network import town
 
 PERMUTATIONS = 1000
 # The two groups' sizes, and how many permutations IsingFit is timed on.
-CASES = {(62_196, 62_196): 2, (1000, 50_000): 2, (3424, 3424): 5}
+CASES = {(62_196, 62_196): 2, (1000, 50_000): 2, (3424, 3424): 3}
 
 
 def compare(data, **options):
@@ -53,13 +53,13 @@ def main(folder):
 
     waves = [town(20_000, rng)]
     for _ in range(2):
-        kept = pl.Series(rng.random(20_000) < 0.7)
-        waves.append(
-            waves[-1].select(pl.when(kept).then(old.name).otherwise(old) for old in town(20_000, rng))
-        )
+        # Most problems last, and each makes the start of the next in the list likelier.
+        last = waves[-1].to_numpy()
+        now = rng.random(last.shape) < np.where(last, 0.7, 0.01 + 0.04 * np.roll(last, 1, axis=1))
+        waves.append(pl.DataFrame(now.astype(np.int8), waves[0].columns, orient="row"))
     data = pl.concat(wave.with_row_index("id").with_columns(year=year) for year, wave in enumerate(waves))
-    ours = harness.seconds(partial(fit_network(data, id="id", time="year").onsets, 1000), 1, warm=False)
-    harness.row("onset network, 20,000 households in 3 waves, 1,000 replicates", ours)
+    ours = harness.seconds(partial(fit_network(data, id="id", time="year").onsets, 200), 1, warm=False)
+    harness.row("onset network, 20,000 households in 3 waves, 200 replicates", ours)
 
 
 if __name__ == "__main__":

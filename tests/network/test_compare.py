@@ -256,6 +256,21 @@ def test_faults_name_their_remedy(planted):
         fit_network(planted).compare()
 
 
+def test_limits_are_refused(planted):
+    many = planted.with_columns(group=pl.format("area {}", pl.int_range(pl.len()) % 101))
+    with pytest.raises(InputError, match=r"101 groups.*the limit is 100"):
+        compared(many)
+    with pytest.raises(InputError, match=r"101 categories.*the limit is 100"):
+        fit_network(many, subgroups="group").subgroups()
+    with pytest.raises(InputError, match=r"121 items.*the limit is 120"):
+        compared(stacked(np.zeros((2, 40, 121), np.int8)))
+
+
+def test_a_group_called_all_is_not_taken_for_everyone(planted):
+    named = planted.with_columns(pl.col("group").replace_strict({0: "all", 1: "some"}))
+    assert list(compared(named).comparison.networks) == ["all (group)", "some"]
+
+
 @given(st.lists(st.one_of(st.floats(0, 1), st.just(np.nan)), min_size=1, max_size=30))
 def test_false_discovery_rates_match_scipy(values):
     p = np.array(values)

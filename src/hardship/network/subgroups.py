@@ -23,7 +23,7 @@ LEVEL, MOST_FOUND = 0.05, 5
 _MOST_CELLS = 50_000_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Round:
     """One search, among the rows that no earlier subgroup took. Arrays follow `candidates`, best first."""
 
@@ -38,7 +38,7 @@ class Round:
         return np.where(np.isnan(statistics), np.nan, p_values(np.abs(statistics), self.replicates[:, None]))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Subgroup:
     """The best candidate of a round."""
 
@@ -54,7 +54,7 @@ class Subgroup:
         return self.round.candidates[0].description
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Search:
     labels: list[str]
     """Of the columns searched."""

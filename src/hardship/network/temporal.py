@@ -30,7 +30,7 @@ from hardship.tables import periods
 MOST_BASELINES = 24
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Steps:
     """Distinct steps from one wave to the next.
 
@@ -77,7 +77,7 @@ class Steps:
         return found[edges]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Temporal:
     """`weights` (p, p) runs from row to column. `refit` and the replicates' columns follow its non-zeros."""
 

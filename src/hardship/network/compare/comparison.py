@@ -17,12 +17,13 @@ from hardship.network.reading import Rows
 from hardship.network.result import Network
 from hardship.network.sample import Sample
 from hardship.publish import Usage
+from hardship.publish.groups import Grouping
 from hardship.tables import categories
 
 MOST_GROUPS, MOST_ITEMS, LEAST_ROWS = 100, 120, 30
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Comparison:
     """Of two groups, the second is tested against the first. Of more, each is tested against the others."""
 
@@ -92,7 +93,8 @@ def _read_groups(rows: Rows, column: str) -> tuple[list[str], np.ndarray, Usage]
     used, usage = float(sizes[1:][large].sum()), rows.coding.usage
     left_out = {"with no group": sizes[0], f"in a group of under {LEAST_ROWS} rows": sizes[1:].sum() - used}
     usage = replace(usage, used=used, left_out={**usage.left_out, **left_out})
-    return [coded.labels[k] for k in large], position[coded.codes], usage
+    names = Grouping.of(rows.table, column, coded.codes, coded.values, coded.labels).names
+    return [names[k] for k in large], position[coded.codes], usage
 
 
 def compare(network: Network) -> Comparison:
