@@ -18,7 +18,8 @@ _MOST_TESTED_EDGES, _MOST_NAMED, _MOST_CURVE_POINTS = 150, 25, 1500
 
 
 def _resampling(network: Network) -> str:
-    if network.sample.design.is_simple:
+    design = network.sample.design
+    if design.psu is None and design.strata is None:
         return "drawing households with replacement"
     return "drawing sampling units within strata (Rao and Wu's bootstrap)"
 
@@ -163,7 +164,7 @@ def _differences_finding(tables: Tables) -> str:
     text = TOO_FEW
     for first in top(tables["centrality"], "strength"):
         signs = _strength_tests(tables).filter(pl.col("row") == first["label"])["sign"]
-        text = f"{first['label']} is clearly stronger than {(signs > 0).sum()} of the {len(signs)} others."
+        text = f"“{first['label']}” is clearly stronger than {(signs > 0).sum()} of the {len(signs)} others."
     if len(tests := tables["edge_differences"]):
         text += (
             f" Among the edges, {tests['differs'].sum():,} of {len(tests):,} pairs clearly differ in weight."

@@ -7,7 +7,7 @@ import polars as pl
 
 from hardship.network import graph as graphs
 from hardship.network.result import Network
-from hardship.network.sections.common import MEASURE_NAMES, MOST_BARS, by_item, joined, top
+from hardship.network.sections.common import MEASURE_NAMES, MOST_BARS, by_item, quoted, top
 from hardship.publish import Estimate, Figure, Section, Sheet, Tables, say
 
 
@@ -16,11 +16,11 @@ def _centrality_finding(tables: Tables) -> str:
     if table.is_empty():
         return "No problem that can be shown has a link, so none is central."
     text = (
-        f"Most strongly tied to other problems: {joined(row['label'] for row in top(table, 'strength', 3))}."
+        f"Most strongly tied to other problems: {quoted(row['label'] for row in top(table, 'strength', 3))}."
     )
     between = table.filter(pl.col("betweenness") > 0, pl.col("betweenness") == pl.col("betweenness").max())
     if len(between):
-        text += f" Most often on the shortest route between two others: {joined(between['label'], 3)}"
+        text += f" Most often on the shortest route between two others: {quoted(between['label'], 3)}"
         text += f" ({say(between['betweenness'][0], ',.0f')} pairs)."
     return text
 

@@ -67,6 +67,11 @@ def joined(names: Iterable[str], most: int = 6) -> str:
     return " and ".join(filter(None, [", ".join(parts[:-1]), *parts[-1:]]))
 
 
+def quoted(labels: Iterable[str], most: int = 6) -> str:
+    """Like `joined`, in quotes: a label may be a phrase, with a comma or an 'and' of its own."""
+    return joined((f"“{label}”" for label in labels), most)
+
+
 def top(table: pl.DataFrame, column: str, count: int = 1) -> list[dict[str, Any]]:
     """The released rows with the largest values."""
     return table.drop_nulls(column).sort(column, descending=True, maintain_order=True).head(count).to_dicts()

@@ -14,8 +14,8 @@ from hardship.network.sections.common import (
     by_item,
     by_pair,
     edge_evidence,
-    joined,
     prevalence_guards,
+    quoted,
     top,
 )
 from hardship.network.sections.structure import community_numbers
@@ -29,14 +29,14 @@ _MOST_COMMUNITIES, _BRIDGES_HELD = 8, 2
 def _what_if_finding(tables: Tables) -> str:
     for row in top(tables["what_if"].filter(pl.col("fewer") > 0), "fewer"):
         text = (
-            f"If no household had {row['label']}, the model implies {row['fewer']:,.1f} fewer other "
+            f"If no household had “{row['label']}”, the model implies {row['fewer']:,.1f} fewer other "
             "problems per 1,000 households, more than for any other that can be shown."
         )
         pairs = (
             tables["what_if_pairs"].filter(pl.col("a") == row["item"]).with_columns(drop=-pl.col("change"))
         )
         for pair in top(pairs.filter(pl.col("drop") > 0), "drop"):
-            text += f" {pair['label_b']} would go from {pair['now']:.1%} to {pair['removed']:.1%}."
+            text += f" “{pair['label_b']}” would go from {pair['now']:.1%} to {pair['removed']:.1%}."
         return f"{text} {_CAUTION}"
     return f"Removing a problem implies no drop in the others that can be shown. {_CAUTION}"
 
@@ -155,7 +155,7 @@ def _dependence_sheet(network: Network, held: np.ndarray) -> Sheet:
         str(c + 1): np.flatnonzero((found == c) & free)
         for c in np.flatnonzero(np.bincount(found) > 1)[:_MOST_COMMUNITIES]
     }
-    names, rows, evidence = joined((network.coding.labels[j] for j in held), 12), [], []
+    names, rows, evidence = quoted((network.coding.labels[j] for j in held), 12), [], []
     for (one, first), (other, second) in combinations(sides.items(), 2) if len(held) else ():
         if len(first) and len(second):
             left = dependence(network.unshrunk, first, second, held)
@@ -187,7 +187,7 @@ def _bridges_finding(tables: Tables) -> str:
         return TOO_FEW
     if not best:
         return "No edge that can be shown runs between communities."
-    text = f"The strongest ties to other communities are those of {joined(row['label'] for row in best)}."
+    text = f"The strongest ties to other communities are those of {quoted(row['label'] for row in best)}."
     falls = tables["dependence"].drop_nulls("remains").with_columns(fall=pl.col("before") - pl.col("after"))
     for row in top(falls, "fall"):
         text += (

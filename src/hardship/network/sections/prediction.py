@@ -22,7 +22,7 @@ def _predictability_finding(tables: Tables) -> str:
     mean = tables["mean_predictability"].filter(pl.col("score") == "AUC").row(0, named=True)
     for best in top(tables["predictability"], "auc_graph"):
         return (
-            f"{best['label']} is the easiest to tell from a household's other problems, with an AUC of "
+            f"“{best['label']}” is the easiest to tell from a household's other problems, with an AUC of "
             f"{best['auc_graph']:.2f} (0.5 is chance, 1 is perfect). The mean AUC is "
             f"{say(mean['graph'], '.2f')} for the graph, and {say(mean['logistic'], '.2f')} for a separate "
             "logistic regression of each problem."
@@ -155,7 +155,7 @@ def _screening_finding(network: Network, tables: Tables) -> str:
     row = rows.sort((pl.col("budget") - 0.1).abs()).row(0, named=True)
     return (
         f"Asking the {100 * row['budget']:g}% of households that the graph ranks first would reach "
-        f"{row['reach']:.0%} of those with {row['label']}, where asking at random would reach "
+        f"{row['reach']:.0%} of those with “{row['label']}”, where asking at random would reach "
         f"{100 * row['budget']:g}%."
     )
 

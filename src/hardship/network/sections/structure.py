@@ -19,6 +19,7 @@ from hardship.network.sections.common import (
     edge_evidence,
     joined,
     prevalence_guards,
+    quoted,
     top,
 )
 from hardship.network.sections.drawing import draw_graph
@@ -83,7 +84,7 @@ def _edge_sheet(network: Network) -> Sheet:
             **({"Note": "{note}"} if any(notes[evidence >= options.min_households]) else {}),
         },
         order=[-pl.col("weight").abs()],
-        most_rows=60,
+        most_rows=30,
     )
 
 
@@ -99,7 +100,7 @@ def _graph_finding(network: Network, tables: Tables) -> str:
     )
     for row in top(edges.filter(pl.col("weight") > 0, "drawn"), "odds_ratio"):
         text += (
-            f" The strongest link joins {row['label_a']} and {row['label_b']}: having one goes with "
+            f" The strongest link joins “{row['label_a']}” and “{row['label_b']}”: having one goes with "
             f"{row['refit_odds_ratio'] or row['odds_ratio']:,.1f} times the odds of the other."
         )
     drawn, withheld = int(edges["drawn"].sum()), summary["edges"] - len(edges)
@@ -112,7 +113,7 @@ def _graph_finding(network: Network, tables: Tables) -> str:
     if withheld:
         text += f" Withheld because few households drive them: {plural(withheld, 'edge')}."
     if len(unbounded := edges.filter("unbounded")):
-        pairs = joined((f"{a} with {b}" for a, b in unbounded.select("label_a", "label_b").rows()), 3)
+        pairs = joined((f"“{a}” with “{b}”" for a, b in unbounded.select("label_a", "label_b").rows()), 3)
         text += (
             " Some answers settle another perfectly, which often comes from a rule or a duplicate column: "
             f"{pairs}. Such an edge is dashed, and its odds ratio is unbounded."
@@ -197,9 +198,9 @@ def _prevalence_finding(tables: Tables) -> str:
     if known.is_empty():
         return TOO_FEW
     first, last = known.row(0, named=True), known.row(-1, named=True)
-    text = f"The commonest problem is {first['label']}, at {first['share']:.1%}."
+    text = f"The commonest problem is “{first['label']}”, at {first['share']:.1%}."
     return text + (
-        f" The rarest that can be shown is {last['label']}, at {last['share']:.1%}." * (len(known) > 1)
+        f" The rarest that can be shown is “{last['label']}”, at {last['share']:.1%}." * (len(known) > 1)
     )
 
 
@@ -261,7 +262,7 @@ def _communities_finding(tables: Tables) -> str:
         word = "equal" if agreement == 1 else "largely match" if agreement > 0.6 else "partly match"
         text += f" They {word if agreement > 0.2 else 'hardly match'} your own grouping"
         text += f" (adjusted Rand index {agreement:.2f}, where 1 is equal and 0 is chance)."
-    return "\n".join([text, *(f"{number}: {joined(labels, 10)}." for number, labels in groups[:12])])
+    return "\n".join([text, *(f"{number}: {quoted(labels, 10)}." for number, labels in groups[:12])])
 
 
 def communities(network: Network) -> Section:
