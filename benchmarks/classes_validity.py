@@ -38,12 +38,12 @@ def network(survey):
     print(f"P(high | one answer) differs from the file's rate by {gap.mean():.3f}, at most {gap.max():.3f}")
 
 
-def coverage(samples=400, people=1000, size=200_000):
+def coverage(items, samples=400, people=1000, size=200_000):
     """Unequal-probability samples from a population whose own classes are the truth."""
     rng = np.random.default_rng(0)
     group = rng.choice(4, size, p=[0.1, 0.2, 0.3, 0.4])
     level = rng.beta(3 - 0.4 * group, 3)
-    answers = pl.DataFrame(rng.random((size, 20)) < level[:, None] * rng.uniform(0.3, 1, 20))
+    answers = pl.DataFrame(rng.random((size, items)) < level[:, None] * rng.uniform(0.3, 1, items))
     population = answers.cast(pl.Int8).with_columns(group=group)
     truth = rank_classes(population, by="group", draws=2000).probabilities["class"] == "high"
     truth = np.bincount(group, truth.to_numpy()) / np.bincount(group)
@@ -56,13 +56,14 @@ def coverage(samples=400, people=1000, size=200_000):
             (groups["high_ci_low"].to_numpy() <= truth) & (truth <= groups["high_ci_high"].to_numpy())
         )
     shares = ", ".join(f"{share:.1%}" for share in np.mean(covered, axis=0))
-    print(f"95% intervals for groups of 10%, 20%, 30% and 40% of {people:,} people cover {shares}")
+    print(f"{items} indicators: 95% intervals for 10%, 20%, 30% and 40% of {people:,} people cover {shares}")
 
 
 if __name__ == "__main__":
     nhanes = read_table(harness.SHARED / "data" / "nhanes_older_adults" / "nhanes_2007_age50plus.csv.gz")
     seeds(nhanes)
     network(nhanes)
-    coverage()
+    coverage(20)
+    coverage(9)
     recovery(nhanes, None)
     recovery(nhanes, "WTINT2YR")

@@ -79,3 +79,14 @@ def test_shared_chances_are_coarse_and_hide_a_small_class(saved):
     assert 0 < is_few.sum() < both.height
     assert both["p_low"].is_null().to_list() == both["p_medium"].is_null().to_list() == is_few.to_list()
     assert 0.01 < (both["p_high"] - both["p_high_exact"]).abs().max() <= 0.05
+
+
+def test_an_area_that_takes_in_the_blanks_stays_on_the_map(town):
+    frame = town[0].with_columns(pl.when(pl.int_range(pl.len()) > 2).then("district"))
+    result = rank_classes(frame, **town[1])
+    section = next(section for section in result.output().sections if section.figures[0].name == "map")
+    tables = {name: table.data for name, table in release(section.sheets, result.options).items()}
+    assert tables["areas"]["people"].sum() == frame.height
+    assert tables["areas"]["group"].str.ends_with("+ (small groups)").sum() == 1
+    assert tables["unmatched_areas"].height == 1
+    assert len(section.figures[0].draw(tables).layer[1].data["values"]) == 11

@@ -68,8 +68,9 @@ class BoundaryError:
 def breakdown(ranks: Ranks, error: BoundaryError, grouping: Grouping) -> pl.DataFrame:
     """A row per group: its people, and each class's people and weighted share with a 95% interval.
 
-    A share's influence is that of a domain mean, less each boundary's times the share's slope in it. The
-    slope is taken over two standard errors each way, since people with equal counts change class together.
+    A share's influence is that of a domain mean, less each boundary's times the share's slope in it. People
+    with like answers change class together, so the slope is taken over two standard errors, and on the side
+    that gives the larger variance.
     """
     people, groups = ranks.people, len(grouping.names)
     design = people.design
@@ -85,14 +86,17 @@ def breakdown(ranks: Ranks, error: BoundaryError, grouping: Grouping) -> pl.Data
     sizes[sizes == 0] = 1
     shares = totals / sizes
     own = (by_cell - shares[domains.of_cell] * by_cell.sum(axis=1, keepdims=True)) / sizes[domains.of_cell]
-    slopes = [
-        domains.totals(domains.cell_totals(1.0 * members(later) - members(earlier))) / (2 * step * sizes)
-        for (earlier, later), step in zip(error.shifted, error.steps, strict=True)
-    ]
-    common = domains.cell_totals(error.influence).T
-    first, second = (domains.covariances(own, -s, c)[0] for s, c in zip(slopes, common, strict=True))
-    crossed = 2 * slopes[0] * slopes[1] * error.covariance[0, 1]
-    errors = np.sqrt(np.maximum(first + second - domains.covariances(own)[0] + crossed, 0))
+    common, fixed = domains.cell_totals(error.influence).T, domains.covariances(own)[0]
+
+    def variances(side: int, sign: int) -> np.ndarray:
+        slopes = [
+            domains.totals(domains.cell_totals(members(classes[side])) - by_cell) / (sign * step * sizes)
+            for classes, step in zip(error.shifted, error.steps, strict=True)
+        ]
+        first, second = (domains.covariances(own, -s, c)[0] for s, c in zip(slopes, common, strict=True))
+        return first + second - fixed + 2 * slopes[0] * slopes[1] * error.covariance[0, 1]
+
+    errors = np.sqrt(np.maximum(variances(0, -1), variances(1, 1)).clip(0))
     low, high = share_interval(shares, errors, design.degrees_of_freedom)
     counts = np.array([np.bincount(grouping.codes, design.units * m, groups) for m in member.T], np.int64)
     columns = {"group": grouping.names, "people": counts.sum(axis=0)}

@@ -20,7 +20,7 @@ _BLOCK_CELLS = 1 << 18
 _LEAST_BLOCK, _MOST_BLOCK_CELLS = 125, 50_000_000
 _WORKING_BYTES = 1_000_000_000
 _ROUNDING = 1e-11
-_FEW_LIMITS = 2
+_FEW_LIMITS, _FEW_PATTERNS = 2, 50_000
 _SMALL_PRODUCT = 1_000_000
 """Up to this many multiplications, BLAS works on its operands in place instead of packing them."""
 _SLICE = 20
@@ -107,7 +107,7 @@ class Ranking:
         dtype = np.dtype(np.uint16 if self.weightings.draws < 2**16 else np.uint32)
         each = n * (4 * block + dtype.itemsize * len(limits) + 20)
         workers = max(1, min(worker_count(self.jobs), batches, _WORKING_BYTES // each))
-        find_cuts = search_scores if len(limits) <= _FEW_LIMITS else cut_scores
+        find_cuts = search_scores if len(limits) <= _FEW_LIMITS and n <= _FEW_PATTERNS else cut_scores
         waiting, stopped = iter(range(batches)), threading.Event()
 
         def work(report: bool) -> np.ndarray:
