@@ -113,7 +113,8 @@ class ReadOptions(Settings):
     no: Codes = Field(default_factory=dict)
     """The codes that mean no, where a column has more than two."""
     labels: File = None
-    """A table of column names and the labels under which the report shows them; in Python, also a dict."""
+    """A table of column names, or column=code, and the labels under which the report shows them; in Python,
+    also a dict."""
     sheet: str | None = None
     """The sheet of a workbook to read."""
     encoding: str | None = None

@@ -93,6 +93,14 @@ def test_missing_codes_by_column_and_keys_spared():
         read_table(frame, missing="scor=1")
 
 
+def test_other_spellings_of_a_negative():
+    for code in ("-9", "−9"):
+        assert typed(column(["−9", "-9", "−2"], missing=code), ["x"])["x"].to_list() == [None, None, -2]
+    for negative in ("(9)", "9-"):
+        with pytest.raises(InputError, match="should hold numbers"):
+            typed(column(["1", "2", negative]), ["x"])
+
+
 def test_odd_column_names_are_not_patterns():
     table = read_table(pl.DataFrame([pl.Series(name, ["yes", "no"]) for name in ("*", "^a$", "a", "b[1]")]))
     assert yes_no(table.collapse(table.columns), table.columns).tolist() == [[1] * 4, [0] * 4]

@@ -137,8 +137,9 @@ def test_stata_tagged_missing_values(tmp_path):
 
 
 def test_labels_from_a_codebook(tmp_path):
-    codebook = saved(tmp_path, "name,label\nDEBT,Has debts\nother,Unused\n", "labels.csv")
-    assert read_table(saved(tmp_path, CLEAN), labels=codebook).label("debt") == "Has debts"
+    codebook = saved(tmp_path, "name,label\nDEBT,Has debts\nother,Unused\nrégion=Süd,South\n", "labels.csv")
+    table = read_table(saved(tmp_path, CLEAN), labels=codebook)
+    assert (table.label("debt"), categories(table, "région").labels) == ("Has debts", ["Nörd", "South"])
 
 
 def test_workbook_numbers_keep_every_digit(tmp_path):

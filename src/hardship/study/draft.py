@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections import Counter
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,13 +10,14 @@ from typing import Any
 import numpy as np
 import tomli_w
 
-from hardship.errors import InputError
+from hardship.errors import InputError, listing
 from hardship.options import ReadOptions
 from hardship.tables import Table, as_table, periods, yes_no
-from hardship.tables.spelling import fold
+from hardship.tables.spelling import fold, plain
 
 _SAMPLE_ROWS = 50_000
 _MOST_ITEMS = 60
+_MISSING_LIKE = r"-[1-9]\d?|9|9+[789]|88+"
 _NAMES = {
     "id": r"(.*[_ ])?(id|hhid|pid)|id[_ ].*|household|person|seqn|[dh]b030|rb030",
     "time": r"(survey[_ ])?(year|wave|period|round|time)|[dhr]b010",
@@ -38,16 +40,19 @@ def _roles(table: Table) -> dict[str, str]:
     return {role: columns[0] for role, columns in fits.items() if len(columns) == 1}
 
 
-def _items(table: Table, taken: set[str]) -> tuple[list[str], int]:
-    """The yes/no columns that vary, and the number of others that have few values."""
-    items, coded = [], 0
+def _items(table: Table, taken: set[str]) -> tuple[list[str], list[str], Counter[str]]:
+    """The yes/no columns that vary; the others with few values; and how many of those hold each likely
+    missing code."""
+    items, coded, strays = [], [], Counter[str]()
     for column in (column for column in table.columns if column not in taken):
         try:
             if {0, 1} <= set(np.unique(yes_no(table, [column]))):
                 items.append(column)
         except InputError:
-            coded += 1 < table.cells[column].n_unique() <= 10
-    return items, coded
+            if 1 < len(values := table.column(column).drop_nulls().unique()) <= 10:
+                coded.append(column)
+                strays.update(code for code in map(plain, values.sort()) if re.fullmatch(_MISSING_LIKE, code))
+    return items, coded, strays
 
 
 def _section(name: str, lines: list[str], unless: str | None) -> list[str]:
@@ -65,12 +70,10 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
         with suppress(InputError):
             waves = len(periods(whole, roles["time"]).labels)
     table = whole.take(np.arange(min(len(whole), _SAMPLE_ROWS)))
-    items, coded = _items(table, set(roles.values()))
-    relative = (
-        os.path.relpath(file, target.parent)
-        if file.resolve().drive == target.resolve().drive
-        else file.resolve()
-    )
+    items, coded, strays = _items(table, set(roles.values()))
+    file, folder = file.resolve(), target.resolve().parent
+    nearby = file.is_relative_to(folder.parent)
+    relative = os.path.relpath(file, folder) if nearby else file
 
     lines = [
         "# Drafted from the data. Check every line, then: hardship run " + target.name,
@@ -100,8 +103,12 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
     if len(items) > _MOST_ITEMS:
         lines.append(f"# These are the first {_MOST_ITEMS} of {len(items):,}.")
     if coded:
+        lines.append(f"# Other columns have a few codes each: {listing(coded)}.")
+        lines.append("# To use them, set missing and yes, or draft rules with: hardship rules FILE")
+    if strays:
+        codes = [code for code, _ in strays.most_common(8)]
         lines.append(
-            f"# {coded:,} more columns have a few codes. Set missing and yes, or see: hardship rules"
+            f"# missing = [{', '.join(codes)}]  # if these codes mean no answer; then draft again with --missing"
         )
 
     too_few = "Needs at least two items." if len(items) < 2 else None

@@ -10,6 +10,7 @@ from hardship.tables.categories import distinct
 from hardship.tables.table import Table
 
 _CODE_LIKE = r"^0\d+$|^\d{16,}$"
+_BRACKETED = r"^\([\d.,]+\)$|^[\d.,]+-$"
 _ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 
 
@@ -95,8 +96,9 @@ def _typed_text(table: Table, text: pl.Series, strict: bool) -> pl.Series:
     if parsed.sum() == text.count() and len(readings) == 1:
         return readings[0]
     # A few words among many numbers are dirt, not a hundred categories.
-    words, figures = text.filter(~parsed).drop_nulls().n_unique(), text.filter(parsed).n_unique()
-    if strict and (words == 0 or figures >= max(10, 3 * words)):
+    words, figures = text.filter(~parsed).drop_nulls().unique(), text.filter(parsed).n_unique()
+    # So are accountants' negatives, which could as well be footnote marks.
+    if strict and (figures >= max(10, 3 * len(words)) or (figures and words.str.contains(_BRACKETED).all())):
         return _checked(table, text, readings)
     return text
 

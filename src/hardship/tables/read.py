@@ -113,8 +113,17 @@ def _labelled(table: Table, options: ReadOptions) -> Table:
         if len(codebook.columns) < 2:
             raise InputError(f"{codebook.source} needs two columns: each column's name, then its label.")
         given = dict(zip(*codebook.cleaned(codebook.columns[:2]), strict=True))
-    labels = {table.find(name): plain(label) for name, label in given.items() if label and table.has(name)}
-    return replace(table, labels={**table.labels, **labels})
+    labels, value_labels = (
+        dict(table.labels),
+        {name: dict(codes) for name, codes in table.value_labels.items()},
+    )
+    for name, label in given.items():
+        column, _, code = str(name).rpartition("=")
+        if label and table.has(name):
+            labels[table.find(name)] = plain(label)
+        for match in table.matching(column) if label and column else ():
+            value_labels.setdefault(match, {})[plain(code)] = plain(label)
+    return replace(table, labels=labels, value_labels=value_labels)
 
 
 def as_table(source: Source, options: ReadOptions, *, header: bool = True, only_input: bool = True) -> Table:

@@ -25,7 +25,7 @@ def plain(value: object) -> str:
 
 def fold(value: object) -> str:
     """The form in which two spellings of one name or category are equal."""
-    folded = unicodedata.normalize("NFKC", plain(value)).casefold()
+    folded = unicodedata.normalize("NFKC", plain(value)).casefold().replace("−", "-")
     return folded[:-1] if folded.endswith(".") and folded[-2:-1].isalpha() else folded
 
 

@@ -240,7 +240,11 @@ class Table:
         if words := [code for code in codes if not looks_numeric(code)]:
             blank |= text.str.normalize("NFKC").str.to_lowercase().is_in(words)
         if numeric:
-            number = text.str.replace(r"[.,]0{1,2}$", "").cast(pl.Float64, strict=False)
+            number = (
+                text.str.replace("−", "-", literal=True)
+                .str.replace(r"[.,]0{1,2}$", "")
+                .cast(pl.Float64, strict=False)
+            )
             blank |= number.is_in(numeric).fill_null(False)
         return pl.when(~blank).then(text)
 
