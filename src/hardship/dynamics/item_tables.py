@@ -12,7 +12,7 @@ from hardship.dynamics.classify import count_rule, lacking
 from hardship.dynamics.group import GroupModel
 from hardship.dynamics.inference import Function
 from hardship.dynamics.scorecard import log_ratios
-from hardship.dynamics.significance import probability_interval, wald_test
+from hardship.dynamics.significance import probability_interval, wald_test, whitened_test
 from hardship.dynamics.variance import moments
 from hardship.survey.variance import interval
 
@@ -134,7 +134,7 @@ def item_weights(model: GroupModel) -> pl.DataFrame:
 
 
 def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFrame:
-    """Wald tests that the items' log-odds weights are equal, and that the groups have the same weights.
+    """Tests that the items' log-odds weights are equal, and that the groups have the same weights.
 
     An item with more than two answers takes part in the first by its worst.
     """
@@ -142,7 +142,8 @@ def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFra
     worst = (answer == pooled.panel.categories[item] - 1) & np.array([i.ordered for i in pooled.panel.items])[
         item
     ]
-    found, estimates = [], [_log_odds(model) for model in (pooled, *groups)]
+    found: list[tuple[Any, ...]] = []
+    estimates = [_log_odds(model) for model in (pooled, *groups)]
     for model, (weights, jacobian, regular) in zip((pooled, *groups), estimates, strict=True):
         contrast = np.diff(np.eye(len(weights))[regular & worst], axis=0)
         covariance = contrast @ jacobian @ model.inference.covariance @ jacobian.T @ contrast.T
@@ -156,7 +157,7 @@ def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFra
         parts = [
             model.inference.influence(jacobian) for model, jacobian in zip(groups, jacobians, strict=True)
         ]
-        covariance, _ = moments(pooled.panel.design, parts)
+        covariance, plain = moments(pooled.panel.design, parts)
         by_group = linalg.block_diag(
             *(np.diff(np.eye(len(groups))[usable], axis=0) for usable in np.array(testable).T)
         )
@@ -165,15 +166,14 @@ def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFra
             .transpose(0, 2, 1)
             .reshape(len(by_group), len(covariance))
         )
-        test = wald_test(
-            contrast @ np.concatenate(own),
-            contrast @ covariance @ contrast.T,
-            pooled.inference.degrees_of_freedom,
+        differences, covariance = contrast @ np.concatenate(own), contrast @ covariance @ contrast.T
+        test = whitened_test(
+            differences, covariance, contrast @ plain @ contrast.T, pooled.inference.degrees_of_freedom
         )
         compared = int((np.sum(testable, axis=0) > 1).sum())
         found.append((pooled.label, "equal across groups", compared, *test, pooled.fit.sample.units))
     columns = ["group", "hypothesis", "weights", "f", "df", "p_value", "households"]
-    return pl.DataFrame(found, columns, orient="row").fill_nan(None)
+    return pl.DataFrame(found, columns, schema_overrides={"df": pl.Float64}, orient="row").fill_nan(None)
 
 
 def sums_and_posterior(model: GroupModel) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -29,7 +29,7 @@ def probability_interval(
 
 def wald_test(
     contrasts: np.ndarray, covariance: np.ndarray, degrees_of_freedom: int
-) -> tuple[float, int, float]:
+) -> tuple[float, float, float]:
     """The adjusted Wald F, its numerator's degrees of freedom, and p; NaN where there are too few PSUs."""
     rank, scale = len(contrasts), np.sqrt(np.diag(covariance))
     left = degrees_of_freedom - rank + 1
@@ -64,3 +64,18 @@ def rao_scott_test(
     root = np.sqrt(copies @ np.log1p(-2 * point * weights))
     spread = point * np.sqrt(2 * copies @ (weights / (1 - 2 * point * weights)) ** 2)
     return ratio, rank, float(special.ndtr(-root - np.log(spread / root) / root))
+
+
+def whitened_test(
+    contrasts: np.ndarray, covariance: np.ndarray, plain: np.ndarray, degrees_of_freedom: int
+) -> tuple[float, float, float]:
+    """Rao and Scott's correction of the Wald test that would use the `plain` covariance.
+
+    It does not invert the design covariance, which few PSUs per group make unstable.
+    """
+    if not len(contrasts) or not np.trace(covariance) > 0:
+        return np.nan, np.nan, np.nan
+    values, vectors = np.linalg.eigh(plain)
+    kept = values > 1e-10 * values[-1]
+    whitening = vectors[:, kept] / np.sqrt(values[kept])
+    return rao_scott_test(contrasts @ whitening, whitening.T @ covariance @ whitening, degrees_of_freedom)

@@ -24,6 +24,11 @@ _SHARE = {"Share": "{estimate:.1%}", "95% interval": "{ci_low:.1%} to {ci_high:.
 _STATE = pl.col("state").cast(pl.String)
 
 
+def _recent(labels: list[str]) -> pl.Expr:
+    """A long panel's tables print their latest waves."""
+    return pl.col("wave").is_in([*labels[-figures.MOST_FLOW_STEPS :], ALL])
+
+
 def _rates(result: Dynamics, measures: list[str], *keys: str) -> pl.DataFrame:
     return result.rates.filter(pl.col("measure").is_in(measures)).select(
         "group", *keys, *INTERVAL, "part", "whole"
@@ -41,6 +46,7 @@ def deprivation(result: Dynamics) -> Section:
             _rates(result, ["deprived"], "wave"),
             counted(INTERVAL, pl.format("answered in {}", "wave"), "deprived"),
             show=show | _SHARE,
+            shown_rows=_recent(waves.labels),
         )
     ]
     if result.states > 2:
@@ -53,7 +59,7 @@ def deprivation(result: Dynamics) -> Section:
                 data,
                 guards,
                 show=show | {"State": "{state}"} | _SHARE,
-                shown_rows=EVERYONE,
+                shown_rows=EVERYONE & _recent(waves.labels),
             )
         )
 
@@ -114,7 +120,7 @@ def moves(result: Dynamics) -> Section | None:
         _rates(result, ["entry", "exit"], "measure", "wave"),
         counted(INTERVAL, pl.format("open to {} over {}", "measure", "wave"), "moved"),
         show=with_group(result, {"Rate": "{measure}", "Step": "{wave}"} | _SHARE),
-        shown_rows=EVERYONE | (pl.col("wave") == ALL),
+        shown_rows=(EVERYONE & _recent(waves.spans(result.options.transitions))) | (pl.col("wave") == ALL),
     )
     transitions = Sheet(
         "transitions",
