@@ -129,6 +129,12 @@ def test_households_with_several_rows_count_once_for_disclosure():
             "categories in column 'street'",
         ),
         (frame(np.zeros((2, 301), np.int8)), {}, "limit is 300"),
+        (frame(np.zeros((2, 12), np.int8)), {"hold": "x*"}, "limit is 10"),
+        (
+            DATA.with_columns(street=pl.format("s{}", ROW % 55), school=pl.format("s{}", ROW % 56)),
+            {"adjust": "street,school"},
+            "limit is 100",
+        ),
     ],
 )
 def test_faults_name_their_remedy(data, options, message):
