@@ -78,8 +78,8 @@ def compare(households, events):
 if __name__ == "__main__":
     harness.heading(
         "`hardship run` from CSV files to the household table (any use, count, sum, maximum) and report. "
-        "Both sides run as whole processes, and their tables are checked to be equal. pandas reads through Arrow "
-        "and checks nothing. With ids as numbers it is quicker, but they lose their leading zeros."
+        "Both sides run as whole processes, and their tables are checked to be equal. pandas reads through "
+        "Arrow and checks nothing. With ids as numbers it is quicker, but they lose their leading zeros."
     )
     for households in map(int, sys.argv[1:] or (5_000_000,)):
         compare(households, 10 * households)

@@ -107,9 +107,7 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
         lines.append("# To use them, set missing and yes, or draft rules with: hardship rules FILE")
     if strays:
         codes = [code for code, _ in strays.most_common(8)]
-        lines.append(
-            f"# missing = [{', '.join(codes)}]  # if these codes mean no answer; then draft again with --missing"
-        )
+        lines.append(f"# missing = [{', '.join(codes)}]  # if so, draft again with --missing")
 
     too_few = "Needs at least two items." if len(items) < 2 else None
     time = [_line("time", roles["time"])] if waves > 1 else []
