@@ -5,7 +5,7 @@ their names says so, but their numbers do: figures that agree for everyone and i
 analyses show are taken to be the same households. A mere coincidence only withholds a little more.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import permutations
 
@@ -43,16 +43,21 @@ def aliases(entries: Sequence[Entry]) -> Iterator[tuple[Cell, list[Cell]]]:
     """Totals with their parts, as one analysis's figures and another's show them together."""
     for ours, theirs in permutations(_series(entries).values(), 2):
         by_count = defaultdict(list)
-        for series in theirs.values():
+        scales = Counter(counted[0][0] for counted, _ in theirs if len(counted) == 1)
+        for (counted, nested), series in theirs.items():
+            # A run of levels is matched to scores and classes only: some item always fits by chance.
+            graded = len(counted) == 1 and (nested or scales[counted[0][0]] > 1)
             for whole, part in series.items():
                 if not whole.conditions:
-                    by_count[whole, part.households].append((series, False))
-                    by_count[whole, whole.households - part.households].append((series, True))
+                    by_count[whole, part.households].append((series, False, graded))
+                    by_count[whole, whole.households - part.households].append((series, True, graded))
         for union in _unions(ours):
             groups = [whole for whole in union[0] if all(whole in series for series in union)]
             for everyone in (whole for whole in groups if not whole.conditions):
                 size = sum(series[everyone].households for series in union)
-                for other, is_complement in by_count[everyone, size] if size else ():
+                for other, is_complement, graded in by_count[everyone, size] if size else ():
+                    if len(union) > 1 and not graded:
+                        continue
                     sums = [
                         (whole, [other[whole], *parts]) if is_complement else (other[whole], parts)
                         for whole in groups
