@@ -91,7 +91,8 @@ class Grid:
         """The distinct answer patterns, of which the first is blank, and the one in each cell."""
         patterns, of_row = collapse(answers)
         if (patterns[0] >= 0).any():
-            patterns, of_row = np.vstack([np.full_like(patterns[:1], -1), patterns]), of_row + 1
+            patterns = np.vstack([np.full_like(patterns[:1], -1), patterns])
+            of_row += 1
         return patterns, self.spread(of_row.astype(np.uint32), 0)
 
 
@@ -102,7 +103,8 @@ def read_grid(table: Table, id: str | None, time: str | None, order: Sequence[st
         "household-waves", len(ids) * len(labels), MOST_HOUSEHOLD_WAVES, "Use fewer waves, or a sample."
     )
     rows, numbers = np.full(len(labels) * len(ids), -1, np.int32), np.arange(len(table), dtype=np.int32)
-    cell = wave.astype(np.intp) * len(ids) + household
+    cell = wave * np.intp(len(ids))
+    cell += household
     rows[cell] = numbers
     if np.count_nonzero(rows >= 0) < len(table):
         repeats = cell[rows[cell] != numbers]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hardship.compute.patterns import collapse
-from hardship.dynamics.kernels import forward_backward
+from hardship.dynamics.kernels import forward_backward, number_densely
 
 _CELLS_AT_ONCE = 2_000_000
 _NO_PAIRS = np.empty((0, 0, 0, 0))
@@ -14,6 +14,13 @@ _NO_PAIRS = np.empty((0, 0, 0, 0))
 
 def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The codes that occur, and the same array as positions among them."""
+    flat = codes.astype(np.int64, copy=False).ravel()
+    if flat.size and (span := int(flat.max()) - (low := int(flat.min())) + 1) < 4 * flat.size + 1024:
+        # Ids and waves are mostly close together, and then need no sort and no copies.
+        occurs, ranks = np.zeros(span, np.int32), np.empty(flat.size, np.int32)
+        flat.flags.writeable = False  # one signature, whether or not polars owns the memory
+        number_densely(flat, low, occurs, ranks)
+        return np.flatnonzero(occurs) + low, ranks.reshape(codes.shape)
     used, positions = collapse(codes.reshape(-1, 1))
     return used[:, 0], positions.reshape(codes.shape)
 

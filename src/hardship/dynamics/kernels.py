@@ -14,6 +14,19 @@ _LEAST_PRODUCT = 1e-100
 
 
 @vector_kernel
+def number_densely(codes: np.ndarray, low: int, occurs: np.ndarray, positions: np.ndarray) -> None:
+    """Mark codes − low in `occurs`, and put each code's rank among the distinct ones in `positions`."""
+    for i in range(len(codes)):
+        occurs[codes[i] - low] = 1
+    rank = 0
+    for code in range(len(occurs)):
+        rank += occurs[code]
+        occurs[code] *= rank
+    for i in range(len(codes)):
+        positions[i] = occurs[codes[i] - low] - 1
+
+
+@vector_kernel
 def emissions(
     patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, response: np.ndarray
 ) -> np.ndarray:
