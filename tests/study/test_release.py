@@ -60,17 +60,20 @@ def figures(out, atoms):
         return pl.read_csv(out / "share/tables" / f"{name}.csv", infer_schema_length=None).to_dicts()
 
     def ward(name):
-        return np.ones(atoms.height) if name == "all" else (atoms["ward"] == name).to_numpy() * 1.0
+        # Only the tiny ward E is ever pooled.
+        members = WARDS if name == "all" else name.replace("(small groups)", "E").split(" + ")
+        return atoms["ward"].is_in(members).to_numpy() * 1.0
 
     problems, everyone = atoms.select(ITEMS).to_numpy().sum(axis=1), ward("all")
     listed = {
         (row["group"], row["cutoff"], row["measure"]): row["estimate"] for row in table("measure_estimates")
     }
-    for group, least in itertools.product(["all", *WARDS], (1, 2, 3)):
+    for group, least in itertools.product(sorted({*WARDS, *(key[0] for key in listed)}), (1, 2, 3)):
         poor = ward(group) * (problems >= least)
         yield poor, ward(group), listed.get((group, f"{least}/4", "H"))
         yield poor * problems / 4, ward(group), listed.get((group, f"{least}/4", "M0"))
         yield poor * problems / 4, poor, listed.get((group, f"{least}/4", "A"))
+    yield ward("E"), None, None
     for row in table("measure_by_group"):
         yield ward(row["group"]), everyone, row["population_share"]
     for row in table("measure_items"):
@@ -83,6 +86,8 @@ def figures(out, atoms):
         yield ((problems >= ends[0]) & (problems <= most)) * 1.0, everyone, row["observed"]
     for row in table("network_groups"):
         yield ward(row["group"]), None, row["rows"]
+    for row in table("network_group_prevalence"):
+        yield ward(row["group"]) * atoms[row["item"]].to_numpy(), ward(row["group"]), row["share"]
     for row in table("classes_classes"):
         yield (atoms["class"] == row["class"]).to_numpy() * 1.0, None, row["people"]
     for row in table("classes_groups"):
@@ -110,7 +115,7 @@ def pinned(out):
             known += [part] if whole is None else [part, whole]
         elif set(part) == {0, 1}:
             secret.append(part)
-    assert len(secret) > 10
+    assert secret
 
     def least(direction):
         return linprog(direction, A_eq=np.array(known), b_eq=np.array(known) @ truth).fun

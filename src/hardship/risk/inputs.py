@@ -14,6 +14,7 @@ from hardship.risk.training import Training
 from hardship.survey.design import Design, read_design
 from hardship.tables import Source, Table, as_table, identifiers, unique_identifiers
 from hardship.tables.categories import distinct
+from hardship.tables.row_ids import as_given
 
 MOST_TARGETS = 30
 MOST_UNITS = 20_000_000
@@ -187,4 +188,6 @@ def read_inputs(source: Source, options: RiskOptions) -> Inputs:
     barred |= {table.find(name): "target" for name in sides if table.has(name)}
     order = np.append(known, rest)
     columns = read_columns(table, options, barred, order, len(known))
+    if options.id:
+        ids = ids.with_columns(as_given(table, ids.to_series()))
     return Inputs(table, order, ids, columns, targets, design, groups, keys, int(orphans.sum()))

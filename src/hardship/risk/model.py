@@ -28,6 +28,7 @@ from hardship.risk.predictors import Predictor, predict
 from hardship.risk.reasons import answer_labels, explain, reason_columns
 from hardship.risk.stored import Stored
 from hardship.tables import Table, as_table, identifiers, unique_identifiers
+from hardship.tables.row_ids import as_given
 
 
 class SavedTarget(Stored):
@@ -82,9 +83,9 @@ class Model(SavedModel):
     def _ids(self, table: Table, asked: str | None) -> pl.DataFrame:
         id_ = asked or (self.id if self.id and table.has(self.id) else None)
         if id_ and self.time and table.has(self.time):
-            return pl.DataFrame([identifiers(table, id_), identifiers(table, self.time)])
+            return pl.DataFrame([as_given(table, identifiers(table, id_)), identifiers(table, self.time)])
         return (
-            unique_identifiers(table, id_).to_frame()
+            as_given(table, unique_identifiers(table, id_)).to_frame()
             if id_
             else pl.DataFrame({"row": range(1, len(table) + 1)})
         )

@@ -8,6 +8,7 @@ import polars as pl
 
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.tables import Table, categories, identifiers, yes_no
+from hardship.tables.row_ids import as_given
 from hardship.takeup.network import Network
 from hardship.takeup.ties import AnyOptions, read_ties
 
@@ -45,7 +46,8 @@ class Villages:
         """The keys and these columns, in the order of the file. NaN becomes null."""
         taken = set(self.keys.columns)
         named = {name + "_" * (name in taken): values for name, values in columns.items()}
-        return self.keys.hstack(pl.DataFrame(named, nan_to_null=True))[self.file_order]
+        keys = self.keys.with_columns(as_given(self.table, self.keys.to_series()))
+        return keys.hstack(pl.DataFrame(named, nan_to_null=True))[self.file_order]
 
 
 def _household_codes(table: Table, column: str, group: np.ndarray) -> np.ndarray:

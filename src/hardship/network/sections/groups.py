@@ -70,6 +70,8 @@ def group_prevalence(comparison: Comparison) -> Section:
         np.repeat([sample.all_households for sample in samples], shares.shape[1]),
         of=[(pl.col("item"), "yes")],
         among=[(comparison.column, pl.col("group"))],
+        # Beside it in a study, a group's M0 gives the sum of its prevalences.
+        summed_within=["group"],
     )
     sheet = Sheet(
         "group_prevalence",
