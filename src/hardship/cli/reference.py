@@ -44,7 +44,7 @@ def reference() -> str:
         if analysis.score_options and (own := _own(analysis.score_options, ScoreOptions)):
             parts += ["With its model, `hardship score` takes `id` and:\n", _table(own)]
     parts.append("## link\n\nEach of these tables also takes the options for reading a file.\n")
-    tables = {
+    tables: dict[str, type[Settings]] = {
         "link": Window,
         "link.population": Population,
         "link.members": Members,

@@ -94,7 +94,7 @@ def _evidence(sheet: Sheet, table: str, guard: Resting, decisions: np.ndarray) -
 
 def _withheld(shared: pl.DataFrame, hidden: Mapping[str, np.ndarray]) -> pl.DataFrame:
     masks = {name: pl.Series(rows) for name, rows in hidden.items() if rows.any() and name in shared.columns}
-    names = [pl.when(rows).then(pl.lit(name)) for name, rows in masks.items()] or [pl.lit("")]
+    names: list[pl.Expr] = [pl.when(rows).then(pl.lit(name)) for name, rows in masks.items()] or [pl.lit("")]
     return shared.with_columns(
         *(pl.when(~rows).then(pl.col(name)).alias(name) for name, rows in masks.items()),
         pl.concat_str(names, separator=" ", ignore_nulls=True).replace("", None).alias(WITHHELD),

@@ -51,8 +51,8 @@ class Grouping:
         """
         least = 2 * policy.min_households
         is_short = (households > 0) & (households < least)
-        small = is_short.any(axis=0) & (households < least).all(axis=0)
-        small[len(self.values) :] = is_short.any(axis=0)[len(self.values) :]
+        small = np.asarray(is_short.any(axis=0) & (households < least).all(axis=0))
+        small[len(self.values) :] = is_short[:, len(self.values) :].any(axis=0)
         if not (small.any() and policy.secondary and policy.min_households > 1) or len(self.names) == 1:
             return self
         pool, totals = households[:, small].sum(axis=1), households.sum(axis=0)

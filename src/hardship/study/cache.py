@@ -49,10 +49,9 @@ def _tuples(value: Any) -> Any:
     return tuple(map(_tuples, value)) if isinstance(value, list) else value
 
 
-def _entry(stored: Entry) -> Entry:
-    cells: Any = {name: getattr(stored, name) for name in ("part", "whole", "excess")}
-    return stored._replace(
-        place=Place(*stored.place), **{name: cell and Cell(*cell) for name, cell in cells.items()}
+def _entry(place: Any, part: Any, whole: Any, passes: bool, nested: Any, summed: Any, excess: Any) -> Entry:
+    return Entry(
+        Place(*place), Cell(*part), whole and Cell(*whole), passes, nested, summed, excess and Cell(*excess)
     )
 
 
@@ -77,7 +76,7 @@ class Cache:
             return None
         tables = {name: (title, frames[name]) for name, title in index["titles"].items()}
         part = Part(Chapter(**index["chapter"]), tables, frames["evidence"], files)
-        entries = [_entry(Entry(*_tuples(entry))) for entry in index["entries"]]
+        entries = [_entry(*_tuples(entry)) for entry in index["entries"]]
         return Finished(part, entries, {Place(*place) for place in index["secondary"]})
 
     def store(self, key: str, finished: Finished) -> None:

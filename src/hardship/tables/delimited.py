@@ -65,7 +65,8 @@ def _blocks(stream: IO[str]) -> Iterator[str]:
     """Whole lines, which do not end inside a quoted text."""
     lines = _lines(stream)
     while block := stream.read(_BLOCK) + next(lines, ""):
-        quotes, further = block.count('"') if '"' in block else 0, []
+        quotes = block.count('"') if '"' in block else 0
+        further: list[str] = []
         while quotes % 2 and len(further) < _MOST_LINES_IN_A_CELL and (line := next(lines, "")):
             further.append(line)
             quotes += line.count('"')

@@ -13,7 +13,14 @@ from hardship.errors import InputError
 
 @contextmanager
 def unreadable_as_fault(path: Path, *also: type[Exception]) -> Iterator[None]:
-    damage = (OSError, EOFError, zlib.error, csv.Error, pl.exceptions.PolarsError, *also)
+    damage: tuple[type[Exception], ...] = (
+        OSError,
+        EOFError,
+        zlib.error,
+        csv.Error,
+        pl.exceptions.PolarsError,
+        *also,
+    )
     try:
         yield
     except (UnicodeError, LookupError) as error:
