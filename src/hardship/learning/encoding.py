@@ -147,7 +147,7 @@ def _levels(
 ) -> dict[str, object]:
     units = np.bincount(codes, counts)
     commonest = int(np.bincount(codes, mass).argmax()) if reference else None
-    own = [code for code in np.flatnonzero(units >= least) if code != commonest]
+    own = [code for code in np.flatnonzero(units >= least).tolist() if code != commonest]
     return {
         "levels": [feature.values[code] for code in own],
         "level_labels": [feature.labels[code] for code in own],
