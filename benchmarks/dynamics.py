@@ -42,11 +42,14 @@ def beside_lmest():
             return result.loglik, kind == "errors" and result.standard_errors()
 
         loglik, _ = fit()
-        ours = harness.seconds(fit, repeats=3 if options["starts"] > 1 else 15, warm=False)
+        repeats = 3 if options["starts"] > 1 else 60
+        before = harness.seconds(fit, repeats, warm=False)
         theirs, note = None, f"log-likelihood {loglik:,.2f}"
         if has_peer:
             theirs, reached = map(float, harness.rscript("dynamics.R", file, options["states"], kind).split())
             note += f"; LMest {reached:,.2f}"
+        # A machine's pace drifts, so ours is timed on both sides of the peer's long run.
+        ours = (before + harness.seconds(fit, repeats, warm=False)) / 2
         harness.row(case, ours, "LMest", theirs, note)
 
 
@@ -74,7 +77,6 @@ if __name__ == "__main__":
         large_panels(Path(folder))
     print(
         "\nThe first four cases have 15,000 weighted households, 4 waves and 9 items. Both sides are timed "
-        "on one "
-        "core, from a frame in memory to the fit, LMest once and at its default tolerance. Its errors read "
-        "weights as counts; ours are sandwich errors."
+        "on one core, from a frame in memory to the fit, LMest once and at its default tolerance. Its "
+        "errors read weights as counts; ours are sandwich errors."
     )

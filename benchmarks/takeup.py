@@ -129,7 +129,7 @@ def sampling_error():
 
 
 def main():
-    harness.heading("Take-up")
+    harness.heading("The real villages, and one large simulated network.")
     with threadpool_limits(1):
         paper_experiment()
     nodes, edges, _ = karnataka()

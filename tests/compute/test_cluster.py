@@ -7,13 +7,15 @@ import sys
 import time
 
 import numpy as np
+import polars as pl
 import pytest
 
-from hardship import InputError, fit_network
+from hardship import InputError, fit_dynamics, fit_network, fit_risk, fit_takeup
 from hardship.compute import cluster
 from hardship.compute.parallel import seeded_map
 from hardship.compute.progress import listening
 from hardship.synthetic.network import town
+from hardship.synthetic.takeup import simulate
 
 
 @pytest.fixture(scope="module")
@@ -46,6 +48,36 @@ def running(tmp_path_factory):
         for process in processes:
             process.kill()
             process.wait()
+
+
+def permutations(frame, **where):
+    network = fit_network(
+        frame.with_columns(g=pl.int_range(pl.len()) % 2), by="g", test="permutation", permutations=20, **where
+    )
+    return network.compare().tables["group_tests"]
+
+
+def starts(frame, **where):
+    return fit_dynamics(frame, starts=4, **where).fit
+
+
+def folds(frame, **where):
+    return fit_risk(frame, target="Financial support", folds=2, **where).rows
+
+
+def villages(_, **where):
+    columns = {"id": "household", "target": "joined", "group": "village", "leader": "leader"}
+    nodes, edges, _ = simulate(4, 40, np.random.default_rng(0))
+    return fit_takeup(nodes, edges, **columns, skip="all", folds=2, repeats=1, **where).rows
+
+
+@pytest.mark.parametrize("work", [permutations, starts, folds, villages])
+def test_each_kind_of_work_goes_to_the_cluster_and_comes_back_the_same(running, monkeypatch, work):
+    frame = town(600, np.random.default_rng(1)).select("Debt relief", "Financial support", "^General.*$")
+    sent, on_cluster = [], cluster.on_cluster
+    monkeypatch.setattr(cluster, "on_cluster", lambda *task: sent.append(task) or on_cluster(*task))
+    assert work(frame, cluster=running[0]).equals(work(frame))
+    assert sent
 
 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(running):

@@ -4,6 +4,7 @@ import json
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -166,6 +167,12 @@ def test_any_study_file_is_read_or_refused(tmp_path_factory, content):
         assert read_study(path, {}).steps
     except InputError as error:
         assert "fuzz.toml" in str(error)
+
+
+def test_a_study_file_of_the_first_format_is_read(shared):
+    study = read_study(Path(__file__).parents[2] / "docs/examples/cfpb_study.toml", {})
+    assert [step.analysis for step in study.steps] == ["measure", "network", "risk"]
+    assert {step.options.weight for step in study.steps} == {"finalwt"}
 
 
 def test_a_draft_runs_as_it_is_and_is_never_overwritten(study, command):

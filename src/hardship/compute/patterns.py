@@ -1,5 +1,7 @@
 """Collapse equal rows, so that work grows with the distinct ones."""
 
+import math
+
 import numpy as np
 
 
@@ -21,12 +23,14 @@ def collapse(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
     Sum weights by pattern with `np.bincount(inverse, weights)`. A column-major input is fastest.
     """
-    keys, span = np.zeros(len(codes), np.int64), 1
     if not len(codes):
-        return codes, keys
-    for column in codes.T:
-        low = int(column.min())
-        base = int(column.max()) - low + 1
+        return codes, np.zeros(0, np.intp)
+    lows = [int(column.min()) for column in codes.T]
+    bases = [int(column.max()) - low + 1 for column, low in zip(codes.T, lows, strict=True)]
+    # Narrow keys are quicker, and enough for most tables of answers.
+    is_narrow = codes.itemsize <= 2 and math.prod(bases) < 2**30
+    keys, span = np.zeros(len(codes), np.int32 if is_narrow else np.int64), 1
+    for column, low, base in zip(codes.T, lows, bases, strict=True):
         if span * base >= 2**62:
             keys, span = _relabel(keys, span)
         keys *= base
@@ -34,7 +38,7 @@ def collapse(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         if low:
             keys -= low
         span *= base
-    inverse, count = _relabel(keys, span)
+    inverse, count = _relabel(keys.astype(np.intp, copy=False), span)
     example = np.empty(count, np.intp)
     example[inverse] = np.arange(len(codes))
     return np.ascontiguousarray(codes[example]), inverse

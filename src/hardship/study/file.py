@@ -106,20 +106,15 @@ class _Reader:
         if not isinstance(table, dict):
             self.note(where, "This must be a table, with its keys on the lines below its heading.")
             return None
-        values = {key: value for key, value in defaults.items() if key in declared.model_fields} | _keys(
-            table
-        )
+        values = _among(defaults, declared) | _keys(table)
         for key in values.keys() & set(declared.marked(FILE)):
-            if not (key == "rules" and is_preset(values[key])) and not (
-                key != "file" and isinstance(values[key], dict)
-            ):
+            is_table = isinstance(values[key], dict) and key != "file"
+            if not (is_table or (key == "rules" and is_preset(values[key]))):
                 values[key] = self.path(where, values[key])
         with self.noting(where):
             return declared.parse(values)
         with suppress(InputError):
-            return declared.parse(
-                {key: value for key, value in values.items() if key in declared.model_fields}
-            )
+            return declared.parse(_among(values, declared))
         return None
 
     def check_columns(self, where: str, sources: list[Path], options: ReadOptions, names: list[str]) -> None:
@@ -144,9 +139,7 @@ class _Reader:
         }
         window = self.settings("[link]", Window, own, defaults)
         # Of the study's defaults, only the ways of reading a file concern the registers.
-        shared = {
-            key: value for key, value in {**defaults, **_keys(own)}.items() if key in ReadOptions.model_fields
-        }
+        shared = _among({**defaults, **_keys(own)}, ReadOptions)
 
         def source(where: str, declared: type[Any], values: Any) -> Any:
             options = self.settings(where, declared, values, shared)
@@ -223,6 +216,10 @@ class _Reader:
         return Step(name, kind, inputs, options, title and str(title))
 
 
+def _among(values: Mapping[str, Any], declared: type[Settings]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if key in declared.model_fields}
+
+
 def _keys(table: Mapping[str, Any]) -> dict[str, Any]:
     """Keys may be typed as on the command line."""
     return {key.lower().replace("-", "_"): value for key, value in table.items()}
@@ -238,9 +235,8 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
         for key, value in content.items()
         if isinstance(value, dict) and key not in options - {*analyses.NAMES}
     }
-    defaults = _keys({key: value for key, value in content.items() if key.lower() not in tables}) | dict(
-        overrides
-    )
+    defaults = _keys({key: value for key, value in content.items() if key.lower() not in tables})
+    defaults |= overrides
     for key in defaults.keys() - options - Heading.model_fields.keys():
         reader.note(
             "At the top", f"There is no option {key!r}.{suggestion(key, [*options, *Heading.model_fields])}"

@@ -46,28 +46,13 @@ def _one_row_each(options: Population, findings: Findings) -> Table:
     return table
 
 
-def _households_of(persons: Table, ids: pl.Series, background: list[str]) -> Table:
-    """The households that persons name, with the columns on which all their members agree."""
-    cells = persons.cells.select(background).with_columns(ids).filter(ids.is_not_null())
-    spread = cells.group_by(ids.name).agg(pl.all().n_unique()).drop(ids.name).max()
-    agreed = [column.name for column in spread if column.item() == 1]
-    cells = cells.select(ids.name, *agreed).unique(ids.name)
-    return replace(persons, stored=cells, columns=cells.columns)
-
-
-def _ids(table: Table, column: str) -> pl.Series:
-    return pl.concat([identifiers(piece, column) for piece in pieces(table)])
-
-
 def _spells(table: Table, options: Members, households: Matching) -> pl.DataFrame:
     """Persons still go by their ids as text: how to compare those depends on all of them."""
     calendar, parts = Calendar(table, [options.start, options.end]), []
     for piece in pieces(table):
         start, end = calendar.spells(piece, options.start, options.end)
-        person, home = (
-            identifiers(piece, options.person or ""),
-            households.keys(piece, options.household or ""),
-        )
+        person = identifiers(piece, options.person or "")
+        home = households.keys(piece, options.household or "")
         parts.append(pl.DataFrame({"key": person, "home": home, "start": start, "end": end}))
     return pl.concat(parts)
 
@@ -89,31 +74,36 @@ def _while_alive(
     return lived.filter(pl.col("start") <= pl.col("end"))
 
 
+def _households(table: Table, population: Population, members: Members | None) -> Table:
+    """Those that the population file lists, or else those that its persons belong to."""
+    if not population.person:
+        return table
+    if members:
+        source = as_table(members.file, members, only_input=False)
+        ids = pl.concat([identifiers(piece, members.household or "") for piece in pieces(source)]).unique()
+        return Table(source.source, [ids.name], ids.to_frame())
+    ids = identifiers(table, population.household or "", blanks=True)
+    cells = table.cells.drop(table.key_columns).with_columns(ids).filter(ids.is_not_null())
+    # A column on which all members agree describes the household.
+    spread = cells.group_by(ids.name).agg(pl.all().n_unique()).drop(ids.name).max()
+    cells = cells.select(ids.name, *(column.name for column in spread if column.item() == 1)).unique(ids.name)
+    return replace(table, stored=cells, columns=cells.columns)
+
+
 def read_residents(
     population: Population, members: Members | None, first: int, last: int, findings: Findings
 ) -> Residents:
     table = _one_row_each(population, findings)
+    households = _households(table, population, members)
+    households = replace(households, stored=households.cells.sort(households.columns[0]))
+    homes = Matching.of(households.cells.to_series())
     if members:
         source = as_table(members.file, members, only_input=False)
     elif population.person:
         # Without spells, everyone stays in the household that the population file names.
         members = Members(file=population.file, person=population.person, household=population.household)
         source = table.filter(table.column(members.household or "").is_not_null())
-    if not population.person:
-        households = table
-    elif members and members.file is population.file:
-        keys = table.match(population.key_columns())
-        background = [column for column in table.columns if column not in keys]
-        households = _households_of(
-            table, identifiers(table, members.household or "", blanks=True), background
-        )
     else:
-        assert members and members.household
-        ids = _ids(source, members.household).unique().to_frame()
-        households = Table(source.source, ids.columns, ids)
-    households = replace(households, stored=households.cells.sort(households.columns[0]))
-    homes = Matching.of(households.cells.to_series())
-    if not members:
         return Residents(households, homes, None, None)
 
     spells = _spells(source, members, homes)
