@@ -41,7 +41,7 @@ def test_stored_models_give_their_stored_predictions(tmp_path, kind, name):
 
 
 @settings(max_examples=120)
-@given(st.randoms(use_true_random=True))
+@given(st.randoms(use_true_random=False))
 def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
     kind, name = random.choice(MODELS)
     with suppress(InputError):

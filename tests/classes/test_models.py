@@ -11,28 +11,10 @@ from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
 from hardship import InputError, load
+from tests.damage import damage
 
 MODELS = Path(__file__).parent / "models"
 WAYS = ("questionnaire", "classifier", "network")
-ODD = [
-    None,
-    -1,
-    0,
-    2,
-    10**30,
-    1e-320,
-    0.5,
-    "",
-    "x",
-    "1e999999999",
-    [],
-    [0],
-    ["x"],
-    [0, 0],
-    {},
-    {"x": 1},
-    True,
-]
 
 
 @pytest.mark.parametrize("using", WAYS)
@@ -47,12 +29,9 @@ def test_stored_models_give_their_stored_predictions(name, using):
 @given(st.randoms(use_true_random=False))
 def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
     """The model holds a rules file too, so this also damages rules."""
-    holder = model = json.loads((MODELS / "rules.json").read_text())
-    key = part = random.choice([*model, *WAYS, *["rules"] * 6])
-    while isinstance(holder[key], dict | list) and holder[key] and random.randrange(8):
-        holder = holder[key]
-        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-    holder[key] = random.choice(ODD)
+    model = json.loads((MODELS / "rules.json").read_text())
+    part = random.choice([*model, *WAYS, *["rules"] * 6])
+    damage(model, random, part)
     file = tmp_path_factory.getbasetemp() / "damaged.json"
     file.write_text(json.dumps(model))
     with suppress(InputError):

@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 
 from hardship import InputError, fit_dynamics, load
 from hardship.synthetic.dynamics import ITEMS, panel
+from tests.damage import damage
 
 MODELS = Path(__file__).parent / "models"
 NAMES = ["plain", "covariates", "rules", "one_wave"]
-ODD = [None, -1, 0, 2, 10**30, 1e308, 0.5, False, "", "x", "NaN", "year", "2022", [], [0], ["x"], [[]], {}]
 
 
 def households(name):
@@ -31,15 +31,11 @@ def test_stored_models_give_their_stored_predictions(name):
 
 
 @settings(max_examples=150)
-@given(st.randoms(use_true_random=True))
+@given(st.randoms(use_true_random=False))
 def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
     name = random.choice(NAMES)
-    holder = model = json.loads((MODELS / f"{name}.json").read_text())
-    key = random.choice(list(model))
-    while isinstance(holder[key], dict | list) and holder[key] and random.randrange(8):
-        holder = holder[key]
-        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-    holder[key] = random.choice(ODD)
+    model = json.loads((MODELS / f"{name}.json").read_text())
+    damage(model, random)
     file = tmp_path_factory.getbasetemp() / "damaged.json"
     file.write_text(json.dumps(model))
     with suppress(InputError):

@@ -13,11 +13,11 @@ from polars.testing import assert_frame_equal
 from scipy.special import expit
 
 from hardship import InputError, load
+from tests.damage import damage
 
 MODELS = Path(__file__).parent / "models"
 HOUSEHOLDS = MODELS / "households.csv"
 NAMES = ("plain", "adjusted", "rules")
-ODD = [None, -1, 0, 1e308, 1e-320, 1e8, float("nan"), "", "x", "*", "x1", [], [0], ["x"], [[]], {}, True]
 
 
 @pytest.mark.parametrize("name", NAMES)
@@ -44,12 +44,8 @@ def test_scores_join_onto_a_frame_with_numeric_ids():
 @settings(max_examples=150)
 @given(st.randoms(use_true_random=False))
 def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
-    holder = model = json.loads((MODELS / f"{random.choice(NAMES)}.json").read_text())
-    key = random.choice([*model, *["background"] * 4])
-    while isinstance(holder[key], dict | list) and holder[key] and random.randrange(8):
-        holder = holder[key]
-        key = random.choice(list(holder) if isinstance(holder, dict) else range(len(holder)))
-    holder[key] = random.choice(ODD)
+    model = json.loads((MODELS / f"{random.choice(NAMES)}.json").read_text())
+    damage(model, random, random.choice([*model, *["background"] * 4]))
     file = tmp_path_factory.getbasetemp() / "damaged_network.json"
     file.write_text(json.dumps(model))
     with suppress(InputError):

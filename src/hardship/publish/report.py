@@ -117,9 +117,10 @@ def chapter(
     advance("Drawing the report", len(sections), len(sections))
     body, card = (templates().get_template(name) for name in ("chapter.html", "card.html"))
     pages = {s["page"]: card.render(section=s, title=s["title"]) for s in sections if s["page"]}
-    html = body.render(sections=sections)
+    anchor = prefix.rstrip("_") or "report"
+    html = body.render(sections=sections, anchor=anchor)
     return (
-        Chapter(output.title, prefix.rstrip("_") or "report", sections[0]["finding"], html),
+        Chapter(output.title, anchor, sections[0]["finding"], html),
         pictures,
         pages,
     )
