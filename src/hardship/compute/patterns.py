@@ -29,7 +29,8 @@ def collapse(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     bases = [int(column.max()) - low + 1 for column, low in zip(codes.T, lows, strict=True)]
     # Narrow keys are quicker, and enough for most tables of answers.
     is_narrow = codes.itemsize <= 2 and math.prod(bases) < 2**30
-    keys, span = np.zeros(len(codes), np.int32 if is_narrow else np.int64), 1
+    keys: np.ndarray = np.zeros(len(codes), np.int32 if is_narrow else np.int64)
+    span = 1
     for column, low, base in zip(codes.T, lows, bases, strict=True):
         if span * base >= 2**62:
             keys, span = _relabel(keys, span)
