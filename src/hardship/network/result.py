@@ -22,7 +22,7 @@ from hardship.network.prediction import Prediction, predictability
 from hardship.network.reading import Coding, Rows
 from hardship.network.refit import Refit, refit
 from hardship.network.sample import Sample
-from hardship.network.what_if import WhatIf, what_if
+from hardship.network.what_if import FEWEST_REPLICATES, REPLICATES, WhatIf, what_if
 from hardship.publish import Output, Result
 
 if TYPE_CHECKING:
@@ -137,8 +137,11 @@ class Network(Result):
 
     def _replicate_count(self, name: str, given: int | None, usual: int) -> int:
         chosen = getattr(self.options if given is None else NetworkOptions.parse({name: given}), name)
-        affordable = np.clip(_MOST_WORK / (self.estimator.work * (BOOTSTRAP + STABILITY)), 0.1, 1)
-        return int(usual * np.ceil(10 * affordable) / 10) if chosen is None else chosen
+        return self._affordable(usual) if chosen is None else chosen
+
+    def _affordable(self, usual: int) -> int:
+        share = np.clip(_MOST_WORK / (self.estimator.work * (BOOTSTRAP + STABILITY)), 0.1, 1)
+        return int(usual * np.ceil(10 * share) / 10)
 
     def bootstrap(self, replicates: int | None = None) -> "Network":
         """Add intervals, the share of replicates that hold each edge, and difference tests."""
@@ -175,7 +178,8 @@ class Network(Result):
     def what_if(self) -> "Network":
         """Add the implied effect of removing each problem, with intervals, and the bridges."""
         seed, jobs = self.options.seed, self.options.workers
-        return self._with(removal=what_if(self.estimator, self.observed, self.unshrunk, seed, jobs))
+        count = max(FEWEST_REPLICATES, self._affordable(REPLICATES))
+        return self._with(removal=what_if(self.estimator, self.observed, self.unshrunk, count, seed, jobs))
 
     def compare(self) -> "Network":
         """Add the networks of the groups in `by`, with tests of their differences."""

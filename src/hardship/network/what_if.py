@@ -14,7 +14,7 @@ from hardship.survey.variance import interval
 
 # Dependence is measured between whole patterns up to this many items, and between counts beyond.
 _MOST_PATTERN_ITEMS = 20
-REPLICATES = 200
+REPLICATES, FEWEST_REPLICATES = 200, 50
 
 
 def changes(joint: Joint) -> np.ndarray:
@@ -54,21 +54,24 @@ class WhatIf:
 
     change: np.ndarray
     total: np.ndarray
+    replicates: int
 
 
-def what_if(estimator: Estimator, observed: Observed, joint: Joint, seed: int, jobs: Jobs) -> WhatIf:
+def what_if(
+    estimator: Estimator, observed: Observed, joint: Joint, count: int, seed: int, jobs: Jobs
+) -> WhatIf:
     """The model lacks the edges too weak to be chosen, so a bootstrap of its figures misses the truth too
     often. The intervals are those of the model with every edge, stretched where needed to hold ours."""
     task = partial(_replicate, estimator, observed.type_of)
-    replicates = np.array(seeded_map(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
-    freedom = min(estimator.sample.design.degrees_of_freedom, REPLICATES - 1)
+    replicates = np.array(seeded_map(task, count, step="Repeating the what-ifs", seed=seed, jobs=jobs))
+    freedom = min(estimator.sample.design.degrees_of_freedom, count - 1)
 
     def bounded(estimate: np.ndarray, saturated: np.ndarray, repeated: np.ndarray) -> np.ndarray:
         low, high = interval(saturated, repeated.std(axis=0, ddof=1, dtype=float), freedom)
         return np.array([estimate, np.minimum(low, estimate), np.maximum(high, estimate)])
 
     pairs = changes(joint), saturated_changes(observed.data, observed.type_of), replicates
-    return WhatIf(bounded(*pairs), bounded(*(part.sum(axis=-1) for part in pairs)))
+    return WhatIf(bounded(*pairs), bounded(*(part.sum(axis=-1) for part in pairs)), count)
 
 
 @dataclass(frozen=True)

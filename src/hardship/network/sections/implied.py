@@ -19,7 +19,7 @@ from hardship.network.sections.common import (
     top,
 )
 from hardship.network.sections.structure import community_numbers
-from hardship.network.what_if import REPLICATES, WhatIf, dependence
+from hardship.network.what_if import WhatIf, dependence
 from hardship.publish import Estimate, Figure, Named, Section, Sheet, Tables, charts
 
 _CAUTION = "This is association under the model, not a proven effect."
@@ -130,7 +130,7 @@ def what_if(network: Network, removal: WhatIf) -> Section:
         method="Removing a problem gives everyone the chances of like households without it, under the "
         "joint model with its edges refitted without shrinkage; reducing it lowers its threshold. Where a "
         "problem is a consequence, or shares a cause with the others, real action would achieve less. The "
-        f"intervals, from {REPLICATES} bootstrap replicates, also allow for edges too weak to be chosen, "
+        f"intervals, from {removal.replicates} replicates, also allow for edges too weak to be chosen, "
         "and so may lean to one side. A total that includes a pair with few households is rounded.",
     )
 
