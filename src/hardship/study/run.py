@@ -62,7 +62,8 @@ def _jobs(study: Study) -> list[_Job]:
             step.options, [*files, *step.options.files()]
         )
         if tables := [source for source in step.inputs if isinstance(source, str)]:
-            description["linked"] = [tables, fingerprint(linking)]
+            # On a linked table, `items = []` means every column, and no `items` means the services.
+            description["linked"] = [tables, fingerprint(linking), "items" in step.options.model_fields_set]
         jobs.append(_Job(step.name, description, cache(partial(_analyse, step, linked))))
     if link:
         # First, since linking finds most faults in the data; its chapter goes last.
@@ -89,7 +90,7 @@ class _Run:
         """The job's part of the release, reused if it exists. By default it is protected on its own."""
         policy = self.study.heading
         rules = policy.model_dump(include=set(DisclosureOptions.model_fields))
-        key = fingerprint(job.name, job.description, rules, secondary and sorted(secondary))
+        key = fingerprint(job.name, job.description, rules, None if secondary is None else sorted(secondary))
         self.keys.append(key)
         with labelled(job.name):
             if finished := self.cache.load(key):
