@@ -11,7 +11,8 @@ import polars as pl
 from scipy.special import expit, logit
 
 from hardship import fit_dynamics
-from hardship.dynamics import chain_tables, item_tables
+from hardship.dynamics.tabulating import chain as chain_tables
+from hardship.dynamics.tabulating import items as item_tables
 from hardship.synthetic.dynamics import ITEMS, panel
 
 WAVES = 4

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from hardship import fit_dynamics
-from hardship.dynamics import penalty, significance
-from hardship.dynamics.histories import Histories
-from hardship.dynamics.rates import Definitions, spells
-from hardship.dynamics.variance import Values, moments
-from hardship.dynamics.waves import Waves
+from hardship.dynamics.fitting.histories import Histories
+from hardship.dynamics.inference import penalty, significance
+from hardship.dynamics.inference.variance import Values, moments
+from hardship.dynamics.reading.waves import Waves
+from hardship.dynamics.tabulating.rates import Definitions, spells
 from hardship.survey.design import Design
 from hardship.survey.variance import covariance
 from hardship.synthetic.dynamics import ITEMS, panel

@@ -7,7 +7,7 @@ import polars as pl
 import pytest
 
 from hardship import InputError, fit_dynamics
-from hardship.dynamics import chain_tables
+from hardship.dynamics.tabulating import chain as chain_tables
 from hardship.synthetic.dynamics import ITEMS, panel
 
 DATA = panel(np.random.default_rng(0), 600).drop("state")

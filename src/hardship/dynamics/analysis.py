@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from hardship.dynamics.classify import count_rule
-from hardship.dynamics.estimate import MOST_PARAMETERS, Sample, estimate
+from hardship.dynamics.fitting.estimate import MOST_PARAMETERS, Sample, estimate
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.invariance import can_check
+from hardship.dynamics.inference.invariance import can_check
+from hardship.dynamics.inference.selection import check_bootstrap_size
 from hardship.dynamics.options import DynamicsOptions
-from hardship.dynamics.panel import Panel, read_panel
+from hardship.dynamics.reading.panel import Panel, read_panel
 from hardship.dynamics.result import NOT_CONVERGED, NOT_IDENTIFIED, Dynamics
-from hardship.dynamics.selection import check_bootstrap_size
+from hardship.dynamics.tabulating.classify import count_rule
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.options import takes
 from hardship.publish.guards import ALL

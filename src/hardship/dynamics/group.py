@@ -8,12 +8,12 @@ from itertools import accumulate
 import numpy as np
 
 from hardship.compute.parallel import generator
-from hardship.dynamics.estimate import Fit
-from hardship.dynamics.inference import Inference
+from hardship.dynamics.fitting.estimate import Fit
+from hardship.dynamics.inference.sandwich import Inference
 from hardship.dynamics.options import DynamicsOptions
-from hardship.dynamics.panel import Panel
-from hardship.dynamics.rates import Definitions
+from hardship.dynamics.reading.panel import Panel
 from hardship.dynamics.scorecard import Card, OneWave, make_card
+from hardship.dynamics.tabulating.rates import Definitions
 
 
 @dataclass(frozen=True)

@@ -7,18 +7,18 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field, FiniteFloat, model_validator
 
-from hardship.dynamics.blocks import softmax
-from hardship.dynamics.cells import narrowed
-from hardship.dynamics.classify import household_rows
-from hardship.dynamics.covariates import Predictors, Profiles
-from hardship.dynamics.grid import Grid, lay_out, read_grid, with_indicators
-from hardship.dynamics.histories import Histories, joined
-from hardship.dynamics.items import Item, read_items
-from hardship.dynamics.likelihood import Answers
+from hardship.dynamics.fitting.blocks import softmax
+from hardship.dynamics.fitting.histories import Histories, joined
+from hardship.dynamics.fitting.likelihood import Answers
 from hardship.dynamics.options import DynamicsScoreOptions
+from hardship.dynamics.reading.cells import narrowed
+from hardship.dynamics.reading.covariates import Predictors, Profiles
+from hardship.dynamics.reading.grid import Grid, lay_out, read_grid, with_indicators
+from hardship.dynamics.reading.items import Item, read_items
+from hardship.dynamics.reading.waves import read_waves
 from hardship.dynamics.scorecard import Card
 from hardship.dynamics.sections.scored import scored_section
-from hardship.dynamics.waves import read_waves
+from hardship.dynamics.tabulating.classify import household_rows
 from hardship.errors import InputError, listing
 from hardship.learning.encoding import Encoder
 from hardship.learning.features import read_features

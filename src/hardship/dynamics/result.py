@@ -8,13 +8,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.dynamics import chain_tables, classify, invariance_tables, selection
-from hardship.dynamics.estimate import Fit, Sample, estimate
+from hardship.dynamics.fitting.estimate import Fit, Sample, estimate
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.invariance import LEAST_ITEMS, Invariance, can_check, check_invariance
+from hardship.dynamics.inference import selection
+from hardship.dynamics.inference.invariance import LEAST_ITEMS, Invariance, can_check, check_invariance
 from hardship.dynamics.options import DynamicsOptions
-from hardship.dynamics.panel import Panel
-from hardship.dynamics.rates import rates
+from hardship.dynamics.reading.panel import Panel
+from hardship.dynamics.tabulating import chain as chain_tables
+from hardship.dynamics.tabulating import classify
+from hardship.dynamics.tabulating import invariance as invariance_tables
+from hardship.dynamics.tabulating.rates import rates
 from hardship.errors import InputError
 from hardship.publish.output import Output
 from hardship.publish.result import Result

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from hardship.dynamics.likelihood import Answers
-from hardship.dynamics.selection import draw
+from hardship.dynamics.fitting.likelihood import Answers
+from hardship.dynamics.inference.selection import draw
 
 _MOST_PATTERNS = 2**16
 _HALF_A_HOUSEHOLD = 0.5

@@ -5,10 +5,10 @@ from typing import Any
 import polars as pl
 
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.invariance_tables import DIFFERS
+from hardship.dynamics.inference.selection import criteria
 from hardship.dynamics.result import FITTED, Dynamics, ragged
 from hardship.dynamics.sections.common import in_group, in_words, p_text, pick
-from hardship.dynamics.selection import criteria
+from hardship.dynamics.tabulating.invariance import DIFFERS
 from hardship.errors import plural
 from hardship.publish import charts
 from hardship.publish.guards import Estimate, Named, Private, Public, Size

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hardship.dynamics import classify, item_tables
+from hardship.dynamics.inference.significance import LEVEL
 from hardship.dynamics.result import Dynamics
 from hardship.dynamics.sections import figures
 from hardship.dynamics.sections.common import (
@@ -16,7 +16,8 @@ from hardship.dynamics.sections.common import (
     pick,
     with_group,
 )
-from hardship.dynamics.significance import LEVEL
+from hardship.dynamics.tabulating import classify
+from hardship.dynamics.tabulating import items as item_tables
 from hardship.publish import charts
 from hardship.publish.guards import ALL, Count, Estimate, Guard, Named, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables

@@ -2,8 +2,6 @@
 
 import polars as pl
 
-from hardship.dynamics import chain_tables
-from hardship.dynamics.rates import SPELLS
 from hardship.dynamics.result import Dynamics
 from hardship.dynamics.sections import figures
 from hardship.dynamics.sections.common import (
@@ -16,6 +14,8 @@ from hardship.dynamics.sections.common import (
     state_names,
     with_group,
 )
+from hardship.dynamics.tabulating import chain as chain_tables
+from hardship.dynamics.tabulating.rates import SPELLS
 from hardship.publish import charts
 from hardship.publish.guards import ALL, Estimate, Named, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables, say

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hardship.dynamics.histories import Histories
+from hardship.dynamics.fitting.histories import Histories
 from hardship.survey.design import Design
 from hardship.survey.variance import covariance, stratum_scales
 

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from pydantic import BaseModel, ConfigDict, Field
 
-from hardship.dynamics.cells import spellings
+from hardship.dynamics.reading.cells import spellings
 from hardship.errors import InputError, listing
 from hardship.tables import Table, categories, yes_no
 from hardship.tables.spelling import fold, looks_numeric

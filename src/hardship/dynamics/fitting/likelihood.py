@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 
-from hardship.dynamics.blocks import Block, Shares, residuals
-from hardship.dynamics.histories import Histories, joined
-from hardship.dynamics.kernels import emissions, tally_answers
+from hardship.dynamics.fitting.blocks import Block, Shares, residuals
+from hardship.dynamics.fitting.histories import Histories, joined
+from hardship.dynamics.fitting.kernels import emissions, tally_answers
 
 
 @dataclass(frozen=True)

@@ -11,11 +11,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from hardship.dynamics.histories import Histories
-from hardship.dynamics.inference import Inference
-from hardship.dynamics.significance import probability_interval
-from hardship.dynamics.variance import moments
-from hardship.dynamics.waves import Waves
+from hardship.dynamics.fitting.histories import Histories
+from hardship.dynamics.inference.sandwich import Inference
+from hardship.dynamics.inference.significance import probability_interval
+from hardship.dynamics.inference.variance import moments
+from hardship.dynamics.reading.waves import Waves
 from hardship.publish.guards import ALL
 
 SPELLS = ("never", "sometimes", "persistent")

@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from hardship.dynamics.covariates import Predictors
-from hardship.dynamics.estimate import Side
+from hardship.dynamics.fitting.estimate import Side
+from hardship.dynamics.fitting.likelihood import Likelihood
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.item_tables import probabilities, responses
-from hardship.dynamics.likelihood import Likelihood
+from hardship.dynamics.reading.covariates import Predictors
+from hardship.dynamics.tabulating.items import probabilities, responses
 from hardship.survey.variance import interval
 
 PARTS = ("initial", "transition")

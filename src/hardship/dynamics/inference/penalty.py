@@ -15,9 +15,9 @@ import numpy as np
 from scipy import special
 
 from hardship.compute.progress import advance
-from hardship.dynamics.histories import joined
-from hardship.dynamics.invariance import Invariance, by_context
-from hardship.dynamics.panel import Panel
+from hardship.dynamics.fitting.histories import joined
+from hardship.dynamics.inference.invariance import Invariance, by_context
+from hardship.dynamics.reading.panel import Panel
 
 _RATIOS = ((2.0, 2.0), (0.5, 2.0), (0.15, 1.0))
 """λ2 and λ3 over λ1, where 1 makes them equally strong against noise."""

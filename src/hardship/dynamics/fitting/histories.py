@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hardship.compute.patterns import collapse
-from hardship.dynamics.kernels import forward_backward, number_densely
+from hardship.dynamics.fitting.kernels import forward_backward, number_densely
 
 _CELLS_AT_ONCE = 2_000_000
 _NO_PAIRS = np.empty((0, 0, 0, 0))

@@ -6,14 +6,14 @@ from functools import cached_property, partial
 import numpy as np
 
 from hardship.compute.parallel import generator, seeded_map
-from hardship.dynamics.blocks import Block, Logits, Shares, softmax
-from hardship.dynamics.covariates import Predictors, orthonormal_basis
-from hardship.dynamics.histories import Histories, joined, renumbered
-from hardship.dynamics.items import severity
-from hardship.dynamics.likelihood import Answers, Likelihood, Point
-from hardship.dynamics.optimise import TIGHT, Climb, climb
+from hardship.dynamics.fitting.blocks import Block, Logits, Shares, softmax
+from hardship.dynamics.fitting.histories import Histories, joined, renumbered
+from hardship.dynamics.fitting.likelihood import Answers, Likelihood, Point
+from hardship.dynamics.fitting.optimise import TIGHT, Climb, climb
 from hardship.dynamics.options import DynamicsOptions
-from hardship.dynamics.panel import Panel
+from hardship.dynamics.reading.covariates import Predictors, orthonormal_basis
+from hardship.dynamics.reading.items import severity
+from hardship.dynamics.reading.panel import Panel
 from hardship.errors import check_limit
 
 MOST_PARAMETERS = 3000

@@ -9,15 +9,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hardship.compute.progress import advance
-from hardship.dynamics.blocks import residuals
-from hardship.dynamics.estimate import Fit, Sample, Side, routes
-from hardship.dynamics.histories import Histories, renumbered
-from hardship.dynamics.inference import Inference
-from hardship.dynamics.likelihood import Answers
-from hardship.dynamics.optimise import climb
-from hardship.dynamics.panel import Panel
-from hardship.dynamics.significance import LEVEL, rao_scott_test
-from hardship.dynamics.variance import moments
+from hardship.dynamics.fitting.blocks import residuals
+from hardship.dynamics.fitting.estimate import Fit, Sample, Side, routes
+from hardship.dynamics.fitting.histories import Histories, renumbered
+from hardship.dynamics.fitting.likelihood import Answers
+from hardship.dynamics.fitting.optimise import climb
+from hardship.dynamics.inference.sandwich import Inference
+from hardship.dynamics.inference.significance import LEVEL, rao_scott_test
+from hardship.dynamics.inference.variance import moments
+from hardship.dynamics.reading.panel import Panel
 
 FACETS = ("group", "wave")
 LEAST_ITEMS = 3

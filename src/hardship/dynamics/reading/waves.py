@@ -9,8 +9,8 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hardship.dynamics.cells import plain_integers, spellings
-from hardship.dynamics.histories import renumbered
+from hardship.dynamics.fitting.histories import renumbered
+from hardship.dynamics.reading.cells import plain_integers, spellings
 from hardship.errors import check_limit
 from hardship.tables import Table, periods
 

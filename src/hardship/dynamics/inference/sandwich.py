@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from hardship.dynamics.estimate import Fit
-from hardship.dynamics.histories import Histories
-from hardship.dynamics.variance import Values, moments
+from hardship.dynamics.fitting.estimate import Fit
+from hardship.dynamics.fitting.histories import Histories
+from hardship.dynamics.inference.variance import Values, moments
 from hardship.survey.design import Design
 
 _STEP = 1e-6

@@ -8,12 +8,12 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
-from hardship.dynamics.cells import floats, narrowed
-from hardship.dynamics.covariates import MOST_TERMS, Predictors, Profiles
-from hardship.dynamics.grid import Grid, lay_out, read_grid, with_indicators
-from hardship.dynamics.items import MOST_ITEMS, Item, read_items
 from hardship.dynamics.options import DynamicsOptions
-from hardship.dynamics.waves import Waves
+from hardship.dynamics.reading.cells import floats, narrowed
+from hardship.dynamics.reading.covariates import MOST_TERMS, Predictors, Profiles
+from hardship.dynamics.reading.grid import Grid, lay_out, read_grid, with_indicators
+from hardship.dynamics.reading.items import MOST_ITEMS, Item, read_items
+from hardship.dynamics.reading.waves import Waves
 from hardship.errors import InputError, check_limit, listing
 from hardship.learning.features import read_features
 from hardship.options import EVERY_COLUMN

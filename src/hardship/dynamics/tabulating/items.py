@@ -8,12 +8,12 @@ import polars as pl
 from scipy import linalg
 
 from hardship.compute.parallel import generator
-from hardship.dynamics.classify import count_rule, lacking
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.inference import Function
+from hardship.dynamics.inference.sandwich import Function
+from hardship.dynamics.inference.significance import probability_interval, wald_test, whitened_test
+from hardship.dynamics.inference.variance import moments
 from hardship.dynamics.scorecard import log_ratios
-from hardship.dynamics.significance import probability_interval, wald_test, whitened_test
-from hardship.dynamics.variance import moments
+from hardship.dynamics.tabulating.classify import count_rule, lacking
 from hardship.survey.variance import interval
 
 _LEAST_EVENTS = 10

@@ -8,10 +8,10 @@ from scipy import special
 
 from hardship.compute.parallel import seeded_map
 from hardship.compute.patterns import collapse
-from hardship.dynamics.estimate import Fit, Sample, estimate
-from hardship.dynamics.histories import Histories
-from hardship.dynamics.inference import Inference
-from hardship.dynamics.likelihood import Answers
+from hardship.dynamics.fitting.estimate import Fit, Sample, estimate
+from hardship.dynamics.fitting.histories import Histories
+from hardship.dynamics.fitting.likelihood import Answers
+from hardship.dynamics.inference.sandwich import Inference
 from hardship.dynamics.options import DynamicsOptions
 from hardship.errors import check_limit
 from hardship.survey.design import Design

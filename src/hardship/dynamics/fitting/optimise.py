@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardship.dynamics.blocks import Shares
-from hardship.dynamics.kernels import ascent
-from hardship.dynamics.likelihood import Likelihood, Point
+from hardship.dynamics.fitting.blocks import Shares
+from hardship.dynamics.fitting.kernels import ascent
+from hardship.dynamics.fitting.likelihood import Likelihood, Point
 
 TIGHT = 1e-13
 """The gain still to be had, as a share of the log-likelihood, at which a fit has converged."""

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
+from hardship.dynamics.fitting.histories import Histories
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.histories import Histories
-from hardship.dynamics.items import Item
+from hardship.dynamics.reading.items import Item
 from hardship.dynamics.scorecard import Card
 from hardship.publish.guards import ALL
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hardship.dynamics.histories import renumbered
+from hardship.dynamics.fitting.histories import renumbered
 from hardship.tables import Table, numbers
 
 

@@ -4,9 +4,9 @@ import numpy as np
 import polars as pl
 
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.invariance import FACETS, Invariance
-from hardship.dynamics.penalty import Shifts
-from hardship.dynamics.significance import LEVEL
+from hardship.dynamics.inference.invariance import FACETS, Invariance
+from hardship.dynamics.inference.penalty import Shifts
+from hardship.dynamics.inference.significance import LEVEL
 from hardship.publish.guards import ALL
 
 DIFFERS, ALIKE, UNTESTED = "differs", "no evidence", "too rare to test"

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from hardship.compute.patterns import collapse
-from hardship.dynamics.cells import plain_integers
-from hardship.dynamics.histories import renumbered
+from hardship.dynamics.fitting.histories import renumbered
 from hardship.dynamics.options import WaveOptions
-from hardship.dynamics.waves import ONLY_WAVE, read_waves
+from hardship.dynamics.reading.cells import plain_integers
+from hardship.dynamics.reading.waves import ONLY_WAVE, read_waves
 from hardship.errors import InputError, check_limit, plural
 from hardship.rules.apply import apply_rules
 from hardship.rules.model import Rules

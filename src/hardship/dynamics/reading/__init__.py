@@ -1,0 +1,1 @@
+"""From a long or wide file to a checked panel."""
