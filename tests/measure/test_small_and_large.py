@@ -73,3 +73,21 @@ def test_in_a_notebook_rows_join_back_and_the_text_has_no_figures():
     joined = frame.merge(result.rows.to_pandas(), on="home")
     assert joined["poor_at_1/3"].tolist() == frame["a"].tolist()
     assert "Hut" not in repr(result) + result._repr_html_()
+
+
+def test_a_town_with_nobody_poor_at_either_cutoff_is_covered():
+    by_score = {
+        "Ash": [300, 80, 40, 30],
+        "Elm": [200, 60, 50, 20],
+        "Oak": [250, 90, 30, 40],
+        "Yew": [40, 0, 0, 0],
+    }
+    rows = [
+        (town, *(score > j for j in range(3)), n)
+        for town, ns in by_score.items()
+        for score, n in enumerate(ns)
+    ]
+    frame = pl.DataFrame(rows, ["town", "a", "b", "c", "n"], orient="row")
+    result = measure_poverty(frame, by="town", count="n", cutoff="1/3,2/3")
+    shown = release(result.output().sheets, result.options)["by_group"].data
+    assert shown.group_by("cutoff").agg(pl.col("H").null_count())["H"].to_list() == [2, 2]

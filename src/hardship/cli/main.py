@@ -1,5 +1,6 @@
 """The `hardship` command. Heavy libraries are imported only once a command runs."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -89,6 +90,8 @@ def build_app() -> App:
 
 
 def main(arguments: list[str] | None = None) -> None:
+    # Imports, compiling and large tables make millions of lasting objects, which need no repeated search.
+    gc.set_threshold(50_000)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -1,10 +1,12 @@
 """A parallel map whose results depend neither on the number of workers nor on where they are."""
 
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from contextvars import ContextVar
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import joblib
 import numpy as np
@@ -38,17 +40,18 @@ def _run_chunk(task: Task[T], seed: int, step: str, indices: range) -> list[T]:
         _inside_task.reset(token)
 
 
-def _finished(run: Callable[[range], Any], chunks: list[range], jobs: Jobs) -> Iterator[Any]:
+def _finished(
+    run: Callable[[range], list[T]], chunks: list[range], jobs: Jobs
+) -> Generator[list[T], None, None]:
     if isinstance(jobs, str) and len(chunks) > 1:
         from hardship.compute.cluster import on_cluster
 
-        return on_cluster(run, chunks, jobs)
-    threads = min(worker_count(jobs), len(chunks))
-    if threads <= 1:
-        return map(run, chunks)
-    return joblib.Parallel(threads, backend="threading", return_as="generator")(
-        map(joblib.delayed(run), chunks)
-    )
+        yield from on_cluster(run, chunks, jobs)
+    elif len(chunks) > 1 and (threads := worker_count(jobs)) > 1:
+        with ThreadPoolExecutor(threads) as pool:
+            yield from pool.map(run, chunks)
+    else:
+        yield from map(run, chunks)
 
 
 def seeded_map(task: Task[T], count: int, *, step: str, seed: int, jobs: Jobs) -> list[T]:
@@ -66,7 +69,9 @@ def seeded_map(task: Task[T], count: int, *, step: str, seed: int, jobs: Jobs) -
     chunks = [range(start, min(start + size, count)) for start in range(0, count, size)]
     results: list[T] = []
     advance(step, 0, count)
-    for finished in _finished(run, chunks, jobs):
-        results += finished
-        advance(step, len(results), count)
+    # Closing cancels the chunks not yet begun, so that an interrupt takes effect.
+    with closing(_finished(run, chunks, jobs)) as finished:
+        for chunk in finished:
+            results += chunk
+            advance(step, len(results), count)
     return results

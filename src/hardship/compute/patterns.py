@@ -5,17 +5,23 @@ import math
 import numpy as np
 
 
-def _relabel(keys: np.ndarray, span: int) -> tuple[np.ndarray, int]:
-    """Number the keys (all below `span`) from zero, keeping their order."""
-    if span > 4 * len(keys) + 1024:
-        distinct, inverse = np.unique(keys, return_inverse=True)
-        return inverse, len(distinct)
-    seen = np.zeros(span, np.bool_)
+def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The integers that occur, in rising order, and the same array as positions among them."""
+    low, high = (int(codes.min()), int(codes.max())) if codes.size else (0, 0)
+    room = 4 * codes.size + 1024
+    if high - low >= room:
+        distinct, positions = np.unique(codes, return_inverse=True)
+        return distinct, positions.reshape(codes.shape)
+    # Codes that lie close together need no sort.
+    low = 0 if low >= 0 and high < room else low
+    keys = codes.astype(np.intp, copy=False)
+    keys = keys - low if low else keys
+    seen = np.zeros(high - low + 1, np.bool_)
     seen[keys] = True
     present = np.flatnonzero(seen)
-    number = np.empty(span, np.intp)
+    number = np.empty(len(seen), np.intp)
     number[present] = np.arange(len(present))
-    return number[keys], len(present)
+    return present + low, number.take(keys)
 
 
 def collapse(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -33,13 +39,14 @@ def collapse(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     span = 1
     for column, low, base in zip(codes.T, lows, bases, strict=True):
         if span * base >= 2**62:
-            keys, span = _relabel(keys, span)
+            present, keys = renumbered(keys)
+            span = len(present)
         keys *= base
         keys += column
         if low:
             keys -= low
         span *= base
-    inverse, count = _relabel(keys.astype(np.intp, copy=False), span)
-    example = np.empty(count, np.intp)
+    present, inverse = renumbered(keys)
+    example = np.empty(len(present), np.intp)
     example[inverse] = np.arange(len(codes))
     return np.ascontiguousarray(codes[example]), inverse

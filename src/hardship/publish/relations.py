@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import combinations, pairwise
+from operator import attrgetter
 
 import numpy as np
 from scipy import sparse
@@ -24,7 +25,10 @@ class Relations:
         """Grand totals, which are known whatever is withheld."""
         self.sums: dict[int, list[int]] = {}
         """Published sums of overlapping cells, with their parts."""
-        for entry in entries:
+        self._largest: dict[tuple[str, str], int] = {}
+        for cell in sorted({entry.part for entry in entries if entry.nested}, key=attrgetter("households")):
+            self._largest |= dict.fromkeys(cell.conditions, cell.households)
+        for entry in {(entry.part, entry.whole, entry.excess): entry for entry in entries}.values():
             part = self._cell(entry.part)
             if entry.whole and not entry.part.is_amount:
                 self._split(self._cell(entry.whole), [part], known_complete=False)
@@ -58,6 +62,11 @@ class Relations:
             self.fixed.append(node)
         return node
 
+    def _inner_first(self, cell: Cell) -> tuple[int, int, Conditions]:
+        """Two nested levels that are equal in one group, both empty perhaps, nest as they do elsewhere."""
+        elsewhere = sum(self._largest.get(condition, 0) for condition in cell.conditions)
+        return cell.households, elsewhere, cell.conditions
+
     def _split(self, total: int, parts: list[int], *, known_complete: bool) -> None:
         """Record that `parts` lie within `total` without overlap. What they leave over is a cell too."""
         rest = self._households[total] - sum(self._households[part] for part in parts)
@@ -75,18 +84,23 @@ class Relations:
         # Tables may count different populations under the same conditions, so each guard's cells form
         # a family of their own as well as one with all others.
         families: dict[tuple[Hashable, Conditions, tuple[str, ...]], set[Cell]] = defaultdict(set)
+        guards: dict[Cell, dict[Hashable, None]] = defaultdict(lambda: {None: None})
         for entry in entries:
             declared[entry.part].add(entry.whole)
             for cell in filter(None, (entry.part, entry.whole, entry.excess)):
-                totals[cell.conditions].add(cell)
-                for shared, varied in _ways_to_vary(cell.conditions):
-                    if len(varied) == 1 or nested.isdisjoint(varied):
-                        families[None, shared, varied].add(cell)
-                        families[entry.place[:3], shared, varied].add(cell)
-        for (_, shared, varied), cells in families.items():
+                guards[cell][entry.place[:3]] = None
+        for cell, own_guards in guards.items():
+            totals[cell.conditions].add(cell)
+            for shared, varied in _ways_to_vary(cell.conditions):
+                if len(varied) == 1 or nested.isdisjoint(varied):
+                    for guard in own_guards:
+                        families[guard, shared, varied].add(cell)
+        for shared, varied, cells in dict.fromkeys(
+            (shared, varied, frozenset(cells)) for (_, shared, varied), cells in families.items()
+        ):
             if len({cell.conditions for cell in cells}) < len(cells):
                 continue
-            ordered = sorted(cells, key=lambda cell: (cell.households, cell.conditions))
+            ordered = sorted(cells, key=self._inner_first)
             if varied[0] in nested:
                 for inner, outer in pairwise(ordered):
                     self._split(self.index[outer], [self.index[inner]], known_complete=True)
@@ -116,7 +130,9 @@ class Relations:
             if entry.excess:
                 levels[entry.place.analysis, entry.whole].add((entry.excess, entry.part))
         for pairs in levels.values():
-            ordered = sorted(pairs, key=lambda pair: (pair[1].households, pair[0].households, pair))
+            ordered = sorted(
+                pairs, key=lambda pair: (pair[1].households, pair[0].households, self._inner_first(pair[1]))
+            )
             for higher, (excess, _) in pairwise(ordered):
                 self._split(self.index[excess], [self.index[cell] for cell in higher], known_complete=True)
 

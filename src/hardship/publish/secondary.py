@@ -10,48 +10,20 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
 from hardship.options import DisclosureOptions
-from hardship.publish.ledger import AMOUNT, Cell, Entry, Place
+from hardship.publish.ledger import AMOUNT, Cell, Conditions, Entry, Place
 from hardship.publish.relations import Relations
+from hardship.publish.witness import witness
 
 _TOLERANCE = 1e-6
-_SHORTFALL_COST = 1e8
 _HEADLINE_COST = 200
+# A trace of cost keeps a witness away from cells that it does not need.
+_TRACE = 1e-3
 _FEW_LEVELS = 8
 _CELLS_AT_ONCE = 200
-
-
-def _witness(relations: Relations, cost: np.ndarray, targets: np.ndarray, needs: np.ndarray) -> np.ndarray:
-    """The cheapest change to all cells that keeps every equation and moves each target by its need.
-
-    Minimises Σ cost·|change| plus a heavy price on any shortfall. Cells of infinite cost stay put.
-    """
-    from scipy.optimize import linprog
-
-    free = np.flatnonzero(np.isfinite(cost))
-    count, equations = len(free), relations.matrix[:, free]
-    equations = equations[np.unique(equations.indices)]
-    rows = np.arange(len(targets))
-    moved = sparse.csc_array((np.sign(needs), (rows, targets)), shape=(len(rows), len(cost)))[:, free]
-    idle = sparse.csc_array((equations.shape[0], len(rows)))
-    upper = np.concatenate([np.full(count, np.inf), relations.households[free], np.full(len(rows), np.inf)])
-    solution = linprog(
-        np.concatenate([cost[free], cost[free], _SHORTFALL_COST / np.abs(needs)]),
-        A_ub=-sparse.hstack([moved, -moved, sparse.eye_array(len(rows))]),
-        b_ub=-np.abs(needs),
-        A_eq=sparse.hstack([equations, -equations, idle]),
-        b_eq=np.zeros(equations.shape[0]),
-        bounds=np.column_stack([np.zeros_like(upper), upper]),
-        method="highs-ds",
-    )
-    if not solution.success:
-        raise RuntimeError(f"Secondary suppression failed, so nothing is released: {solution.message}")
-    change = np.zeros(len(cost))
-    change[free] = solution.x[:count] - solution.x[count : 2 * count]
-    return change
+_LEVELS_AS_COVER = (2, 16, 128)
 
 
 def _apart(matrix: sparse.csc_array, cells: np.ndarray) -> np.ndarray:
@@ -66,101 +38,125 @@ def _apart(matrix: sparse.csc_array, cells: np.ndarray) -> np.ndarray:
     return np.array(chosen)
 
 
-class _Search:
-    """The figures withheld so far, and the cells that have their witness."""
+def _incidence(cells: Sequence[np.ndarray], count: int) -> sparse.csr_array:
+    """(cells, entries): how often each entry gives each cell away, from one cell per entry in each array."""
+    entries = np.tile(np.arange(len(cells[0])), len(cells))
+    return sparse.csr_array((np.ones(len(entries)), (np.concatenate(cells), entries)), (count, len(cells[0])))
 
-    def __init__(self, entries: Sequence[Entry], least: int, withheld: np.ndarray) -> None:
+
+def _wide_variables(conditions: Sequence[Conditions]) -> tuple[np.ndarray, list[list[np.ndarray]]]:
+    """The cells that belong to no variable of many levels; and for each such variable, each level's cells."""
+    levels = Counter(name for name, _ in {pair for pairs in conditions for pair in pairs} if name != AMOUNT)
+    totals: list[int] = []
+    variables: dict[str, dict[str, list[int]]] = defaultdict(lambda: defaultdict(list))
+    for cell, pairs in enumerate(conditions):
+        name, level = max(pairs, key=lambda pair: levels[pair[0]], default=("", ""))
+        (variables[name][level] if levels[name] > _FEW_LEVELS else totals).append(cell)
+    by_level = [[np.array(cells) for cells in variables[name].values()] for name in sorted(variables)]
+    return np.array(totals, int), by_level
+
+
+class _Search:
+    """The figures withheld so far, and the cells that have their witness.
+
+    Each step names its cells by number and touches no others, so that time grows as the tables do.
+    """
+
+    def __init__(self, entries: Sequence[Entry], least: int, failing: np.ndarray) -> None:
         self.relations = relations = Relations(entries)
-        self.withheld = withheld
+        cells = np.arange(len(relations.index))
         self.parts = np.array([relations.index[entry.part] for entry in entries])
         self.wholes = np.array([relations.index[entry.whole or entry.part] for entry in entries])
         self.excesses = np.array([relations.index[entry.excess or entry.part] for entry in entries])
-        self.published = self.marked([self.parts, self.wholes])
+        self.showing = _incidence([self.parts, self.wholes], len(cells))
+        self.with_excess = _incidence([self.excesses], len(cells))
+        self.withheld = np.zeros(len(entries), bool)
+        self.figures = np.bincount(np.r_[self.parts, self.wholes, self.excesses], minlength=len(cells))
+        """Per cell, the figures still shown that give it away."""
         # Figures about everyone go last, after any number of figures about groups.
         overall = np.isin(self.wholes, relations.fixed)
-        self.headline = self.marked([self.parts[overall], self.excesses[overall]])
+        headline = np.isin(cells, [self.parts[overall], self.excesses[overall]])
+        self.price = np.log(2 + relations.households) * np.where(headline, _HEADLINE_COST, 1)
         # An excess counts steps, not households.
         steps = np.array([any(name == AMOUNT for name, _ in pairs) for pairs in relations.conditions])
-        self.small = (relations.households < least) & (~steps | self.marked(self.parts))
+        self.small = (relations.households < least) & (~steps | np.isin(cells, self.parts))
         self.needs = np.where(self.small, least - relations.households, -1)
+        self.secret = self.small.copy()
         self.safe = np.diff(relations.matrix.indptr) == 0
+        self.safe[[*relations.fixed, *relations.sums]] = True
         pairs = [(total, part) for total, parts in relations.sums.items() for part in parts]
         self.sums, self.summed = np.array(pairs, int).reshape(-1, 2).T
-        self.safe[[*relations.fixed, *relations.sums]] = True
+        self.withhold(np.flatnonzero(failing))
         # A cell withheld in one table must not stand in another, but a rate of 100% spares its group's size.
-        sizes = self.marked(self.wholes[self.wholes != self.parts])
-        self.hide(self.small | (self.marked(self.parts[withheld]) & ~sizes))
+        sizes = self.wholes[self.wholes != self.parts]
+        self.hide(np.union1d(cells[self.small], np.setdiff1d(self.parts[failing], sizes)))
 
-    def marked(self, cells: ArrayLike) -> np.ndarray:
-        return np.isin(np.arange(len(self.relations.index)), cells)
+    def withhold(self, entries: np.ndarray) -> None:
+        entries = np.unique(entries[~self.withheld[entries]])
+        self.withheld[entries] = True
+        self.secret[self.parts[entries]] = True
+        for cells in (self.parts, self.wholes, self.excesses):
+            np.subtract.at(self.figures, cells[entries], 1)
 
     def hide(self, cells: np.ndarray) -> None:
-        cells = cells | self.marked(self.parts[cells[self.excesses]])
-        self.withheld |= cells[self.parts] | cells[self.wholes]
+        """Withhold every figure that gives away one of these cells."""
+        if len(shown := cells[self.figures[cells] > 0]):
+            self.withhold(self.showing[np.r_[shown, self.parts[self.with_excess[shown].indices]]].indices)
 
-    def costs(self) -> np.ndarray:
+    def costs(self, cells: np.ndarray) -> np.ndarray:
         """What moving each cell would take out of the release: nothing if it is unpublished."""
-        shown = ~self.withheld
-        given_away = np.concatenate([cells[shown] for cells in (self.parts, self.wholes, self.excesses)])
-        figures = np.bincount(given_away, minlength=len(self.small))
-        cost = figures * np.log(2 + self.relations.households) * np.where(self.headline, _HEADLINE_COST, 1)
-        cost[self.relations.fixed] = np.inf
-        cost[self.sums[figures[self.summed] > 0]] = np.inf
-        return cost
+        known = np.r_[self.relations.fixed, self.sums[self.figures[self.summed] > 0]]
+        return np.where(np.isin(cells, known), np.inf, self.figures[cells] * self.price[cells])
 
-    def exposed(self, cost: np.ndarray) -> np.ndarray:
-        secret = self.small.copy()
-        secret[self.parts[self.withheld]] = True
-        return np.flatnonzero(secret & ~self.safe & (cost == 0))
+    def exposed(self, cells: np.ndarray) -> np.ndarray:
+        return cells[self.secret[cells] & ~self.safe[cells] & (self.figures[cells] == 0)]
 
-    def attempt(self, cost: np.ndarray, targets: np.ndarray) -> bool:
-        """Find one witness, withhold what it moves, and say whether it made any target safe."""
-        # A trace of cost keeps the change away from cells that it does not need.
-        change = _witness(self.relations, cost + 1e-3, targets, self.needs[targets])
-        self.hide(np.abs(change) > _TOLERANCE)
-        self.safe |= np.where(self.small, change >= self.needs - _TOLERANCE, np.abs(change) > _TOLERANCE)
+    def attempt(self, cells: np.ndarray, targets: np.ndarray) -> bool:
+        """Find one witness among the cells, withhold what it moves, and say whether a target became safe."""
+        cost = self.costs(cells)
+        cells, cost = cells[np.isfinite(cost)], cost[np.isfinite(cost)]
+        needs, relations = self.needs[cells], self.relations
+        wanted = needs * np.isin(cells, targets)
+        change = witness(relations.matrix[:, cells], relations.households[cells], cost + _TRACE, wanted)
+        moved = np.abs(change) > _TOLERANCE
+        self.hide(cells[moved])
+        self.safe[cells] |= np.where(self.small[cells], change >= needs - _TOLERANCE, moved)
         return bool(self.safe[targets].any())
 
-    def protect(self, within: np.ndarray) -> None:
-        """Find witnesses for the exposed cells among those marked, moving no others if that can be."""
-        while len(targets := self.exposed(cost := np.where(within, self.costs(), np.inf))):
+    def protect(self, cells: np.ndarray, wider: Sequence[np.ndarray] = ()) -> None:
+        """Find witnesses for the exposed ones among the cells. Move others, from `wider`, only if need be."""
+        while len(targets := self.exposed(cells)):
             # Many cells cover for one another; only the others cost a further figure.
-            free_only = np.where(cost == 0, 0, np.inf)
-            while len(targets) > 1 and self.attempt(free_only, targets):
-                targets = self.exposed(cost)
-            if len(targets) and not self.attempt(cost, batch := _apart(self.relations.matrix, targets)):
-                for cell in batch:
-                    self.protect_alone(cell, within)
+            while len(targets) > 1 and self.attempt(cells[self.figures[cells] == 0], targets):
+                targets = self.exposed(cells)
+            if not len(targets) or self.attempt(cells, batch := _apart(self.relations.matrix, targets)):
+                continue
+            for cell in batch:
+                for further in (cells[:0], *wider):
+                    if not self.safe[cell]:
+                        self.attempt(np.union1d(cells, further), np.array([cell]))
+                # It now has all the cover that the grand totals allow.
+                self.safe[cell] = True
 
-    def protect_alone(self, cell: int, within: np.ndarray) -> None:
-        for allowed in (within, True):
-            if not self.safe[cell]:
-                self.attempt(np.where(allowed, self.costs(), np.inf), np.array([cell]))
-        # It now has all the cover that the grand totals allow.
-        self.safe[cell] = True
+    def _withheld_households(self, cells: np.ndarray) -> float:
+        return float(self.relations.households[cells] @ (self.secret[cells] & (self.figures[cells] == 0)))
 
-    def neighbourhoods(self) -> Iterator[np.ndarray]:
-        """A few levels of a variable at a time, with the totals, so that time grows as the tables do."""
-        levels = Counter(name for name, _ in {pair for pairs in self.relations.conditions for pair in pairs})
-        wide = {name for name, count in levels.items() if count > _FEW_LEVELS and name != AMOUNT}
-        numbers: dict[tuple[str, str], int] = {("", ""): 0}
-        widest = (
-            max(
-                (pair for pair in pairs if pair[0] in wide),
-                key=lambda pair: levels[pair[0]],
-                default=("", ""),
-            )
-            for pairs in self.relations.conditions
-        )
-        owner = np.array([numbers.setdefault(pair, len(numbers)) for pair in widest])
-        for name in sorted(wide):
-            members = np.array([number for pair, number in numbers.items() if pair[0] == name], int)
-            pieces = min(np.isin(owner, members).sum() // _CELLS_AT_ONCE, len(members) // 4) + 1
+    def protect_all(self) -> None:
+        """A few levels of a variable at a time, with the totals and the levels that give the best cover."""
+        everything = np.arange(len(self.safe))
+        if not len(self.exposed(everything)):
+            return
+        totals, variables = _wide_variables(self.relations.conditions)
+        for levels in variables:
+            hidden = np.array([self._withheld_households(cells) for cells in levels])
+            pieces = min(sum(map(len, levels)) // _CELLS_AT_ONCE, len(levels) // 4) + 1
             for start in range(pieces):
-                hidden = np.bincount(owner, self.relations.households * (self.costs() == 0) * self.published)
-                cover = members[np.argsort(-hidden[members], kind="stable")[:2]]
-                yield np.isin(owner, [0, *members[start::pieces], *cover])
-        yield np.ones(len(owner), bool)
+                best = [levels[level] for level in np.argsort(-hidden, kind="stable")[: _LEVELS_AS_COVER[-1]]]
+                cover, *wider = (np.concatenate(best[:count]) for count in _LEVELS_AS_COVER)
+                own = levels[start::pieces]
+                self.protect(np.unique(np.concatenate([totals, cover, *own])), [*wider, everything])
+                hidden[start::pieces] = [self._withheld_households(cells) for cells in own]
+        self.protect(everything)
 
 
 def _by_population(entries: Sequence[Entry]) -> list[list[Entry]]:
@@ -185,8 +181,7 @@ def suppress(entries: Sequence[Entry], policy: DisclosureOptions) -> set[Place]:
         failing = np.array([not entry.passes for entry in population])
         if failing.all():
             continue
-        search = _Search(population, policy.min_households, failing.copy())
-        for cells in search.neighbourhoods() if len(search.exposed(search.costs())) else ():
-            search.protect(cells)
+        search = _Search(population, policy.min_households, failing)
+        search.protect_all()
         places.update(population[row].place for row in np.flatnonzero(search.withheld & ~failing))
     return places

@@ -16,19 +16,11 @@ _MOST_SHEET_ROWS = 100_000
 
 def csv_bytes(data: pl.DataFrame) -> bytes:
     """UTF-8 CSV. Text that would run as a formula gets the apostrophe that marks it as text."""
-    columns = [
-        (cells.cast(pl.String).str.replace(_FORMULA, "'$1") if _is_text(cells) else cells).alias(
-            re.sub(_FORMULA, r"'\1", cells.name)
-        )
-        for cells in data
-    ]
+    text = pl.selectors.string(include_categorical=True) | pl.selectors.enum()
+    data = data.with_columns(text.cast(pl.String).str.replace(_FORMULA, "'$1"))
     buffer = io.BytesIO()
-    pl.DataFrame(columns).write_csv(buffer)
+    data.rename(lambda name: re.sub(_FORMULA, r"'\1", name)).write_csv(buffer)
     return buffer.getvalue()
-
-
-def _is_text(cells: pl.Series) -> bool:
-    return cells.dtype in (pl.String, pl.Enum, pl.Categorical)
 
 
 def workbook_bytes(tables: Mapping[str, tuple[str, pl.DataFrame]]) -> bytes:
@@ -64,8 +56,9 @@ def workbook_bytes(tables: Mapping[str, tuple[str, pl.DataFrame]]) -> bytes:
                 sheet.set_column(position, position, min(60, max(len(cells.name), longest or 0) + 2))
                 sheet.write_string(0, position, cells.name, bold)
                 # `write` would still take '{=...}' for an array formula.
-                write = sheet.write_string if cells.dtype == pl.String else sheet.write
-                for row, value in enumerate(cells, 1):
+                writers = {pl.String: sheet.write_string, pl.Boolean: sheet.write_boolean}
+                write = writers.get(cells.dtype.base_type(), sheet.write_number)
+                for row, value in enumerate(cells.to_list(), 1):
                     if value is not None:
                         write(row, position, value)
     return buffer.getvalue()
