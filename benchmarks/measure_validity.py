@@ -104,6 +104,24 @@ def simulate(samples, seed=1):
     )
 
 
+def with_blanks(samples, seed=1):
+    """H in the first wave, where those who lack the first item skip each other one four times as often."""
+    rng = np.random.default_rng(seed)
+    people, found = population(rng), []
+    true = truth(people).filter(measure="H", group="all", time="1")["truth"].item()
+    design = {"weight": "weight", "strata": "stratum", "psu": "psu"}
+    for _ in range(samples):
+        frame = draw(people, rng).filter(wave=1)
+        skips = rng.random((ITEMS, frame.height)) < np.where(frame["item0"], 0.2, 0.05)
+        frame = frame.with_columns(frame[f"item{j}"].set(pl.Series(skips[j]), None) for j in range(1, ITEMS))
+        for rule in ("auto", "drop", "not-deprived"):
+            result = measure_poverty(frame, items="item*", incomplete=rule, **design)
+            found.append(result.estimates.filter(measure="H").with_columns(rule=pl.lit(rule)))
+    covered = pl.lit(true).is_between("ci_low", "ci_high")
+    by_rule = pl.concat(found).group_by("rule", maintain_order=True)
+    return by_rule.agg(bias=pl.mean("estimate") - true, coverage=covered.mean())
+
+
 def main(samples=2000):
     print(f"Coverage (and error over true spread) in {samples:,} samples of 2,000 households in 200 PSUs.\n")
     print(
@@ -121,6 +139,10 @@ def main(samples=2000):
             " | ".join(cells.get((g, t), "") for t in ("1", "change") for g in ("all", "rural")),
             "|",
         )
+    print(f"\nH with blanks, in {samples // 4:,} samples.\n")
+    print("| `--incomplete` | bias in points | coverage |\n|---|--:|--:|")
+    for rule, bias, coverage in with_blanks(samples // 4).iter_rows():
+        print(f"| `{rule}` | {100 * bias:+.1f} | {coverage:.1%} |")
 
 
 if __name__ == "__main__":

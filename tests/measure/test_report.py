@@ -74,7 +74,13 @@ def test_no_level_or_change_gives_away_a_small_cell(survey):
 
 def test_the_report_leads_with_the_bounds_when_complete_rows_mislead():
     counted = [(0, 0, 340), (1, 0, 20), (0, 1, 20), (1, 1, 20), (1, None, 80), (0, None, 20)]
-    result = measure_poverty(pl.DataFrame(counted, ["a", "b", "n"], orient="row"), count="n", cutoff="1/2")
+    frame = pl.DataFrame(counted, ["a", "b", "n"], orient="row")
+    result = measure_poverty(frame, count="n", cutoff="1/2")
+    finding = result.output().sections[0].finding(released(result))
+    assert (
+        finding.startswith("28.2% of") and "estimated; whatever they are, the share lies between" in finding
+    )
+    result = measure_poverty(frame, count="n", cutoff="1/2", incomplete="drop")
     finding = result.output().sections[0].finding(released(result))
     assert finding.startswith("Between 28% and 32%") and "Among them, 15.0%" in finding
 

@@ -5,74 +5,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from hardship.compute.patterns import collapse
-from hardship.errors import InputError, listing
-from hardship.measure.counting import Patterns, counting_measures
+from hardship.measure.answers import Answers
 from hardship.measure.income import NoLine, income_measures, read_lines
-from hardship.measure.missing import missing_answers
 from hardship.measure.options import MeasureOptions
-from hardship.measure.result import Counting, Income, Poverty
-from hardship.measure.sample import Sample, id_columns, positive, read_sample, with_usual_design
-from hardship.measure.scheme import Scheme, read_scheme
+from hardship.measure.result import Income, Poverty
+from hardship.measure.sample import Sample, id_columns, positive, read_sample, usable, with_usual_design
+from hardship.measure.scheme import read_scheme
 from hardship.options import takes
 from hardship.publish.guards import ALL
-from hardship.publish.output import Usage
-from hardship.rules.apply import Indicators, apply_rules, choose_rules, source_columns
+from hardship.rules.apply import apply_rules, choose_rules, source_columns
 from hardship.rules.items import choose_items
-from hardship.tables import Source, Table, as_table, numbers, yes_no
-
-
-def _usable(table: Table, sample: Sample, answered: np.ndarray, reason: str) -> tuple[np.ndarray, Usage]:
-    """The rows to keep. Those without weight stay in the design, as PSUs that were drawn."""
-    counts, dated, weighted = sample.design.counts, sample.period >= 0, sample.design.units > 0
-    left_out = {
-        "with no period": ~dated,
-        reason: dated & ~answered,
-        "with a weight of 0": dated & answered & ~weighted,
-    }
-    has_weight = np.bincount(sample.period[dated & answered & weighted], minlength=len(sample.times)) > 0
-    keep = dated & answered & has_weight[sample.period]
-    counted = {why: float(counts[rows].sum()) for why, rows in left_out.items()}
-    return keep, Usage(float(counts.sum()) - sum(counted.values()), counted, skipped=table.skipped)
-
-
-def _counting(
-    table: Table, sample: Sample, scheme: Scheme, ruled: Indicators | None, options: MeasureOptions
-) -> Counting:
-    answers = yes_no(table, scheme.items)
-    barred = None if ruled is None else ruled.barred
-    seen, of_row = collapse(answers if barred is None else np.column_stack([answers, barred]))
-    answers = seen[:, : len(scheme.items)]
-    deprived, is_blank = (answers == 1).view(np.int8), answers < 0
-    score, poor = scheme.passes(deprived)
-    if barred is not None:
-        poor &= seen[:, -1:] == 0
-    answered = is_blank.sum(axis=1) < (1 if options.incomplete == "drop" else len(scheme.items))
-    keep, usage = _usable(table, sample, answered[of_row], "with a missing item")
-    if not usage.used:
-        order = np.argsort(-(np.bincount(of_row) @ is_blank), kind="stable")[:3]
-        raise InputError(
-            f"{table.source}: no row has an answer to every item. Most often missing: "
-            f"{listing(scheme.items[i] for i in order if is_blank[:, i].any())}. Leave those out with "
-            "--exclude, or check --missing."
-        )
-    used = sample.take(keep)
-    estimate = partial(
-        counting_measures, patterns=Patterns(deprived, score, poor, of_row[keep]), scheme=scheme
-    )
-    levels, changes = estimate(used)
-    missing = bounds = None
-    if is_blank.any():
-        dated = sample.period >= 0
-        patterns = Patterns(deprived, score, poor, of_row[dated])
-        missing, bounds = missing_answers(sample.take(dated), scheme, patterns, is_blank)
-    rows = {}
-    if options.id:
-        rows = {"deprivation_score": np.where(keep, score[of_row], np.nan)}
-        for cutoff, is_poor in zip(scheme.cutoffs, poor.T, strict=True):
-            rows[f"poor_at_{cutoff.text}"] = np.where(keep, is_poor[of_row], np.nan)
-    rules, graded = (None, []) if ruled is None else (ruled.rules, ruled.graded)
-    return Counting(levels, changes, usage, used, estimate, rows, scheme, rules, graded, missing, bounds)
+from hardship.tables import Source, Table, as_table, numbers
 
 
 def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) -> Income:
@@ -80,7 +23,7 @@ def _income(table: Table, sample: Sample, column: str, options: MeasureOptions) 
     if (absurd := np.abs(income) > 1e30).any():
         found = table.tally(table.column(column), absurd)
         raise table.fault(column, f"has {found}, which is no income. Correct it, or list it under --missing.")
-    keep, usage = _usable(table, sample, ~np.isnan(income), "with no income figure")
+    keep, usage = usable(table, sample, ~np.isnan(income), "with no income figure")
     if not usage.used:
         raise table.fault(column, "has no income in any row that counts. Choose another --income.")
     if options.equivalence:
@@ -134,7 +77,7 @@ def run(frame: Source, options: MeasureOptions) -> Poverty:
     if options.counts_items:
         ruled = None if rules is None else apply_rules(table, rules, binary=True)
         coded, names = (table, items) if ruled is None else (ruled.table, ruled.names)
-        counting = _counting(coded, sample, read_scheme(coded, names, rules, options), ruled, options)
+        counting = Answers(coded, sample, read_scheme(coded, names, rules, options), ruled, options).measure()
     labels = {column: table.label(column) for column in table.match(options.key_columns())}
     money = _income(table, sample, income[0], options) if income else None
     time = table.find(options.time) if options.time else None

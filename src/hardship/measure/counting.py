@@ -1,8 +1,9 @@
 """The Alkire–Foster measures. Each is a ratio of weighted totals, summed over distinct answer patterns."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 import polars as pl
@@ -36,6 +37,31 @@ class Patterns:
     poor: np.ndarray
     """(patterns, cut-offs)."""
     of_row: np.ndarray
+    mixture: sparse.csr_array | None = None
+    """With imputation: (the patterns that rows have, all patterns), each one's share in its completions.
+    The households behind a figure are still counted by the answers that they gave."""
+
+    @classmethod
+    def scored(cls, answers: np.ndarray, scheme: Scheme, of_row: np.ndarray) -> Self:
+        """A blank (−1) is not lacked. A 1 in a column after the items bars the pattern from being poor."""
+        deprived = (answers[:, : len(scheme.items)] == 1).view(np.int8)
+        score, poor = scheme.passes(deprived)
+        return cls(
+            deprived, score, poor & ~answers[:, len(scheme.items) :].any(axis=1, keepdims=True), of_row
+        )
+
+    def take(self, rows: np.ndarray) -> Self:
+        return replace(self, of_row=self.of_row[rows])
+
+    def possibly_poor(self, scheme: Scheme, is_blank: np.ndarray) -> np.ndarray:
+        """`poor`, if every blank (patterns, items) were lacked."""
+        return np.where(
+            is_blank.any(axis=1, keepdims=True), scheme.passes(self.deprived | is_blank)[1], self.poor
+        )
+
+    def expected(self, values: np.ndarray) -> np.ndarray:
+        """Values of all patterns, as those that rows have get them."""
+        return values if self.mixture is None else self.mixture @ values
 
 
 class Totals:
@@ -43,10 +69,12 @@ class Totals:
 
     def __init__(self, sample: Sample, domains: Domains, patterns: Patterns):
         self.sample, self.domains, self.patterns = sample, domains, patterns
-        self.mass = cross_tabulate(
-            domains.cell, patterns.of_row, sample.design.mass, (len(domains.of_cell), len(patterns.score))
-        )
-        self.everyone = self.mass @ np.ones((len(patterns.score), 1))
+        shape = len(domains.of_cell), len(patterns.expected(patterns.score))
+        self._mass = cross_tabulate(domains.cell, patterns.of_row, sample.design.mass, shape)
+        self.everyone = self.weighted(np.ones((len(patterns.score), 1)))
+
+    def weighted(self, values: np.ndarray) -> np.ndarray:
+        return self._mass @ self.patterns.expected(values.astype(float, copy=False))
 
     @cached_property
     def _units(self) -> tuple[sparse.csr_array, np.ndarray | None]:
@@ -103,7 +131,7 @@ class Totals:
 
 def _statistics(totals: Totals, scheme: Scheme, everyone: np.ndarray) -> Iterator[Batch]:
     patterns, weights = totals.patterns, np.array(scheme.weights, float)
-    step = max(1, _BLOCK // max(totals.mass.shape))
+    step = max(1, _BLOCK // max(len(totals.everyone), len(patterns.score)))
     blocks = [slice(start, start + step) for start in range(0, len(weights), step)]
     dimensions = list(dict.fromkeys(scheme.dimensions.values()))
     members = np.array([[scheme.dimensions[i] == name for name in dimensions] for i in scheme.items], float)
@@ -115,10 +143,10 @@ def _statistics(totals: Totals, scheme: Scheme, everyone: np.ndarray) -> Iterato
     yield [("population_share", None, None, None)], totals.shares(totals.everyone, everyone)
     for block in blocks:
         deprived = patterns.deprived[:, block].astype(float)
-        found = totals.ratios(totals.mass @ deprived, totals.everyone, totals.households(deprived))
+        found = totals.ratios(totals.weighted(deprived), totals.everyone, totals.households(deprived))
         yield keys("uncensored", None, block), found
     for cutoff, is_poor in zip(scheme.cutoffs, patterns.poor.T[:, :, None], strict=True):
-        poor, scores = totals.mass @ is_poor.astype(float), totals.mass @ (is_poor * patterns.score[:, None])
+        poor, scores = totals.weighted(is_poor), totals.weighted(is_poor * patterns.score[:, None])
         cases = totals.households(is_poor)
         for measure, top, bottom in (
             ("H", poor, totals.everyone),
@@ -129,7 +157,7 @@ def _statistics(totals: Totals, scheme: Scheme, everyone: np.ndarray) -> Iterato
         yield [("poverty_share", cutoff.text, None, None)], totals.shares(scores, cases)
         for block in blocks:
             censored = (patterns.deprived[:, block] * is_poor).astype(float)
-            by_cell, cases, weight = totals.mass @ censored, totals.households(censored), weights[block]
+            by_cell, cases, weight = totals.weighted(censored), totals.households(censored), weights[block]
             found = totals.ratios(by_cell, totals.everyone, cases)
             yield keys("censored", cutoff.text, block), found
             absolute = Estimates(found.values * weight, found.covariances * weight**2, cases)
@@ -137,7 +165,7 @@ def _statistics(totals: Totals, scheme: Scheme, everyone: np.ndarray) -> Iterato
             yield keys("contribution", cutoff.text, block), totals.ratios(by_cell * weight, scores, cases)
         if dimensions:
             censored = by_dimension * is_poor
-            found = totals.ratios(totals.mass @ censored, scores, totals.households(censored))
+            found = totals.ratios(totals.weighted(censored), scores, totals.households(censored))
             yield [("dimension_contribution", cutoff.text, None, name) for name in dimensions], found
 
 

@@ -1,5 +1,7 @@
 """How much is missing, and how far it could move the headcount."""
 
+from dataclasses import dataclass
+
 import numpy as np
 import polars as pl
 
@@ -8,20 +10,24 @@ from hardship.measure.sample import Sample
 from hardship.measure.scheme import Scheme
 
 
-def missing_answers(
-    sample: Sample, scheme: Scheme, patterns: Patterns, is_blank: np.ndarray
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """Per period, the households that lack each answer; and the lowest and highest H that any filling of
-    the blanks (patterns, items) would give."""
+@dataclass(frozen=True)
+class Missing:
+    by_item: pl.DataFrame
+    """Per period, the households that lack each answer."""
+    bounds: pl.DataFrame
+    """Per period and cut-off, the lowest and highest H that any filling of the blanks would give."""
+
+
+def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns, is_blank: np.ndarray) -> Missing:
+    """`is_blank` is (patterns, items)."""
     _, domains = next(sample.domains(patterns.of_row))
     totals = Totals(sample, domains, patterns)
     incomplete = np.asarray(is_blank.any(axis=1, keepdims=True))
-    surely = patterns.poor
-    possibly = np.where(incomplete, scheme.passes(patterns.deprived | is_blank)[1], surely)
+    surely, possibly = patterns.poor, patterns.possibly_poor(scheme, is_blank)
     everyone = totals.households(np.ones_like(incomplete))
     with np.errstate(invalid="ignore"):
         lowest, highest = (
-            domains.totals(totals.mass @ poor.astype(float)) / domains.totals(totals.everyone)
+            domains.totals(totals.weighted(poor)) / domains.totals(totals.everyone)
             for poor in (surely, possibly)
         )
     counts = [totals.households(flags) for flags in (surely, ~possibly, incomplete)]
@@ -38,4 +44,4 @@ def missing_answers(
         "highest": highest.ravel(),
         "cases": np.minimum(np.minimum(counts[0], counts[1]), counts[2]).ravel().astype(np.int64),
     }
-    return pl.DataFrame(by_item), pl.DataFrame(bounds).fill_nan(None)
+    return Missing(pl.DataFrame(by_item), pl.DataFrame(bounds).fill_nan(None))

@@ -62,8 +62,9 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Relative weights of all dimensions, as in health=2/3,housing=1/3."""
     item_weights: Weights = Field(default_factory=dict)
     """Relative weights of all items, or of all items in a dimension, as in a=2,b=1."""
-    incomplete: Literal["drop", "not-deprived"] = "drop"
-    """For a row with a missing item: leave it out, or count that item as not deprived."""
+    incomplete: Literal["auto", "drop", "impute", "not-deprived"] = "auto"
+    """For a row with a missing item: leave it out, estimate that item from its other answers, or count the
+    item as not deprived. By default it is left out, unless estimating moves H out of its 95% interval."""
     income: str | None = None
     """Column of equivalised income, for the income measures."""
     equivalence: OptionalKey = None

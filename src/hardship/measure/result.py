@@ -10,6 +10,7 @@ import polars as pl
 from hardship.errors import InputError
 from hardship.measure.counting import HEADLINE, OF_DIMENSIONS, OF_GROUPS, OF_ITEMS
 from hardship.measure.income import Line
+from hardship.measure.missing import Missing
 from hardship.measure.options import MeasureOptions
 from hardship.measure.sample import Sample
 from hardship.measure.scheme import Scheme
@@ -59,8 +60,9 @@ class Counting(Measures):
     scheme: Scheme
     rules: Rules | None
     graded: list[str]
-    missing: pl.DataFrame | None
-    bounds: pl.DataFrame | None
+    missing: Missing | None
+    incomplete: str
+    """What was done with rows that have blanks: drop, impute or not-deprived."""
 
 
 @dataclass(frozen=True, repr=False)

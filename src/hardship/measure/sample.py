@@ -13,6 +13,7 @@ from hardship.errors import InputError, listing
 from hardship.measure.options import MeasureOptions
 from hardship.publish.groups import Grouping
 from hardship.publish.guards import ALL
+from hardship.publish.output import Usage
 from hardship.rules.model import Rules
 from hardship.survey.design import Design, id_codes, read_design
 from hardship.survey.domains import Domains
@@ -157,6 +158,20 @@ def read_sample(table: Table, options: MeasureOptions, within: list[str]) -> Sam
         *(Grouping.read(table, column) for column in table.match(options.by)),
     ]
     return Sample(design, groupings, period, times, years, household)
+
+
+def usable(table: Table, sample: Sample, answered: np.ndarray, reason: str) -> tuple[np.ndarray, Usage]:
+    """The rows to keep. Those without weight stay in the design, as PSUs that were drawn."""
+    counts, dated, weighted = sample.design.counts, sample.period >= 0, sample.design.units > 0
+    left_out = {
+        "with no period": ~dated,
+        reason: dated & ~answered,
+        "with a weight of 0": dated & answered & ~weighted,
+    }
+    has_weight = np.bincount(sample.period[dated & answered & weighted], minlength=len(sample.times)) > 0
+    keep = dated & answered & has_weight[sample.period]
+    counted = {why: float(counts[rows].sum()) for why, rows in left_out.items()}
+    return keep, Usage(float(counts.sum()) - sum(counted.values()), counted, skipped=table.skipped)
 
 
 def id_columns(table: Table, options: MeasureOptions, within: list[str]) -> pl.DataFrame | None:

@@ -118,7 +118,9 @@ def _headline(poverty: Poverty, counting: Counting, tables: Tables) -> str:
     bounds = _first(tables["bounds"].filter(leading(counting)), "lowest") if "bounds" in tables else None
     if bounds and max(bounds["highest"], row["H"]) - min(bounds["lowest"], row["H"]) > _NOTABLE_SPAN:
         span = f"between {bounds['lowest']:.0%} and {bounds['highest']:.0%}"
-        if bounds["lowest"] <= row["H"] <= bounds["highest"]:
+        if counting.incomplete == "impute":
+            sentence += f" Missing answers were estimated; whatever they are, the share lies {span}."
+        elif bounds["lowest"] <= row["H"] <= bounds["highest"]:
             sentence += f" Missing answers leave room for doubt: with them, the share would be {span}."
         else:
             sentence = (
@@ -216,11 +218,11 @@ def _counting_sections(poverty: Poverty, counting: Counting, sheets: Sheets) -> 
             sheets=[sheets.changes(counting)],
             method=methods.CHANGES,
         )
-    if counting.bounds is not None:
+    if counting.missing:
         yield Section(
             "Could missing answers change this?",
             partial(_bounds_finding, poverty, counting),
-            sheets=[sheets.bounds(counting.bounds)],
+            sheets=[sheets.bounds(counting.missing.bounds)],
             method=methods.BOUNDS,
         )
 
@@ -277,8 +279,8 @@ def _exact_tables(poverty: Poverty, sheets: Sheets) -> dict[str, pl.DataFrame]:
             exact["dimensions"] = poverty.dimensions
         if len(counting.times) > 1:
             exact |= {"changes": poverty.changes, "indicator_changes": poverty.indicator_changes}
-        if counting.missing is not None and counting.bounds is not None:
-            exact |= {"missing_answers": counting.missing, "bounds": counting.bounds}
+        if counting.missing:
+            exact |= {"missing_answers": counting.missing.by_item, "bounds": counting.missing.bounds}
     if income := poverty.of_income:
         exact["income"] = income.levels
         if len(income.times) > 1:

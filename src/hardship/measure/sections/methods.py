@@ -9,6 +9,11 @@ _LONELY = {
     "average": "adds the mean variance of the other strata",
     "certainty": "adds no variance",
 }
+_INCOMPLETE = {
+    "drop": "Rows with a missing item are left out.",
+    "impute": "A missing item is estimated from the row's other answers, by a latent class model.",
+    "not-deprived": "A missing item counts as not lacked.",
+}
 
 
 def _design(poverty: Poverty, measures: Measures) -> str:
@@ -58,11 +63,10 @@ def counting_method(poverty: Poverty, counting: Counting) -> str:
             )
             if least := children.household_items:
                 sentences.append(f"It is poor only if it lacks {least} or more household items.")
-    if counting.missing is not None:
-        dropped = poverty.options.incomplete == "drop"
-        sentences.append(
-            "Rows with a missing item are left out." if dropped else "A missing item counts as not lacked."
-        )
+    if counting.missing:
+        if counting.incomplete == "impute" and poverty.options.incomplete == "auto":
+            sentences.append("The rows with every answer are not typical, so the others are kept.")
+        sentences.append(_INCOMPLETE[counting.incomplete])
     return " ".join([*sentences, _design(poverty, counting)])
 
 
