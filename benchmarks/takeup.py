@@ -11,10 +11,11 @@ from threadpoolctl import threadpool_limits
 
 import hardship
 from benchmarks import harness, takeup_peer
-from hardship.takeup import paper
 from hardship.takeup.analysis import prepare_study
-from hardship.takeup.centrality import measure_centrality
+from hardship.takeup.graph.centrality import measure_centrality
 from hardship.takeup.options import TakeupOptions
+from hardship.takeup.paper.experiment import run_experiment
+from hardship.takeup.paper.iteration import confusion_grid
 from hardship.takeup.validation import assess
 
 DATA = harness.SHARED / "data" / "karnataka"
@@ -39,8 +40,8 @@ def our_experiment(nodes, edges, train_villages, compare):
     split = study.splits[-1]
     train, encoder = study.prepare(split.train, rng)
     test = np.flatnonzero(split.tests["given"])
-    found = paper.run_experiment(study.around, encoder, train, study.outcome, test, options, rng)
-    paper.confusion_grid(found.iteration, study.outcome, study.thresholds)
+    found = run_experiment(study.around, encoder, train, study.outcome, test, options, rng)
+    confusion_grid(found.iteration, study.outcome, study.thresholds)
     return {
         (model, sampling): assess(study.outcome[test], probability, threshold, 0.5)["optimistic_accuracy"]
         for model, sampling, probability, threshold in found.scored

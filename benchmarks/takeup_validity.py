@@ -48,15 +48,16 @@ def spread(nodes, edges):
         nodes, edges, **COLUMNS, repeats=1, panel=panel, panel_share="dynamicMF_empirical"
     )
     tables = result.tables
-    print(tables["limited"], tables["spread"], tables["panel"], tables["panel_error"], sep="\n")
+    print(tables["limited"], tables["spread"], tables["panel"], sep="\n")
     print("Pass rates by fold:", [trial.spread.pass_rate for trial in result.trials if trial.spread])
+    print("The spread model clearly beats the average:", result.model.spread_beats_average)
     published = (
         pl.read_csv(panel)
         .filter(pl.col("t") > 0)
         .select((pl.col("dynamicMF_simulated") - pl.col("dynamicMF_empirical")) ** 2)
     )
     print("Error of the simulated curves in the panel's file:", published.mean().item() ** 0.5)
-    print(tables["reach"].filter(pl.col("period").is_in([2, result.model.spread.periods])))
+    print(tables["telling"].filter(pl.col("period").is_in([2, result.model.spread.periods])))
 
 
 def housemates():

@@ -3,7 +3,7 @@ import pytest
 
 import hardship
 from hardship.synthetic.takeup import simulate
-from hardship.takeup.network import Network
+from hardship.takeup.graph.network import Network
 
 COLUMNS = {"id": "household", "target": "joined", "group": "village", "leader": "leader"}
 

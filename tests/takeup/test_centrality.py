@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hardship.takeup.centrality import measure_centrality, walks
+from hardship.takeup.graph.centrality import measure_centrality, walks
 
 
 def measure(network, **settings):
@@ -70,6 +70,13 @@ def test_sampled_centralities_are_unbiased_and_their_stated_errors_hold(network_
         assert np.abs(errors[:, 600:]).max() < 1e-12
     mean = np.mean([sample.columns["leader_mean_distance"] for sample in samples], axis=0)
     np.testing.assert_allclose(mean, exact["leader_mean_distance"], atol=0.25)
+
+
+def test_the_mean_distance_holds_for_more_leaders_than_a_word_has_bits(network_of):
+    graph, leaders = nx.gnp_random_graph(300, 0.008, 1), range(0, 300, 2)
+    distances = np.minimum(nx.floyd_warshall_numpy(graph)[leaders], 10)
+    found = measure(network_of(graph, leaders)).columns
+    np.testing.assert_allclose(found["leader_mean_distance"], distances.mean(axis=0))
 
 
 def test_a_village_of_thousands_equals_igraph(network_of):

@@ -1,5 +1,6 @@
 import numpy as np
 import polars as pl
+import pyreadstat
 import pytest
 from polars.testing import assert_frame_equal
 
@@ -56,6 +57,20 @@ def test_two_villages_work_when_one_has_no_joiner_and_there_are_no_traits(villag
     assert result.output().sections
 
 
+def test_ties_may_name_by_label_the_villages_that_a_labelled_file_codes(villages, fit, plain, tmp_path):
+    nodes, edges, _ = villages
+    coded = nodes.with_columns(pl.col("village").str.tail(1).cast(int)).to_pandas()
+    labels = {"village": {code: f"Village {code}" for code in range(1, 7)}}
+    pyreadstat.write_sav(coded, tmp_path / "nodes.sav", variable_value_labels=labels)
+    assert_frame_equal(predictions(fit(tmp_path / "nodes.sav", edges)), plain, abs_tol=1e-9)
+
+
+def test_a_condition_of_joining_is_not_taken_for_the_outcome(villages, fit):
+    nodes, edges, _ = villages
+    eligible = (pl.col("joined") == 1) | (pl.col("household") % 4 == 0)
+    assert fit(nodes.with_columns(eligible=eligible), edges).tables["effects"]["feature"][0] == "eligible"
+
+
 def test_duplicate_ids_are_counted_and_named(villages, fit):
     nodes, edges, _ = villages
     with pytest.raises(
@@ -92,6 +107,12 @@ def test_ties_to_unknown_ids_are_counted_and_named_or_left_out(villages, fit, pl
             "known in only one village",
         ),
         ({"loan": pl.when(pl.col("joined") == 1).then("household")}, {}, "'loan' gives 'joined' away"),
+        (
+            {"loan": pl.when(pl.col("joined") == 1, pl.col("household") % 5 > 0).then("rooms")},
+            {},
+            "'loan' gives",
+        ),
+        ({"why_not": pl.when(pl.col("joined") == 0).then("work")}, {}, "'why_not' gives 'joined' away"),
         ({"village": pl.col("village").replace("Village 2", None)}, {}, "'village' is blank"),
         ({}, {"leader": "joined"}, "must be different columns"),
         ({}, {"budget": 0.2, "miss_cost": 3}, "either --budget or the costs"),

@@ -7,8 +7,10 @@ from sklearn.svm import SVC, LinearSVC
 
 import hardship
 from benchmarks.takeup import COLUMNS, karnataka
-from hardship.takeup import paper
-from hardship.takeup.learners import fit_rival, support_vectors, tuned_ridge
+from hardship.takeup.learners import tuned_ridge
+from hardship.takeup.paper.iteration import MOST_ROUNDS, STARTS, Iteration
+from hardship.takeup.paper.rivals import fit_rival, support_vectors
+from hardship.takeup.paper.rules import Rule, fit_rule, participation, resample, select_terms
 from hardship.takeup.validation import crossover
 
 
@@ -48,22 +50,20 @@ def test_the_logistic_model_equals_scikit_learns_on_standardised_numbers(sample)
     x, y = sample[0][:200] * [1, 50, 0.01], sample[1][:200]
     z = (x - x.mean(axis=0)) / x.std(axis=0)
     expected = LogisticRegression(tol=1e-10).fit(z, y).predict_proba(z)[:, 1]
-    np.testing.assert_allclose(
-        paper.fit_rule(x, y, np.arange(3), np.ones(200)).predict(x), expected, atol=1e-6
-    )
+    np.testing.assert_allclose(fit_rule(x, y, np.arange(3), np.ones(200)).predict(x), expected, atol=1e-6)
 
 
 @pytest.mark.parametrize("sampling", ["over", "under"])
 def test_king_and_zengs_correction_restores_the_true_intercept(sample, sampling):
     x, y = sample
-    counts = paper.resample(y, sampling, np.random.default_rng(0))
+    counts = resample(y, sampling, np.random.default_rng(0))
     assert counts @ y == counts @ (1 - y)
-    assert paper.fit_rule(x, y, np.arange(3), counts).intercept == pytest.approx(-2.5, abs=0.15)
+    assert fit_rule(x, y, np.arange(3), counts).intercept == pytest.approx(-2.5, abs=0.15)
 
 
 def test_forward_selection_takes_the_strongest_first_and_skips_a_copy(sample):
     x, y = sample
-    assert paper.select_terms(np.column_stack([x[:, 2], x[:, 0], x[:, 0], x[:, 1]]), y, 2) == [1, 3]
+    assert select_terms(np.column_stack([x[:, 2], x[:, 0], x[:, 0], x[:, 1]]), y, 2) == [1, 3]
 
 
 def test_the_linear_svm_equals_liblinear(sample):
@@ -92,7 +92,7 @@ def test_the_ridge_shrinks_noise_and_leaves_signal(sample):
 
 
 @pytest.mark.parametrize(("damping", "tolerance"), [(1.0, 0), (0.3, 0), (0.05, 0), (0.5, 3)])
-@pytest.mark.parametrize("start", paper.STARTS)
+@pytest.mark.parametrize("start", STARTS)
 def test_iterative_classification_equals_a_plain_reading_of_the_paper(network_of, start, damping, tolerance):
     graph, rng = nx.gnp_random_graph(80, 0.05, 2), np.random.default_rng(0)
     network, x = (
@@ -100,16 +100,14 @@ def test_iterative_classification_equals_a_plain_reading_of_the_paper(network_of
         np.column_stack([rng.normal(size=80), np.zeros((80, 3))]),
     )
     partial, full = (
-        paper.Rule(-1, np.array([1.0, 0, 0, 0]), 0.4),
-        paper.Rule(-2, np.array([1, 0.4, 0.1, 1.5]), 0.25),
+        Rule(-1, np.array([1.0, 0, 0, 0]), 0.4),
+        Rule(-2, np.array([1, 0.4, 0.1, 1.5]), 0.25),
     )
     neighbours = network.matrix(np.ones(len(network.indices)))
-    found = paper.Iteration(network, neighbours, x, np.arange(80), partial, full, tolerance).run(
-        start, damping
-    )
+    found = Iteration(network, neighbours, x, np.arange(80), partial, full, tolerance).run(start, damping)
 
     joined, features = network.leader if start == "leaders" else partial.predict(x) >= 0.4, None
-    for _ in range(paper.MOST_ROUNDS):
+    for _ in range(MOST_ROUNDS):
         counts = [sum(joined[other] for other in graph[node]) for node in graph]
         newest = np.array([(c > 0, c, c / max(graph.degree[node], 1)) for node, c in enumerate(counts)])
         features = newest if features is None else damping * newest + (1 - damping) * features
@@ -122,5 +120,5 @@ def test_iterative_classification_equals_a_plain_reading_of_the_paper(network_of
 
 def test_an_unknown_neighbour_counts_at_the_base_rate(network_of):
     neighbours = network_of(nx.star_graph(3)).matrix(np.ones(6))
-    found = paper.participation(neighbours, np.array([1, 0, np.nan, np.nan]), 0.2)
+    found = participation(neighbours, np.array([1, 0, np.nan, np.nan]), 0.2)
     np.testing.assert_allclose(found[:2], [[0.36, 0.4, 0.4 / 3], [1, 1, 1]])

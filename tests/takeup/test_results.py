@@ -10,6 +10,8 @@ from polars.testing import assert_frame_equal
 import hardship
 from hardship.errors import InputError
 from hardship.synthetic.takeup import simulate
+from hardship.takeup.options import ActionOptions
+from hardship.takeup.rows import approach
 
 PREDICTIONS = ["p_none", "p_ica", "p_full", "p_spread"]
 
@@ -88,6 +90,40 @@ def test_scoring_uses_the_outcomes_known_so_far(villages, larger):
     )
     assert hopeful["p_none"].equals(bleak["p_none"]) and hopeful["p_ica"].equals(bleak["p_ica"])
     assert hopeful["p_full"].mean() > bleak["p_full"].mean() + 0.05
+
+
+def test_scoring_reads_the_ties_as_the_fit_did(villages, fit):
+    nodes, edges, _ = villages
+    model = fit(nodes, edges, relation="").model
+    assert_frame_equal(model.score(nodes, edges).rows, model.score(nodes, edges.drop("relation")).rows)
+    own_names = edges.rename({"relation": "kind", "source": "asks", "target": "asked"}).with_columns(wave=1)
+    model = fit(nodes, own_names, relation="kind", ends="asks,asked").model
+    assert_frame_equal(model.score(nodes, own_names).rows, fit(nodes, edges).model.score(nodes, edges).rows)
+
+
+def test_the_forecast_of_a_lone_household_cannot_be_had_from_the_total(villages, whole, tmp_path):
+    nodes, edges, _ = villages
+    nodes = pl.concat([nodes, nodes.head(1).with_columns(village=pl.lit("Lone farm"))])
+    whole.model.score(nodes, edges).save(tmp_path)
+    shared = pl.read_csv(tmp_path / "share" / "tables" / "forecast.csv")
+    assert shared.height == 7 and shared["rows"][1:].sum() == shared["rows"][0] == len(nodes)
+    assert "Lone farm" not in (tmp_path / "share" / "report.html").read_text()
+
+
+def test_neither_a_few_late_joiners_nor_a_few_unknown_outcomes_can_be_worked_out(villages, fit, tmp_path):
+    nodes, edges, _ = villages
+    sizes = nodes.group_by("village").len()
+    # Ten join in each village in the first period, and one more in the second: six in all.
+    panel = pl.concat(sizes.select("village", t=t, share=(9 + t) / pl.col("len")) for t in (1, 2))
+    nodes = nodes.with_columns(pl.when(pl.int_range(pl.len()) >= 3).then("joined"))
+    page = fit(nodes, edges, panel=panel).save(tmp_path).read_text()
+    assert pl.read_csv(tmp_path / "share" / "tables" / "panel.csv")["observed"].null_count() >= 1
+    assert f"used: {len(nodes)}." in page and f"used: {len(nodes) - 3}." not in page
+
+
+def test_a_budget_is_spent_where_households_are_equally_likely():
+    flagged = approach({"p": np.full(50, 0.3)}, "p", np.zeros(50, bool), ActionOptions(budget=0.2))
+    assert flagged.sum() == 10 and not flagged[:10].all()
 
 
 def test_scoring_refuses_absent_columns_and_damaged_models(villages, whole, tmp_path):

@@ -1,17 +1,21 @@
+from dataclasses import replace
 from itertools import combinations
 
 import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
+from scipy import optimize
 
 from hardship.synthetic import takeup as synthetic
-from hardship.takeup.seeding import STRATEGIES, Village
-from hardship.takeup.spread import likeliest_paths, tie_chance, unheard
+from hardship.takeup.reading.panel import Steps
+from hardship.takeup.word.likelihood import Likelihood
+from hardship.takeup.word.seeding import STRATEGIES, Village
+from hardship.takeup.word.spread import likeliest_paths, tie_chance, unheard
 
 
 def village_of(network, willing, rate, periods):
-    return Village(network.matrix(tie_chance(network, rate)), willing, network.leader, periods)
+    return Village(network.matrix(tie_chance(network, rate)), willing, network.leader, np.ones(periods))
 
 
 def test_message_passing_is_exact_on_a_path(network_of):
@@ -24,9 +28,9 @@ def test_message_passing_is_exact_on_a_path(network_of):
 def test_simulation_agrees_with_message_passing_on_a_tree(network_of):
     network, rng = network_of(nx.random_labeled_tree(40, seed=1), [0, 20]), np.random.default_rng(0)
     willing = rng.random(40)
-    simulated = village_of(network, willing, 0.3, 5).reach(np.tile([0, 20], (20_000, 1)), rng).mean(axis=0)
+    simulated = village_of(network, willing, 0.3, 5).joiners(np.tile([0, 20], (20_000, 1)), rng).mean(axis=0)
     np.testing.assert_allclose(
-        simulated, (1 - unheard(network, network.leader, 0.3, 5)) @ willing, rtol=0.015
+        simulated, (1 - unheard(network, network.leader, 0.3, 5)[1:]) @ willing, rtol=0.015
     )
 
 
@@ -45,8 +49,49 @@ def test_the_choice_spreads_over_hamlets_where_the_best_connected_crowd_into_one
     network = network_of(nx.disjoint_union_all([nx.complete_graph(12), nx.star_graph(9), nx.star_graph(9)]))
     advice = village_of(network, np.full(32, 0.5), 0.4, 3).advise(3, np.random.default_rng(0))
     assert sorted(advice.chosen)[0] < 12 and sorted(advice.chosen)[1:] == [12, 22]
-    reach = dict(zip(STRATEGIES, advice.reach[:, :, -1].mean(axis=1), strict=True))
+    reach = dict(zip(STRATEGIES, advice.joiners[:, -1], strict=True))
     assert reach["chosen"] > reach["random"] > reach["best_connected"] and np.isnan(reach["leaders"])
+
+
+def test_those_who_hear_from_outside_count_whoever_is_told(network_of):
+    network = network_of(nx.empty_graph(10))
+    village = replace(village_of(network, np.full(10, 0.5), 0.3, 2), unreached=np.array([0.4, 0.1]))
+    joiners = dict(zip(STRATEGIES, village.advise(2, np.random.default_rng(0)).joiners, strict=True))
+    np.testing.assert_allclose(joiners["nobody"], [0.5 * 10 * 0.6, 0.5 * 10 * 0.9])
+    np.testing.assert_allclose(joiners["chosen"], [0.5 * (2 + 8 * 0.6), 0.5 * (2 + 8 * 0.9)])
+
+
+def test_the_likelihoods_gradient_equals_its_differences():
+    rng, village = np.random.default_rng(0), np.repeat([0, 1], 20)
+    timing = Steps(np.array([0, 0, 1]), np.array([0, 1, 0]), np.array([1, 3, 2]), np.array([4.0, 2, 5]))
+    silence = np.cumprod(rng.uniform(0.6, 1, (4, 40)), axis=0)
+    truth, traits = rng.integers(0, 2, 40), rng.normal(size=40)
+    likelihood = Likelihood(truth, traits, village, np.array([3, 2]), np.array([-0.4, 0.3]), timing, silence)
+    point = np.array([-0.3, 0.8, 0.1, 0.4, 0.5])
+    differences = optimize.approx_fprime(point, lambda at: likelihood.evaluate(at)[0].sum())
+    np.testing.assert_allclose(likelihood.evaluate(point)[1], differences, rtol=1e-4)
+
+
+@pytest.mark.parametrize("dilution", [0, 1])
+def test_outreach_that_thins_with_a_villages_size_is_found_and_luck_is_no_gain(fit, dilution):
+    rng = np.random.default_rng(0)
+    sizes = np.tile([50, 100, 400], 8)
+    village = np.repeat(np.arange(24), sizes)
+    heard = 1 - np.exp(-0.7 * (sizes[village] / 100) ** -dilution)
+    place, joined = np.arange(len(village)), rng.random(len(village)) < 0.6 * heard
+    nodes = pl.DataFrame(
+        {"household": place, "village": village, "joined": joined, "leader": place % 10 == 0}
+    )
+    nodes = nodes.with_columns(
+        joined=pl.when("leader").then(rng.random(len(nodes)) < 0.6).otherwise("joined")
+    )
+    edges = pl.DataFrame({"source": place[1:], "target": place[:-1]})
+    result = fit(nodes, edges, skip="paper,limited", tell=1)
+    assert result.model.spread.dilution == pytest.approx(dilution, abs=0.2)
+    assert result.model.spread_beats_average is bool(dilution)
+    # Here word never passes along a tie, and the report must not suggest that it does.
+    telling = next(section for section in result.output().sections if "tell first" in section.title)
+    assert "cannot show that word passes along ties" in telling.finding(result.tables)
 
 
 def test_likeliest_paths_lead_back_to_the_nearest_leader(network_of):

@@ -1,11 +1,11 @@
-"""Ridge logistic regression tuned on held-out villages, trees, and the learners that the paper compares."""
+"""The learners behind the predictions: ridge logistic regression tuned on held-out villages, and trees."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
-from scipy import linalg, special
+from scipy import special
 
 from hardship.learning.boosting import Trees, fit_trees
 from hardship.learning.folds import splits
@@ -14,10 +14,8 @@ from hardship.learning.scores import log_loss
 
 Predict = Callable[[np.ndarray], np.ndarray]
 
-TREES = ("forest", "boosting")
 _PENALTIES = 10 ** np.arange(0, 4.6, 0.5)
 _FIRST_PENALTY = 100.0
-_LANDMARKS = 200
 
 
 class Linear(BaseModel):
@@ -42,15 +40,6 @@ def log_odds(learner: Learner, x: np.ndarray) -> np.ndarray:
     if isinstance(learner, Trees):
         return learner.predict(x, margin=True)
     return learner.intercept + x @ np.array(learner.slopes)
-
-
-def given_first(learner: Learner, first: np.ndarray) -> Predict:
-    """The log-odds as a function of the columns that follow `first`."""
-    if isinstance(learner, Trees):
-        return lambda rest: log_odds(learner, np.hstack([first, rest]))
-    own, others = np.split(np.array(learner.slopes), [first.shape[1]])
-    fixed = learner.intercept + first @ own
-    return lambda rest: fixed + rest @ others
 
 
 class Ridge(NamedTuple):
@@ -125,87 +114,3 @@ def tested_trees(
         if len(train):
             held_out[test] = grow(kind, x[train], y[train], seed, rising).predict(x[test])
     return trees, held_out
-
-
-def _principal_components(z: np.ndarray, y: np.ndarray) -> Predict:
-    """Least squares on the components that hold 95% of the variance."""
-    variances, axes = linalg.eigh(z.T @ z)
-    kept = np.cumsum(variances) > 0.05 * variances.sum()
-    slopes = axes[:, kept] @ (y @ z @ axes[:, kept] / variances[kept])
-    return lambda rows: rows @ slopes
-
-
-def _kernel_machine(kind: str, z: np.ndarray, y: np.ndarray, rng: np.random.Generator) -> Predict:
-    """An SVM on Nyström's features, which approximate the kernel at a cost linear in the rows."""
-    landmarks = z[rng.permutation(len(z))[:_LANDMARKS]]
-    gamma, lengths = 1 / z.shape[1], (landmarks**2).mean(axis=1)
-
-    def kernel(rows: np.ndarray) -> np.ndarray:
-        if kind == "svm_poly":
-            inner = rows @ (gamma * landmarks.T)
-            inner += 1
-            inner *= inner * inner
-            return inner
-        # All three terms of −γ‖row − landmark‖² in one product.
-        left = np.column_stack([rows, (rows**2).mean(axis=1), np.ones(len(rows))])
-        exponent = left @ np.vstack([2 * gamma * landmarks.T, -np.ones(len(lengths)), -lengths])
-        return np.exp(exponent, out=exponent)
-
-    variances, axes = linalg.eigh(kernel(landmarks))
-    kept = variances > 1e-10 * variances.max()
-    whitening = axes[:, kept] / np.sqrt(variances[kept])
-    slopes = whitening @ support_vectors(kernel(z) @ whitening, y)[1:]
-    return lambda rows: np.concatenate(
-        [kernel(block) @ slopes for block in np.array_split(rows, len(rows) // 512 + 1)]
-    )
-
-
-def _linear_machine(z: np.ndarray, y: np.ndarray) -> Predict:
-    slopes = support_vectors(z, y)[1:]
-    return lambda rows: rows @ slopes
-
-
-def support_vectors(z: np.ndarray, y: np.ndarray) -> np.ndarray:
-    """The (intercept, *slopes) that minimise ½‖slopes‖² + Σ c·max(0, 1 − margin)²; c balances classes."""
-    sign, cost = 2 * y - 1, len(y) / 2 / np.where(y > 0, y.sum(), len(y) - y.sum())
-    rooted = np.column_stack([np.ones(len(y)), z])
-    rooted *= (sign * np.sqrt(cost))[:, None]
-    goal, penalty = np.sqrt(cost), np.append(1e-9, np.full(z.shape[1], 0.5))
-
-    def loss(beta: np.ndarray) -> float:
-        return float((np.maximum(goal - rooted @ beta, 0) ** 2).sum() + penalty @ beta**2)
-
-    beta, inside = np.zeros(len(penalty)), np.ones(len(y), bool)
-    gram = rooted.T @ rooted + np.diag(penalty)
-    for _ in range(100):
-        step, before = np.linalg.solve(gram, (goal * inside) @ rooted) - beta, loss(beta)
-        while (after := loss(beta + step)) > before:
-            step /= 2
-        beta = beta + step
-        if before - after <= 1e-7 * before:
-            break
-        # Few rows cross the margin in a step, so the Hessian is mended rather than made anew.
-        now = rooted @ beta < goal
-        entered, left = rooted[now & ~inside], rooted[inside & ~now]
-        gram += entered.T @ entered - left.T @ left
-        inside = now
-    return beta
-
-
-def fit_rival(
-    kind: str, x: np.ndarray, y: np.ndarray, inner: np.ndarray, rng: np.random.Generator
-) -> tuple[Predict, np.ndarray]:
-    """A function from features to probabilities, and the training rows' probabilities, for the threshold."""
-    if kind in TREES:
-        trees, held_out = tested_trees(kind, x, y, inner, int(rng.integers(2**31)))
-        return trees.predict, held_out
-    centre, spread = x.mean(axis=0), np.where(np.ptp(x, axis=0) > 0, x.std(axis=0), np.inf)
-    z = (x - centre) / spread
-    linear = {"pcr": _principal_components, "svm_linear": _linear_machine}
-    score = linear[kind](z, y) if kind in linear else _kernel_machine(kind, z, y, rng)
-    own = score(z)
-    # Platt's scaling turns scores into probabilities, so that all learners are scored alike.
-    scaling = fit_logistic(own[:, None], y, ridge=own.var())
-    return lambda rows: scaling.predict(score((rows - centre) / spread)[:, None]), scaling.predict(
-        own[:, None]
-    )

@@ -2,33 +2,25 @@
 
 from typing import Any, Literal
 
-import numpy as np
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from hardship.errors import InputError, listing
 from hardship.publish.model import SavedModel
-from hardship.publish.output import Output
 from hardship.publish.result import Scores
 from hardship.tables import Table, as_table
 from hardship.tables.spelling import fold
-from hardship.takeup.actions import tell_first
-from hardship.takeup.centrality import measure_centrality
 from hardship.takeup.features import Surroundings
+from hardship.takeup.graph.centrality import measure_centrality
 from hardship.takeup.options import TakeupScoreOptions
 from hardship.takeup.predictor import LARGE, Predictor
-from hardship.takeup.spread import Hearing, Spread
-from hardship.takeup.village_sections import (
-    forecast_section,
-    household_rows,
-    network_section,
-    private_tables,
-    usage,
-)
-from hardship.takeup.villages import read_villages
-from hardship.takeup.word_sections import telling_section
+from hardship.takeup.reading.villages import Villages, read_villages
+from hardship.takeup.rows import Households
+from hardship.takeup.sections import scored_output
+from hardship.takeup.word.spread import Hearing, Spread
+from hardship.takeup.word.telling import tell_first
 
-Role = Literal["id", "group", "leader", "target", "household"]
+Role = Literal["id", "group", "leader", "target", "household", "relation"]
 
 
 class Model(SavedModel):
@@ -36,20 +28,27 @@ class Model(SavedModel):
     format: int = 1
 
     columns: dict[Role, str | None]
+    ends: tuple[str, ...]
     one_network: bool
     pivots: int = Field(ge=8)
     predictor: Predictor
     spread: Spread | None
+    spread_beats_average: bool | None
+    """Whether it clearly did in held-out villages; None if there were none to check on."""
 
     def _named(self, table: Table, options: TakeupScoreOptions) -> TakeupScoreOptions:
         """The options with the model's columns filled in. A new village may lack outcomes and leaders."""
-        names: dict[str, str] = {
-            role: name
-            for role, name in self.columns.items()
-            if name
-            and getattr(options, role) is None
-            and (table.has(name) or role not in ("target", "leader"))
-        }
+        names: dict[str, Any] = {"ends": options.ends or self.ends}
+        for role, name in self.columns.items():
+            if (
+                name
+                and getattr(options, role) is None
+                and (table.has(name) or role not in ("target", "leader"))
+            ):
+                names[role] = name
+        if not self.predictor.relations:
+            # The model learned from ties of equal strength, whatever the new file says of them.
+            names["relation"] = ""
         if not (options.id or names.get("id")):
             raise InputError("The saved model names no id column. Give one with --id.")
         return options.model_copy(update=names)
@@ -60,50 +59,35 @@ class Model(SavedModel):
         with threadpool_limits(1, "blas"):
             return self._score(*sources, options=options)
 
-    def _score(self, nodes: Any, edges: Any, options: TakeupScoreOptions) -> Scores:
-        table = as_table(nodes, options, only_input=False)
-        options, predictor = self._named(table, options), self.predictor
-        villages = read_villages(as_table(table, options), edges, options, one_network=self.one_network)
-        network, traits = villages.network, predictor.encoder.read(villages.table)
-        if predictor.relations and not {*map(fold, predictor.relations)} & {*map(fold, network.relations)}:
-            raise InputError(
-                f"The model weighs the relations {listing(predictor.relations)}, and the ties have none of "
-                "them. Name their column with --relation, or fit the model again with --relation ''."
-            )
+    def _read(self, table: Table, edges: Any, options: TakeupScoreOptions) -> tuple[Villages, Surroundings]:
         if options.tell and not self.spread:
             raise InputError(
                 "--tell needs a model of how word spreads. Fit the model again with --skip none."
             )
-        centrality = measure_centrality(network, pivots=self.pivots, seed=options.seed, jobs=options.workers)
-        around = Surroundings(network, centrality, traits, predictor.relations)
-        design = around.design(predictor.encoder)
-        columns = predictor.predict(predictor.inference(around, design), villages.outcome)
-        spreads, telling = [], None
-        if self.spread and (len(network) <= LARGE or options.tell):
-            spread, willingness = self.spread, predictor.willing(design)
-            hearing, spreads = (
-                Hearing(network, spread.pass_rate, spread.periods, None),
-                [spread] * len(network.sizes),
+        villages = read_villages(as_table(table, options), edges, options, one_network=self.one_network)
+        network, relations = villages.network, self.predictor.relations
+        traits = self.predictor.encoder.read(villages.table)
+        if relations and not {*map(fold, relations)} & {*map(fold, network.relations)}:
+            raise InputError(
+                f"The model weighs the relations {listing(relations)}, and the ties have none of "
+                "them. Name their column with --relation, or fit the model again with --relation ''."
             )
-            columns["p_willing"] = spread.willing(willingness)
-            columns["p_spread"] = hearing.at_the_end(hearing.joined(spread, willingness))
-            telling = tell_first(villages, columns["p_willing"], spreads, spread.periods, options)
-        unseen = {
-            f"households with a category of {name!r} that the model has not seen": count
-            for name, count in predictor.encoder.unseen(traits).items()
-        }
-        leaderless = bool(self.columns.get("leader")) and not np.any(network.leader)
-        sections = [
-            forecast_section(villages, columns, options, leaderless),
-            *([telling_section(telling, self.spread)] if telling and self.spread else []),
-            network_section(villages, centrality, unseen),
-        ]
-        output = Output(
-            "Who will take up support?",
-            sections,
-            usage(villages),
-            rows=household_rows(villages, columns, telling, options),
-            private_tables=private_tables(villages, centrality, spreads, telling),
-            private_files=telling.pictures if telling else {},
+        centrality = measure_centrality(network, pivots=self.pivots, seed=options.seed, jobs=options.workers)
+        return villages, Surroundings(network, centrality, traits, relations)
+
+    def _score(self, nodes: Any, edges: Any, options: TakeupScoreOptions) -> Scores:
+        table = as_table(nodes, options, only_input=False)
+        options, predictor, spread = self._named(table, options), self.predictor, self.spread
+        villages, around = self._read(table, edges, options)
+        network, design = villages.network, around.design(predictor.encoder)
+        columns = predictor.predict(predictor.inference(around.nearby, design), villages.outcome)
+        spreads, telling = [], None
+        if spread and (len(network) <= LARGE or options.tell):
+            spreads, willing = [spread] * len(network.sizes), spread.willing(predictor.willing(design))
+            joined = Hearing(network, spread.pass_rate, spread.periods, None).joined(spread, willing)
+            columns |= {"p_willing": willing, "p_spread": joined[-1]}
+            telling = tell_first(villages, willing, spreads, spread.periods, options)
+        households = Households(villages, around.centrality, columns, spreads, telling)
+        return Scores(
+            scored_output(self, households, predictor.encoder.unseen(around.traits), options), options
         )
-        return Scores(output, options)

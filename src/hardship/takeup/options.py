@@ -1,6 +1,6 @@
 """The options of `hardship takeup`, and of scoring with its model."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -43,6 +43,15 @@ class VillageOptions(Settings):
     """Keep only the ties among listed households, instead of refusing ties to unknown ids."""
 
 
+class Costs(NamedTuple):
+    miss: float
+    alarm: float
+
+    @property
+    def threshold(self) -> float:
+        return self.alarm / (self.miss + self.alarm)
+
+
 class ActionOptions(Settings):
     """Whom to approach, and how many to tell first."""
 
@@ -55,9 +64,13 @@ class ActionOptions(Settings):
     tell: int | None = Field(None, ge=1)
     """Households to tell first in each village; by default as many as it has leaders, or else 1 in 20."""
 
+    @property
+    def costs(self) -> Costs | None:
+        return Costs(self.miss_cost or 1, self.alarm_cost or 1) if self.miss_cost or self.alarm_cost else None
+
     @model_validator(mode="after")
     def _one_rule(self) -> Self:
-        if self.budget and (self.miss_cost or self.alarm_cost):
+        if self.budget and self.costs:
             raise ValueError("Give either --budget or the costs, as each sets the threshold")
         return self
 
@@ -114,6 +127,8 @@ class TakeupScoreOptions(ScoreOptions, ActionOptions, VillageOptions):
     target: str | None = None
     """Column of outcomes known so far; by default the model's, if the file has it."""
 
+
+AnyOptions = TakeupOptions | TakeupScoreOptions
 
 ANALYSIS = Analysis(
     "Who will take up support?",

@@ -5,51 +5,53 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from hardship.errors import check_limit
 from hardship.learning.encoding import Encoder
-from hardship.takeup import paper
 from hardship.takeup.features import Surroundings
-from hardship.takeup.network import Network
+from hardship.takeup.graph.network import Network
 from hardship.takeup.options import TakeupOptions
-from hardship.takeup.predictor import MODELS, Fitted, Inference, fit_predictor
-from hardship.takeup.spread import Hearing, Spread
-from hardship.takeup.validation import Split, Training, assess, training
+from hardship.takeup.paper.experiment import Experiment, run_experiment
+from hardship.takeup.paper.iteration import confusion_grid, threshold_grid
+from hardship.takeup.predictor import MODELS, Fitted, fit_predictor
+from hardship.takeup.validation import Scored, Split, Training, assess, training
+from hardship.takeup.word.check import held_out_shares
+from hardship.takeup.word.likelihood import fit_spread
+from hardship.takeup.word.spread import Hearing, Spread
 
 KNOWN_SHARES = (0.0, 0.1, 0.2, 0.4, 0.6, 0.8)
 MOST_TERMS = 600
 MOST_CELLS = 150_000_000
 
 Record = dict[str, Any]
+Infer = Callable[[np.ndarray], np.ndarray]
+"""From everyone's outcome, NaN where it is hidden, to the held-out households' probabilities."""
 
 
 @dataclass
 class Trial:
-    """What one split found. Only the first round of folds has more than `accuracy` and `selected`."""
+    """What one split found. The fields from `limited` on are filled in the first round of folds alone."""
 
+    rows: np.ndarray
+    """The held-out households."""
+    predictions: dict[str, np.ndarray]
     accuracy: list[Record] = field(default_factory=list)
     selected: list[str] = field(default_factory=list)
     dampings: dict[str, float] = field(default_factory=dict)
-    rows: np.ndarray = field(default_factory=lambda: np.empty(0, int))
-    predictions: dict[str, np.ndarray] = field(default_factory=dict)
-    """Columns for the households `rows`."""
     limited: list[Record] = field(default_factory=list)
     flagged: np.ndarray | None = None
-    """From `paper.confusion_grid`."""
+    """From `confusion_grid`."""
     spread: Spread | None = None
-    curves: np.ndarray | None = None
-    """The share (periods + 1, villages) that the spread model expects to have joined."""
+    shares: pl.DataFrame | None = None
+    """From `held_out_shares`."""
 
 
 def _with_share_known(
-    infer: Callable[[np.ndarray], np.ndarray],
-    outcome: np.ndarray,
-    rows: np.ndarray,
-    luck: np.ndarray,
-    share: float,
+    infer: Infer, outcome: np.ndarray, rows: np.ndarray, luck: np.ndarray, share: float
 ) -> np.ndarray:
     """Predict each of `rows` while it is hidden and `share` of the outcomes are known, in as many turns as
-    it takes to hide them all. `infer` gives probabilities for `rows`."""
+    it takes to hide them all."""
     turn, probability = (luck[rows] / (1 - share)).astype(int), np.empty(len(rows))
     for index in np.unique(turn):
         hidden = (luck - index * (1 - share)) % 1 < 1 - share
@@ -85,7 +87,7 @@ class Study:
 
     @property
     def thresholds(self) -> np.ndarray:
-        return paper.threshold_grid(float(np.nanmean(self.outcome)))
+        return threshold_grid(float(np.nanmean(self.outcome)))
 
     def prepare(self, train: np.ndarray, rng: np.random.Generator) -> tuple[Training, Encoder]:
         chosen = training(self.outcome, self.unit, self.network.household, train, rng)
@@ -96,80 +98,90 @@ class Study:
         check_limit("households times features", cells, MOST_CELLS, remedy)
         return chosen, encoder
 
-    def fit_spread(self, fitted: Fitted, train: Training) -> tuple[Spread, np.ndarray, np.ndarray]:
-        """The model, the probability of joining once told, and that of having joined by each period."""
+    def fit_spread(self, fitted: Fitted, train: Training) -> tuple[Spread, np.ndarray]:
+        """The spread model, and each household's probability of joining once told."""
         willingness = fitted.predictor.willing(fitted.design)
-        spread = self.hearing.fit(willingness, train.rows, train.outcome[train.rows])
-        return spread, spread.willing(willingness), self.hearing.joined(spread, willingness)
+        spread = fit_spread(self.hearing, willingness, train.rows, train.truth)
+        return spread, spread.willing(willingness)
+
+    def predict(self, fitted: Fitted, test: np.ndarray) -> tuple[dict[str, np.ndarray], Infer]:
+        """The default models on the mask `test`. Only its villages are worked through."""
+        nearby, kept = self.around.nearby.around(test)
+        inference, own = fitted.predictor.inference(nearby, fitted.design[kept]), test[kept]
+        predicted = fitted.predictor.predict(inference, self.outcome[kept])
+        columns = {name: values[own] for name, values in predicted.items()}
+        return columns, lambda outcome: inference.infer(outcome[kept])[own]
 
     def _limited(
-        self,
-        inference: Inference,
-        experiment: paper.Experiment | None,
-        rows: np.ndarray,
-        rng: np.random.Generator,
-    ) -> list[tuple[str, float, np.ndarray]]:
-        methods = {"probabilities": lambda outcome: inference.infer(outcome)[rows]}
+        self, trial: Trial, infer: Infer, experiment: Experiment | None, base_rate: float, luck: np.ndarray
+    ) -> list[Record]:
+        methods = {"probabilities": (infer, trial.predictions["p_full"])}
         if experiment:
             run, damping = experiment.iteration.run, experiment.dampings["partial"]
-            methods["classes"] = lambda outcome: run("partial", damping, outcome=outcome)
-        luck = rng.random(len(self.unit))[self.network.household]
-        return [
-            (method, share, _with_share_known(infer, self.outcome, rows, luck, share))
-            for method, infer in methods.items()
-            for share in KNOWN_SHARES
-        ]
-
-    def run(self, index: int, rng: np.random.Generator) -> Trial:
-        split, outcome, trial = self.splits[index], self.outcome, Trial()
-        fit_rng, paper_rng, limited_rng = rng.spawn(3)
-        rows = np.flatnonzero(np.logical_or.reduce(list(split.tests.values())))
-        train, encoder = self.prepare(split.train, fit_rng)
-        fitted = fit_predictor(self.around, encoder, train, self.options.learner, fit_rng)
-        predictor = fitted.predictor
-        inference = predictor.inference(self.around, fitted.design)
-        predicted = predictor.predict(inference, outcome)
-        columns = {name: values[rows] for name, values in predicted.items()}
-        scored = [paper.Scored(name, "none", columns[name], columns[f"{name}_threshold"]) for name in MODELS]
-        experiment = None
-        if "paper" in self.parts:
-            experiment = paper.run_experiment(
-                self.around, encoder, train, outcome, rows, self.options, paper_rng
+            methods["classes"] = (
+                lambda outcome: run("partial", damping, outcome=outcome),
+                trial.predictions["paper_full"],
             )
-            scored += experiment.scored
-            trial.selected, trial.dampings = experiment.selected, experiment.dampings
-        if split.fold is not None:
-            trial.rows, trial.predictions = rows, columns
-            columns["fold"] = np.full(len(rows), split.fold)
-            if experiment:
-                trial.flagged = paper.confusion_grid(experiment.iteration, outcome, self.thresholds)
-                plain = {one.model: one.probability for one in scored if one.sampling == "none"}
-                columns |= {
-                    f"paper_{name}": plain[name]
-                    for name in ("partial", "full", "ica_partial", "ica_leaders")
-                    if name in plain
-                }
-            if "limited" in self.parts:
-                tried = self._limited(inference, experiment, rows, limited_rng)
-                tried.append(("probabilities", 1.0, columns["p_full"]))
-                tried += [("classes", 1.0, columns["paper_full"])] if experiment else []
-                trial.limited = [
-                    {"method": method, "known_share": share}
-                    | assess(outcome[rows], found, 0.5, predictor.base_rate)
-                    for method, share, found in tried
-                ]
-            if "spread" in self.parts:
-                trial.spread, willing, joined = self.fit_spread(fitted, train)
-                network, p_spread = self.network, self.hearing.at_the_end(joined)
-                trial.curves = network.village_mean(joined.T)[network.starts[:-1]].T
-                columns |= {"p_willing": willing[rows], "p_spread": p_spread[rows]}
-                scored.append(paper.Scored("spread", "none", p_spread[rows], train.threshold(p_spread)))
-        for scheme, test in split.tests.items():
+        records = []
+        for method, (predict, with_all_known) in methods.items():
+            found = {
+                share: _with_share_known(predict, self.outcome, trial.rows, luck, share)
+                for share in KNOWN_SHARES
+            }
+            for share, probability in (found | {1.0: with_all_known}).items():
+                scores = assess(self.outcome[trial.rows], probability, 0.5, base_rate)
+                records.append({"method": method, "known_share": share} | scores)
+        return records
+
+    def _add_paper(self, trial: Trial, experiment: Experiment) -> None:
+        trial.flagged = confusion_grid(experiment.iteration, self.outcome, self.thresholds)
+        for one in experiment.scored:
+            if one.sampling == "none" and one.model in ("partial", "full", "ica_partial", "ica_leaders"):
+                trial.predictions[f"paper_{one.model}"] = one.probability
+
+    def _add_spread(self, trial: Trial, fitted: Fitted, train: Training) -> Scored:
+        trial.spread, willing = self.fit_spread(fitted, train)
+        joined, rows = self.hearing.joined(trial.spread, willing), trial.rows
+        trial.shares = held_out_shares(self.hearing, joined, self.outcome, rows)
+        trial.predictions |= {"p_willing": willing[rows], "p_spread": joined[-1, rows]}
+        return Scored("spread", "none", joined[-1, rows], train.threshold(joined[-1]))
+
+    def _assess(self, index: int, rows: np.ndarray, scored: list[Scored], base_rate: float) -> list[Record]:
+        records = []
+        for scheme, test in self.splits[index].tests.items():
             own = test[rows]
             for model, sampling, probability, threshold in scored:
                 cut = np.broadcast_to(threshold, len(rows))[own]
-                trial.accuracy.append(
-                    {"scheme": scheme, "split": index + 1, "model": model, "sampling": sampling}
-                    | assess(outcome[rows[own]], probability[own], cut, predictor.base_rate)
+                scores = assess(self.outcome[rows[own]], probability[own], cut, base_rate)
+                records.append(
+                    {"scheme": scheme, "split": index + 1, "model": model, "sampling": sampling} | scores
                 )
+        return records
+
+    def run(self, index: int, rng: np.random.Generator) -> Trial:
+        split, (fit_rng, paper_rng, limited_rng) = self.splits[index], rng.spawn(3)
+        test = np.logical_or.reduce(list(split.tests.values()))
+        train, encoder = self.prepare(split.train, fit_rng)
+        fitted = fit_predictor(self.around, encoder, train, self.options.learner, fit_rng)
+        columns, infer = self.predict(fitted, test)
+        rows, base_rate = np.flatnonzero(test), fitted.predictor.base_rate
+        trial = Trial(rows, {} if split.fold is None else columns | {"fold": np.full(len(rows), split.fold)})
+        scored = [Scored(name, "none", columns[name], columns[f"{name}_threshold"]) for name in MODELS]
+        experiment = None
+        if "paper" in self.parts:
+            experiment = run_experiment(
+                self.around, encoder, train, self.outcome, rows, self.options, paper_rng
+            )
+            trial.selected, trial.dampings = experiment.selected, experiment.dampings
+            scored += experiment.scored
+        if split.fold is not None:
+            if experiment:
+                self._add_paper(trial, experiment)
+            if "limited" in self.parts:
+                trial.limited = self._limited(
+                    trial, infer, experiment, base_rate, self.network.luck(limited_rng)
+                )
+            if "spread" in self.parts:
+                scored.append(self._add_spread(trial, fitted, train))
+        trial.accuracy = self._assess(index, rows, scored, base_rate)
         return trial

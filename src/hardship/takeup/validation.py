@@ -12,11 +12,15 @@ from hardship.learning import scores
 from hardship.learning.folds import assign_folds
 from hardship.options import ReadOptions
 from hardship.tables import as_table, categories
+from hardship.tables.categories import Categories
 from hardship.tables.spelling import fold
 from hardship.takeup.options import TakeupOptions
-from hardship.takeup.villages import Villages
+from hardship.takeup.reading.ties import village_places
+from hardship.takeup.reading.villages import Villages
 
 MOST_TRAINING_ROWS = 100_000
+SCORES = ("accuracy", "sensitivity", "specificity", "optimistic_accuracy", "auc", "skill", "overprediction")
+
 _LOTS = 100
 
 
@@ -37,8 +41,26 @@ class Training(NamedTuple):
     inner: np.ndarray
     """Each row's fold for choices made inside the training villages."""
 
+    @property
+    def truth(self) -> np.ndarray:
+        return self.outcome[self.rows]
+
     def threshold(self, probability: np.ndarray) -> float:
-        return crossover(self.outcome[self.rows], probability[self.rows]).threshold
+        return crossover(self.truth, probability[self.rows]).threshold
+
+    def within(self, kept: np.ndarray | slice) -> "Training":
+        """With the rows numbered among the `kept` households, which hold them all."""
+        rows = np.searchsorted(np.arange(len(self.outcome))[kept], self.rows)
+        return Training(rows, self.outcome[kept], self.inner)
+
+
+class Scored(NamedTuple):
+    """A model's probabilities for the held-out households, and its threshold."""
+
+    model: str
+    sampling: str
+    probability: np.ndarray
+    threshold: float | np.ndarray
 
 
 class Crossover(NamedTuple):
@@ -48,7 +70,10 @@ class Crossover(NamedTuple):
 
 def crossover(truth: np.ndarray, score: np.ndarray) -> Crossover:
     """The point of the ROC curve where sensitivity equals specificity, by interpolation."""
-    curve = scores.roc(truth, score)
+    return _crossing(scores.roc(truth, score))
+
+
+def _crossing(curve: scores.Roc) -> Crossover:
     flagged = curve.sensitivity + curve.false_alarm
     if np.isnan(flagged[-1]):
         return Crossover(np.nan, 0.5)
@@ -65,12 +90,13 @@ def assess(
     known = ~np.isnan(truth)
     at_threshold = scores.classification(truth[known], (probability >= threshold)[known])
     truth, probability = truth[known], probability[known]
+    curve = scores.roc(truth, probability)
     return {
         "accuracy": (at_threshold.recall + at_threshold.specificity) / 2,
         "sensitivity": at_threshold.recall,
         "specificity": at_threshold.specificity,
-        "optimistic_accuracy": crossover(truth, probability).accuracy if len(truth) else np.nan,
-        "auc": scores.auc(truth, probability),
+        "optimistic_accuracy": _crossing(curve).accuracy,
+        "auc": float(np.trapezoid(curve.sensitivity, curve.false_alarm)) if len(truth) else np.nan,
         "skill": scores.skill(truth, probability, base_rate),
         "overprediction": scores.mean(probability - truth),
     }
@@ -79,7 +105,7 @@ def assess(
 def units(villages: Villages, options: TakeupOptions) -> np.ndarray:
     """What is held out whole: villages, or without any, random lots of households."""
     if options.group:
-        return villages.group
+        return villages.groups.codes
     household = villages.network.household
     return assign_folds(household.max() + 1, _LOTS, generator(options.seed, "lots"))[household]
 
@@ -95,7 +121,7 @@ def training(
     return Training(rows, np.where(train, outcome, np.nan), assign_folds(len(distinct), 4, rng)[place])
 
 
-def _given_splits(given: Any, options: TakeupOptions, names: list[str]) -> list[np.ndarray]:
+def _given_splits(given: Any, options: TakeupOptions, groups: Categories) -> list[np.ndarray]:
     if not options.group:
         raise InputError("--splits lists villages, so it needs --group.")
     if isinstance(given, str | os.PathLike) or hasattr(given, "columns"):
@@ -105,7 +131,7 @@ def _given_splits(given: Any, options: TakeupOptions, names: list[str]) -> list[
         given = [spelled[split.codes == code] for code in np.unique(split.codes)]
     if not all(np.ndim(listed) == 1 for listed in given):
         raise InputError("splits= must be a table, or a list of lists of training villages.")
-    place = {fold(name): position for position, name in enumerate(names)}
+    place = village_places(groups)
     if unknown := sorted({str(name) for listed in given for name in listed if fold(name) not in place}):
         raise InputError(
             f"--splits names {listing(unknown)}, which {options.group!r} lacks. Correct the list."
@@ -134,7 +160,7 @@ def plan_splits(villages: Villages, unit: np.ndarray, options: TakeupOptions) ->
         shuffled, quarter = generator(options.seed, "vault").permutation(labelled), len(labelled) // 4
         test, vault = np.isin(unit, shuffled[:quarter]), np.isin(unit, shuffled[quarter : 2 * quarter])
         planned.append(Split(known & ~test & ~vault, {"test": test, "vault": vault}))
-    given = [] if options.splits is None else _given_splits(options.splits, options, villages.names)
+    given = [] if options.splits is None else _given_splits(options.splits, options, villages.groups)
     for number, listed in enumerate(given, 1):
         train = np.isin(unit, listed)
         if not (known & train).any() or not (known & ~train).any():

@@ -1,6 +1,6 @@
 """The node table and its ties, checked and put in an order that does not depend on the files'."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +8,11 @@ import polars as pl
 
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.tables import Table, categories, identifiers, yes_no
+from hardship.tables.categories import Categories
 from hardship.tables.row_ids import as_given
-from hardship.takeup.network import Network
-from hardship.takeup.ties import AnyOptions, read_ties
+from hardship.takeup.graph.network import Network
+from hardship.takeup.options import AnyOptions
+from hardship.takeup.reading.ties import read_ties
 
 MOST_HOUSEHOLDS = 3_000_000
 _MOST_HOUSEMATES = 200
@@ -24,9 +26,8 @@ class Villages:
     """The id and, if there is one, the village, under the user's names."""
     file_order: np.ndarray
     """Indexing with it restores the order of the file."""
-    group: np.ndarray
-    names: list[str]
-    labels: list[str]
+    groups: Categories
+    """Each household's village, whether or not the network keeps the villages apart."""
     outcome: np.ndarray
     """1, 0, or NaN where unknown."""
     network: Network
@@ -38,9 +39,15 @@ class Villages:
         return ~np.isnan(self.outcome)
 
     @property
+    def noun(self) -> str:
+        """What the rows are."""
+        return "persons" if self.household_column else "households"
+
+    @property
     def network_names(self) -> list[str]:
         """A name for each of the network's villages: just one, if ties across villages are kept."""
-        return self.names if len(self.names) == len(self.network.sizes) else ["all"]
+        names = self.groups.values
+        return names if len(names) == len(self.network.sizes) else ["all"]
 
     def per_household(self, columns: dict[str, Any]) -> pl.DataFrame:
         """The keys and these columns, in the order of the file. NaN becomes null."""
@@ -93,6 +100,31 @@ def _refuse_duplicates(table: Table, keys: pl.DataFrame, group: np.ndarray) -> N
         )
 
 
+def _groups(table: Table, column: str | None) -> Categories:
+    if not column:
+        return Categories(np.zeros(len(table), np.int32), ["all"], ["all"])
+    coded = categories(table, column)
+    if blank := int((coded.codes < 0).sum()):
+        problem = f"is blank in {plural(blank, 'row')}. Fill in the village, or remove those rows."
+        raise table.fault(table.find(column), problem)
+    return coded
+
+
+def _households(
+    table: Table, named: str | None, roles: list[str], group: np.ndarray, outcome: np.ndarray
+) -> tuple[str | None, np.ndarray]:
+    """The column of households, if rows are persons, and each row's household. `roles` starts with the id."""
+    column = table.find(named) if named else _find_households(table, set(roles), group, outcome)
+    if column is None or column == roles[0]:
+        return None, np.arange(len(table))
+    codes = _household_codes(table, column, group)
+    largest = int(np.bincount(codes).max())
+    check_limit(
+        f"rows in one household of column {column!r}", largest, _MOST_HOUSEMATES, "Check --household."
+    )
+    return column, codes
+
+
 def read_villages(table: Table, edges: Any, options: AnyOptions, *, one_network: bool) -> Villages:
     """With `one_network`, ties across villages are kept. `options.target` may be None."""
     check_limit(f"households in {table.source}", len(table), MOST_HOUSEHOLDS, "Split the file by region.")
@@ -102,54 +134,33 @@ def read_villages(table: Table, edges: Any, options: AnyOptions, *, one_network:
         raise InputError(
             f"--id, --group, --leader and --target must be different columns, not {listing(roles)}."
         )
-    keys = identifiers(table, options.id).to_frame()
-    group, names, labels = np.zeros(len(table), np.int32), ["all"], ["all"]
+    keys, groups = identifiers(table, options.id).to_frame(), _groups(table, options.group)
     if options.group:
-        coded = categories(table, options.group)
-        if (blank := coded.codes < 0).any():
-            problem = (
-                f"is blank in {plural(int(blank.sum()), 'row')}. Fill in the village, or remove those rows."
-            )
-            raise table.fault(table.find(options.group), problem)
-        group, names, labels = coded.codes, coded.values, coded.labels
-        keys = keys.hstack([pl.Series(table.find(options.group), names).gather(group)])
-    _refuse_duplicates(table, keys, group)
-    order = (
-        pl.DataFrame({"group": group, "id": keys.to_series()}).with_row_index().sort("group", "id")["index"]
-    )
-    table, keys, group = table.take(order.to_numpy()), keys[order], group[order.to_numpy()]
+        keys = keys.hstack([pl.Series(table.find(options.group), groups.values).gather(groups.codes)])
+    _refuse_duplicates(table, keys, groups.codes)
+    by_id = keys.to_series().arg_sort().to_numpy()
+    order = by_id[np.argsort(groups.codes[by_id], kind="stable")]
+    table, keys, groups = table.take(order), keys[order], replace(groups, codes=groups.codes[order])
+    group = groups.codes
 
     answers = yes_no(table, [options.target])[:, 0] if options.target else np.full(len(table), -1)
     outcome = np.where(answers < 0, np.nan, answers.astype(float))
     leader = yes_no(table, [options.leader])[:, 0] == 1 if options.leader else np.zeros(len(table), bool)
-    column = (
-        table.find(options.household)
-        if options.household
-        else _find_households(table, set(roles), group, outcome)
-    )
-    column = None if column == roles[0] else column
-    household = _household_codes(table, column, group) if column else np.arange(len(table))
-    largest = int(np.bincount(household).max())
-    check_limit(
-        f"rows in one household of column {column!r}", largest, _MOST_HOUSEMATES, "Check --household."
-    )
+    column, household = _households(table, options.household, roles, group, outcome)
 
-    ties = read_ties(edges, options, keys.to_series(), group, names)
-    loops = ties.one == ties.other
-    across = group[ties.one] != group[ties.other]
+    ties = read_ties(edges, options, keys.to_series(), groups)
+    loops, across = ties.one == ties.other, group[ties.one] != group[ties.other]
     kept = ~loops if one_network else ~loops & ~across
-    starts = np.array([0, len(table)]) if one_network else np.searchsorted(group, np.arange(len(names) + 1))
+    starts = np.append(0, len(table) if one_network else np.cumsum(np.bincount(group)))
     network = Network.of(
         starts, ties.one[kept], ties.other[kept], ties.kind[kept], ties.relations, leader, household
     )
+    used = len(network.indices) // 2
     counts = {
-        "ties used": len(network.indices) // 2,
-        "rows that repeat or reverse a tie, or add a relation to it": int(kept.sum())
-        - len(network.indices) // 2,
+        "ties used": used,
+        "rows that repeat or reverse a tie, or add a relation to it": int(kept.sum()) - used,
         "rows that tie a household to itself, left out": int(loops.sum()),
         f"rows that tie two villages, {'kept' if one_network else 'left out'}": int(across.sum()),
         "rows with an unlisted id, left out": ties.unlisted,
     }
-    return Villages(
-        table, keys, np.argsort(order.to_numpy()), group, names, labels, outcome, network, column, counts
-    )
+    return Villages(table, keys, np.argsort(order), groups, outcome, network, column, counts)

@@ -8,8 +8,9 @@ import numpy as np
 from hardship.errors import InputError, listing
 from hardship.options import ReadOptions
 from hardship.tables import as_table, numbers
+from hardship.tables.categories import Categories
 from hardship.takeup.options import MOST_PERIODS, TakeupOptions
-from hardship.takeup.ties import village_codes
+from hardship.takeup.reading.ties import village_codes
 
 
 class Steps(NamedTuple):
@@ -42,7 +43,7 @@ class Panel:
         return Steps(self.village, np.roll(self.period, 1) * follows, self.period, joiners)
 
 
-def read_panel(options: TakeupOptions, names: list[str]) -> Panel:
+def read_panel(options: TakeupOptions, groups: Categories) -> Panel:
     if not options.group or options.across == "keep":
         raise InputError(
             "--panel follows separate villages, so it needs --group and cannot take --across keep."
@@ -56,7 +57,7 @@ def read_panel(options: TakeupOptions, names: list[str]) -> Panel:
             f"It has {listing(table.columns)}."
         )
     column = table.find(options.panel_share or rest[0])
-    village, period, share = village_codes(table, group, names), numbers(table, time), numbers(table, column)
+    village, period, share = village_codes(table, group, groups), numbers(table, time), numbers(table, column)
     if (stray := ~np.isin(period, np.arange(MOST_PERIODS + 1))).any():
         problem = f"has {table.tally(table.column(time), stray)}. Count the periods from 0 to {MOST_PERIODS}."
         raise table.fault(time, problem)
@@ -69,6 +70,8 @@ def read_panel(options: TakeupOptions, names: list[str]) -> Panel:
         )
     rows = rows[np.lexsort((period[rows], village[rows]))]
     if (twice := rows[1:][(np.diff(village[rows]) == 0) & (np.diff(period[rows]) == 0)]).size:
-        repeated = listing(f"period {period[row]:.0f} in village {names[village[row]]}" for row in twice)
+        repeated = listing(
+            f"period {period[row]:.0f} in village {groups.values[village[row]]}" for row in twice
+        )
         raise table.fault(time, f"repeats {repeated}. Keep one row for each village and period.")
     return Panel(village[rows], period[rows].astype(int), share[rows], int((village < 0).sum()))

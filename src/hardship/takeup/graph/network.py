@@ -1,6 +1,6 @@
 """The ties of many villages as one sparse matrix. Households are ordered by village."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -79,6 +79,15 @@ class Network:
         return np.bitwise_count(self.kinds) * self.strength_unit[self.owners]
 
     @cached_property
+    def total_strength(self) -> np.ndarray:
+        return np.bincount(self.owners, self.strength, len(self))
+
+    @cached_property
+    def reverse(self) -> np.ndarray:
+        """Per arc, the arc that runs the other way."""
+        return self.matrix(np.arange(len(self.indices))).T.tocsr().data
+
+    @cached_property
     def outside_household(self) -> np.ndarray:
         return self.household[self.owners] != self.household[self.indices]
 
@@ -87,18 +96,46 @@ class Network:
         """Each row's part of its household: disclosure control counts households, not persons."""
         return 1 / np.bincount(self.household)[self.household]
 
+    def luck(self, rng: np.random.Generator) -> np.ndarray:
+        """A uniform draw for each row, which housemates share."""
+        return rng.random(self.household.max() + 1)[self.household]
+
+    def villages_of(self, rows: np.ndarray) -> np.ndarray:
+        """The villages that hold these households, in order."""
+        return np.flatnonzero(np.bincount(self.village[rows]))
+
+    def within(self, villages: np.ndarray) -> tuple["Network", np.ndarray]:
+        """The network of these villages alone, and the mask of their households."""
+        kept = np.isin(self.village, villages)
+        arcs, position = kept[self.owners], np.cumsum(kept, dtype=np.int32) - 1
+        part = replace(
+            self,
+            starts=np.append(0, np.cumsum(self.sizes[villages])),
+            indptr=np.append(0, np.cumsum(self.degree[kept])).astype(np.int32),
+            indices=position[self.indices[arcs]],
+            kinds=self.kinds[arcs],
+            leader=self.leader[kept],
+            household=self.household[kept],
+        )
+        return part, kept
+
     def matrix(self, values: np.ndarray) -> sparse.csr_array:
         """The matrix with these values on the arcs. It shares the network's index arrays."""
         return sparse.csr_array((values, self.indices, self.indptr), shape=(len(self), len(self)))
 
     def subset(self, arcs: np.ndarray, values: np.ndarray) -> sparse.csr_array:
         """The matrix of the arcs in a mask."""
-        indptr = np.append(0, np.cumsum(arcs))[self.indptr].astype(np.int32)
-        return sparse.csr_array((values[arcs], self.indices[arcs], indptr), shape=(len(self), len(self)))
+        kept = np.flatnonzero(arcs)
+        indptr = np.searchsorted(kept, self.indptr).astype(np.int32)
+        return sparse.csr_array((values[kept], self.indices[kept], indptr), shape=(len(self), len(self)))
+
+    def by_village(self, values: np.ndarray) -> np.ndarray:
+        """The sums (villages, …) of `values` (n, …)."""
+        return np.add.reduceat(values, self.starts[:-1], dtype=float)
 
     def village_total(self, values: np.ndarray) -> np.ndarray:
         """Per household, the sum of `values` over its village."""
-        return np.repeat(np.add.reduceat(values, self.starts[:-1], dtype=float), self.sizes, axis=0)
+        return np.repeat(self.by_village(values), self.sizes, axis=0)
 
     def village_mean(self, values: np.ndarray) -> np.ndarray:
-        return (self.village_total(values).T / self.sizes[self.village]).T
+        return np.repeat((self.by_village(values).T / self.sizes).T, self.sizes, axis=0)

@@ -1,0 +1,1 @@
+"""The ties as a sparse matrix, and each household's position in it."""

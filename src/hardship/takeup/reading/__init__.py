@@ -1,0 +1,1 @@
+"""From the user's tables and matrices to checked villages."""

@@ -1,0 +1,1 @@
+"""Word of mouth: how it spreads, and whom to tell first."""
