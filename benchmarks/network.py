@@ -8,8 +8,8 @@ import polars as pl
 
 from benchmarks import harness
 from hardship import fit_network
-from hardship.network.exact import draw
-from hardship.network.gibbs import gibbs
+from hardship.network.estimation.gibbs import gibbs
+from hardship.network.joint.exact import draw
 from hardship.synthetic.network import town, truth
 
 REFERENCE = harness.SHARED / "reference" / "network"

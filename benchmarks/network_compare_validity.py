@@ -13,7 +13,7 @@ from scipy.special import expit
 from hardship import fit_network
 from hardship.network.compare.differences import false_discovery_rates
 from hardship.network.compare.score import p_values
-from hardship.network.exact import draw
+from hardship.network.joint.exact import draw
 from hardship.synthetic.network import SERVICES, truth
 
 POOR, TOWN = truth(social_housing=True)

@@ -10,10 +10,10 @@ import polars as pl
 from scipy.special import expit, logit
 
 from hardship import fit_network
-from hardship.network import exact
-from hardship.network.field import Field
-from hardship.network.joint import Joint
-from hardship.network.what_if import changes
+from hardship.network.estimation.field import Field
+from hardship.network.joint import exact
+from hardship.network.joint.distribution import Joint
+from hardship.network.joint.what_if import changes
 from hardship.synthetic.network import truth
 
 DESIGNS = ("equal weights", "lognormal weights", "weights of 1 and 50", "oversampled cases", "rows in fours")

@@ -9,7 +9,7 @@ import pytest
 from benchmarks.network_validity import aged_town, frame, small_truth
 from hardship import fit_network, load
 from hardship.errors import InputError
-from hardship.network import exact
+from hardship.network.joint import exact
 from hardship.publish.disclosure import release
 
 

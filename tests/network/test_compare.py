@@ -17,9 +17,9 @@ from hardship.errors import InputError
 from hardship.network.compare.differences import false_discovery_rates
 from hardship.network.compare.permutation import Shuffle, between, contrasts, tally
 from hardship.network.compare.score import p_values
-from hardship.network.elasso import fit_paths, select
-from hardship.network.estimator import Estimator
-from hardship.network.sample import Patterns, Sample
+from hardship.network.data.sample import Patterns, Sample
+from hardship.network.estimation.estimator import Estimator
+from hardship.network.lasso.path import EXACT
 from hardship.survey.design import Design
 
 
@@ -50,13 +50,11 @@ def planted_tests(planted):
 def on_the_brink(estimator, inside):
     """A group's network, and the same with one regression at a point where a slope has barely entered."""
     data = estimator.complete(inside)
-    paths = fit_paths(data.patterns.values, data.mass, [0.25], thorough=True)
-    best = np.array([path.chosen[0] for path, _ in paths])
-    yield select(paths, len(paths), 0).edges()
-    for j, (path, _) in enumerate(paths):
-        slopes = np.abs(path.coefficients[:, 1:])
-        for k in np.flatnonzero(((slopes > 0) & (slopes < 2e-4)).any(axis=1)):
-            yield select(paths, len(paths), 0, points=np.where(np.arange(len(best)) == j, k, best)).edges()
+    lassos = estimator.lassos(data, whole=EXACT)
+    yield lassos.select().edges()
+    best, slopes = lassos.paths.chosen[:, 0], np.abs(lassos.paths.coefficients[:, :, 1:])
+    for j, k in np.argwhere(((slopes > 0) & (slopes < 2e-4)).any(axis=2)):
+        yield lassos.at(np.where(np.arange(len(best)) == j, k, best)).edges()
 
 
 def test_the_permutation_test_replays_r(shared):

@@ -6,7 +6,7 @@ import pytest
 
 from benchmarks.network_validity import frame, small_truth
 from hardship import fit_network
-from hardship.network import exact
+from hardship.network.joint import exact
 from hardship.publish.disclosure import release
 
 

@@ -13,9 +13,10 @@ from benchmarks.network_validity import frame, small_truth
 from hardship import fit_network
 from hardship.compute.parallel import generator
 from hardship.errors import InputError
-from hardship.network import exact, graph
+from hardship.network import graph
+from hardship.network.data.resampling import subsample_factors
+from hardship.network.joint import exact
 from hardship.network.layout import spread_out
-from hardship.network.resampling import subsample_factors
 from hardship.publish.disclosure import release
 
 ANSWERS = exact.draw(*small_truth(), 3000, np.random.default_rng(0))

@@ -8,8 +8,10 @@ import pytest
 from scipy.special import expit
 
 from hardship import fit_network
-from hardship.network import accuracy, graph
-from hardship.network.elasso import elasso, fit_paths
+from hardship.network import graph
+from hardship.network.estimation import accuracy
+from hardship.network.lasso.elasso import fit_lassos
+from hardship.network.lasso.path import EXACT
 
 CASES = [
     "synthetic_6848",
@@ -77,11 +79,11 @@ def test_matches_isingfit(shared, case, variant):
 
 def test_whole_paths_match_glmnet(shared):
     frame, expected = read_case(shared, "verbagg")
-    paths = fit_paths(frame.to_numpy().astype(np.int8), np.ones(len(frame)), [0.25], thorough=True)
-    for (path, costs), wanted in zip(paths, expected["fits"]["tight"]["paths"], strict=True):
-        sizes = np.count_nonzero(path.coefficients[:, 1:], axis=1)
-        assert sizes.tolist() == wanted["df"]
-        np.testing.assert_allclose(path.deviances + costs[0] * sizes, wanted["ebic"], atol=1e-4)
+    lassos = fit_lassos(frame.to_numpy().astype(np.int8), np.ones(len(frame)), whole=EXACT)
+    for j, wanted in enumerate(expected["fits"]["tight"]["paths"]):
+        points = [lassos.at(k) for k in range(lassos.paths.lengths[j])]
+        assert [np.count_nonzero(point.slopes[j]) for point in points] == wanted["df"]
+        np.testing.assert_allclose([point.criteria[j] for point in points], wanted["ebic"], atol=1e-4)
 
 
 def test_disconnected_graph(shared):
@@ -106,7 +108,7 @@ def test_replicates_replay(resampling, kind):
     values, ties = expected[kind]["values"], 0
     for index, rows in enumerate(expected[kind]["rows0"]):
         counts = np.bincount(rows, minlength=len(answers)).astype(float)
-        weights, wanted = elasso(answers, counts).edges(), np.array(values["edge"][index])
+        weights, wanted = fit_lassos(answers, counts).select().edges(), np.array(values["edge"][index])
         if np.abs(in_bootnet_order(weights) - wanted).max() > 0.011:
             ties += 1
             assert is_explained_by_a_near_tie(answers, counts, wanted), index
@@ -122,20 +124,22 @@ def test_replicates_replay(resampling, kind):
 def is_explained_by_a_near_tie(answers, counts, wanted):
     """Whether R's edges follow from moving one regression to another point of our own path, and R's tolerance
     can account for the move: the two eBICs nearly tie, or at either point a slope is about to enter."""
-    best = elasso(answers, counts)
+    best = fit_lassos(answers, counts).select()
     # Under separation the likelihood is flat, and R stops well short of the optimum.
     is_separated = np.maximum(np.abs(best.slopes), np.abs(best.slopes.T)) > 8
     tolerance = np.where(in_bootnet_order(is_separated), 0.06, 0.011)
     share = counts @ answers / counts.sum()
-    for j, (path, costs) in enumerate(fit_paths(answers, counts, [0.25], thorough=True)):
-        slopes, chosen = path.coefficients[:, 1:], path.chosen[0]
-        residuals = answers[:, j] - expit(path.coefficients[:, :1] + slopes @ answers.T)
+    lassos = fit_lassos(answers, counts, whole=EXACT)
+    for j, length in enumerate(lassos.paths.lengths):
+        coefficients, points = lassos.paths.coefficients[j, :length], lassos.paths.points[j, :length]
+        slopes, chosen = coefficients[:, 1:], lassos.paths.chosen[j, 0]
+        residuals = answers[:, j] - expit(coefficients[:, :1] + slopes @ answers.T)
         pull = np.abs(residuals * counts @ answers) / counts.sum() / np.sqrt(share * (1 - share))
         pull[:, j] = 0
         on_the_brink = np.where(
-            slopes == 0, pull > 0.99 * path.penalties[:, None], np.abs(slopes) < 3e-3
+            slopes == 0, pull > 0.99 * points["penalty"][:, None] / counts.sum(), np.abs(slopes) < 3e-3
         ).any(axis=1)
-        criteria = path.deviances + costs[0] * np.count_nonzero(slopes, axis=1)
+        criteria = points["deviance"] + lassos.costs[j, 0] * np.count_nonzero(slopes, axis=1)
         for k in np.flatnonzero((criteria < criteria[chosen] + 0.05) | on_the_brink | on_the_brink[chosen]):
             moved = best.slopes.copy()
             moved[j] = slopes[k] * (np.abs(slopes[k]) > 3e-3)

@@ -7,10 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from hardship.network.elasso import elasso, fit_paths, select
-from hardship.network.newton import evaluate
-from hardship.network.path import WEAK_RIDGE, logistic
-from hardship.network.regressors import Regressors
+from hardship.network.joint.exact import draw
+from hardship.network.lasso.elasso import fit_lassos
+from hardship.network.lasso.newton import evaluate
+from hardship.network.lasso.path import EXACT, WEAK_RIDGE, logistic
+from hardship.network.lasso.regressors import Regressors
+from hardship.synthetic.network import truth
 
 
 def awkward_answers(seed, rows, size):
@@ -27,12 +29,13 @@ def test_chosen_points_are_optimal_and_those_of_the_whole_path(seed, rows, size,
     answers, rng = awkward_answers(seed, rows, size)
     weights = rng.integers(1, 6, rows).astype(float)
     covariates = rng.normal(size=(rows, 2 * adjusted)).astype(np.float32)
-    fast, slow = (
-        fit_paths(answers, weights, [0, 0.5], covariates=covariates, thorough=t) for t in (False, True)
-    )
+    # A start from other data, as in a resample, must not change the answer.
+    starts = fit_lassos(answers, weights[::-1] ** 2, covariates=covariates).starts if seed % 3 else None
+    fast = fit_lassos(answers, weights, [0, 0.5], covariates=covariates, starts=starts)
+    slow = fit_lassos(answers, weights, [0, 0.5], covariates=covariates, whole=EXACT)
     share = weights @ answers / weights.sum()
     for gamma in range(2):
-        found, wanted = (select(paths, answers.shape[1], 2 * adjusted, gamma) for paths in (fast, slow))
+        found, wanted = fast.select(gamma), slow.select(gamma)
         np.testing.assert_allclose(found.criteria, wanted.criteria, atol=1e-5)
         for j in np.flatnonzero(found.fitted):
             residuals = answers[:, j] - expit(
@@ -46,6 +49,26 @@ def test_chosen_points_are_optimal_and_those_of_the_whole_path(seed, rows, size,
             np.testing.assert_allclose(
                 (weights * residuals) @ covariates, WEAK_RIDGE * found.effects[j], atol=1e-6
             )
+
+
+@pytest.mark.parametrize("rows", [300, 7000, 10_000_000])
+def test_resamples_choose_the_points_of_the_whole_path(rows):
+    rng = np.random.default_rng(rows)
+    answers, counts = np.unique(draw(*truth(), 3000, rng), axis=0, return_counts=True)
+    starts = fit_lassos(answers, counts * rows / 3000).starts
+    for weights in rng.multinomial(rows, counts / 3000, 12).astype(float):
+        found, whole = fit_lassos(answers, weights, starts=starts), fit_lassos(answers, weights, whole=EXACT)
+        np.testing.assert_array_equal(found.paths.chosen, whole.paths.chosen)
+        np.testing.assert_allclose(found.select().slopes, whole.select().slopes, atol=1e-6)
+
+
+def test_given_points_are_those_of_the_whole_path_as_far_as_it_goes():
+    answers, rng = awkward_answers(4, 3000, 8)
+    points, whole = rng.integers(0, 100, 8), fit_lassos(answers, np.ones(3000), whole=EXACT)
+    assert 0 < (points >= whole.paths.lengths).sum() < 8
+    wanted = whole.at(np.minimum(points, whole.paths.lengths - 1))
+    found = fit_lassos(answers, np.ones(3000), points=points).select()
+    np.testing.assert_allclose(found.slopes, wanted.slopes, atol=1e-7)
 
 
 def test_series_agree_with_the_library():
@@ -70,7 +93,7 @@ def test_unpenalised_fit_matches_statsmodels():
     answers, rng = awkward_answers(4, 3000, 5)
     age = rng.normal(size=(3000, 1)).astype(np.float32)
     included = np.array([False, True, True, False, True])
-    found = logistic(Regressors.of(answers, age), answers[:, 0], np.ones(3000), included, ridge=0.0)
+    (found,) = logistic(Regressors.of(answers, age), answers.T[:1], np.ones((1, 3000)), included[None], 0.0)
     wanted = sm.Logit(answers[:, 0], np.column_stack([np.ones(3000), age, answers[:, included]])).fit(disp=0)
     np.testing.assert_allclose(found[[0, 1, 3, 4, 6]], wanted.params, atol=1e-7)
     assert not found[[2, 5]].any()
@@ -80,8 +103,8 @@ def test_separate_outcomes_use_only_their_rows_at_risk():
     answers, rng = awkward_answers(8, 2000, 5)
     outcomes = (rng.random((2000, 2)) < expit(2.0 * answers[:, :2] - 1)).astype(np.int8)
     at_risk = rng.random((2000, 2)) < 0.6
-    found = elasso(answers, np.ones(2000), outcomes=outcomes, at_risk=at_risk)
+    found = fit_lassos(answers, np.ones(2000), outcomes=outcomes, at_risk=at_risk).select()
     for j, rows in enumerate(at_risk.T):
-        alone = elasso(answers[rows], np.ones(rows.sum()), outcomes=outcomes[rows][:, [j]])
+        alone = fit_lassos(answers[rows], np.ones(rows.sum()), outcomes=outcomes[rows][:, [j]]).select()
         assert alone.slopes[0, j] > 1
         np.testing.assert_allclose(found.slopes[j], alone.slopes[0], atol=1e-7)

@@ -1,10 +1,12 @@
 """The network analysis: the estimate alone for Python, and everything for the command."""
 
+from dataclasses import replace
+
 from hardship.compute.progress import advance
-from hardship.network.checking import cross_validated
-from hardship.network.estimator import Estimator
+from hardship.network.data.reading import Rows, read_rows
+from hardship.network.estimation.estimator import Estimator
+from hardship.network.joint.checking import cross_validated
 from hardship.network.options import NetworkOptions
-from hardship.network.reading import Rows, read_rows
 from hardship.network.result import Network
 from hardship.options import takes
 from hardship.tables import Source, as_table
@@ -16,7 +18,8 @@ def estimate(rows: Rows, options: NetworkOptions) -> Network:
     if options.select == "cv":
         estimator = cross_validated(estimator, options.seed, options.workers)
     data = estimator.complete()
-    regressions = estimator.regressions(data, options.workers)
+    lassos = estimator.lassos(data, jobs=options.workers)
+    estimator, regressions = replace(estimator, starts=lassos.starts), lassos.select()
     return Network(
         options, rows.coding, estimator, data, regressions, rows if options.grouping_columns else None
     )

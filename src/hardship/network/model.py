@@ -10,12 +10,12 @@ from pydantic import model_validator
 from hardship.compute.parallel import generator
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, listing
-from hardship.network.background import Background, background_levels, covariates_at
-from hardship.network.field import Field
+from hardship.network.data.background import Background, background_levels, covariates_at
+from hardship.network.data.reading import item_positions
+from hardship.network.data.sample import Patterns
+from hardship.network.estimation.field import Field
+from hardship.network.estimation.prediction import predict
 from hardship.network.options import NetworkScoreOptions
-from hardship.network.prediction import predict
-from hardship.network.reading import item_positions
-from hardship.network.sample import Patterns
 from hardship.network.screening import Screened, screening_output
 from hardship.options import DesignOptions
 from hardship.publish import SavedModel, Scores

@@ -9,25 +9,27 @@ import polars as pl
 
 from hardship.compute.parallel import generator
 from hardship.errors import InputError
-from hardship.network import accuracy, checking, exact, graph
-from hardship.network.accuracy import Bootstrap, Stability
-from hardship.network.checking import Candidate, Observed
-from hardship.network.elasso import Regressions
-from hardship.network.estimator import Completed, Estimator
-from hardship.network.field import Field
-from hardship.network.joint import Joint
+from hardship.network import graph
+from hardship.network.data.reading import Coding, Rows
+from hardship.network.data.sample import Sample
+from hardship.network.estimation import accuracy
+from hardship.network.estimation.accuracy import Bootstrap, Stability
+from hardship.network.estimation.estimator import Completed, Estimator
+from hardship.network.estimation.field import Field
+from hardship.network.estimation.prediction import Prediction, predictability
+from hardship.network.estimation.refit import Refit, refit
+from hardship.network.joint import checking, exact
+from hardship.network.joint.checking import Candidate, Observed
+from hardship.network.joint.distribution import Joint
+from hardship.network.joint.what_if import FEWEST_REPLICATES, REPLICATES, WhatIf, what_if
+from hardship.network.lasso.elasso import Regressions
 from hardship.network.layout import fruchterman_reingold
 from hardship.network.options import NetworkOptions
-from hardship.network.prediction import Prediction, predictability
-from hardship.network.reading import Coding, Rows
-from hardship.network.refit import Refit, refit
-from hardship.network.sample import Sample
-from hardship.network.what_if import FEWEST_REPLICATES, REPLICATES, WhatIf, what_if
 from hardship.publish import Output, Result
 
 if TYPE_CHECKING:
     from hardship.network.compare.comparison import Comparison
-    from hardship.network.subgroups import Search
+    from hardship.network.compare.subgroups import Search
     from hardship.network.temporal import Temporal
 
 BOOTSTRAP, STABILITY = 1000, 2500
@@ -189,7 +191,7 @@ class Network(Result):
 
     def subgroups(self) -> "Network":
         """Add the search of the columns in `subgroups` for exceptional networks."""
-        from hardship.network.subgroups import search
+        from hardship.network.compare.subgroups import search
 
         return self._with(search=search(self))
 

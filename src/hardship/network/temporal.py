@@ -15,13 +15,14 @@ from hardship.compute.progress import advance
 from hardship.errors import InputError
 from hardship.network.compare.comparison import kept_rows
 from hardship.network.compare.split import expected_answers
-from hardship.network.design_effects import sampling_effects
-from hardship.network.elasso import elasso, varying
-from hardship.network.path import Regressors, logistic
-from hardship.network.reading import Rows
-from hardship.network.resampling import bootstrap_factors
+from hardship.network.data.design_effects import sampling_effects
+from hardship.network.data.reading import Rows
+from hardship.network.data.resampling import bootstrap_factors
+from hardship.network.data.sample import Patterns, Sample
+from hardship.network.lasso.elasso import fit_lassos, varying
+from hardship.network.lasso.path import logistic
+from hardship.network.lasso.regressors import Regressors
 from hardship.network.result import Network
-from hardship.network.sample import Patterns, Sample
 from hardship.publish import Usage
 from hardship.survey.variance import critical_value
 from hardship.tables import periods
@@ -54,26 +55,28 @@ class Steps:
     def weights(self, factors: np.ndarray | float = 1.0) -> np.ndarray:
         """Entry [j, k] is the log odds ratio of j in one wave for the start of k in the next."""
         mass, counts = self.sample.totals(factors)
-        return elasso(
+        lassos = fit_lassos(
             self.before,
             mass,
-            self.gamma,
+            [self.gamma],
             counts=counts,
             covariates=self.covariates,
             outcomes=self.after == 1,
             at_risk=self.after >= 0,
             design_effects=self.design_effects,
-        ).slopes.T
+        )
+        return lassos.select().slopes.T
 
     def unshrunk(self, edges: np.ndarray, factors: np.ndarray | float = 1.0) -> np.ndarray:
         """The marked `edges`, from regressions on all problems without the lasso."""
         mass, counts = self.sample.totals(factors)
         regressors, found = Regressors.of(self.before, self.covariates), np.zeros(edges.shape)
-        for k in np.flatnonzero(edges.any(axis=0)):
-            at_risk, starts = self.after[:, k] >= 0, self.after[:, k] == 1
-            if varying(starts[:, None], counts * at_risk)[0]:
-                included = varying(self.before, counts * at_risk)
-                found[:, k] = logistic(regressors, starts, mass * at_risk, included)[regressors.free :]
+        exposed = (self.after.T >= 0) * counts
+        rows, starts = exposed.sum(axis=1), self.after.T == 1
+        fitted = edges.any(axis=0) & varying((exposed * starts).sum(axis=1), rows)
+        included = varying(exposed @ self.before, rows[:, None])[fitted]
+        weights = np.ascontiguousarray((exposed[fitted] > 0) * mass)
+        found[:, fitted] = logistic(regressors, starts[fitted], weights, included)[:, regressors.free :].T
         return found[edges]
 
 

@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 
-from hardship.network.exact import draw
+from hardship.network.joint.exact import draw
 from hardship.synthetic.example import Example
 
 # Short name: label, policy area, and threshold with much and with little social housing.

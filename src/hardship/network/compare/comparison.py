@@ -12,10 +12,10 @@ from hardship.network.compare.differences import Differences, score_differences
 from hardship.network.compare.permutation import permutation_differences
 from hardship.network.compare.score import Tester
 from hardship.network.compare.split import Split, unadjusted_for
-from hardship.network.design_effects import total_variance
-from hardship.network.reading import Rows
+from hardship.network.data.design_effects import total_variance
+from hardship.network.data.reading import Rows
+from hardship.network.data.sample import Sample
 from hardship.network.result import Network
-from hardship.network.sample import Sample
 from hardship.publish import Usage
 from hardship.publish.groups import Grouping
 from hardship.tables import categories

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import sparse
 
-from hardship.network.design_effects import column_blocks
-from hardship.network.sample import Sample
+from hardship.network.data.design_effects import column_blocks
+from hardship.network.data.sample import Sample
 
 _BUCKETS = 512
 

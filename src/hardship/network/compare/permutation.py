@@ -12,14 +12,14 @@ import numpy as np
 from hardship.compute.parallel import Jobs, seeded_map
 from hardship.compute.patterns import collapse
 from hardship.errors import check_limit
-from hardship.network.accuracy import statistics
 from hardship.network.compare.differences import Differences, Tests
 from hardship.network.compare.score import p_values
 from hardship.network.compare.split import Split
-from hardship.network.estimator import Estimator
+from hardship.network.data.resampling import subsample_factors
+from hardship.network.data.sample import Sample
+from hardship.network.estimation.accuracy import statistics
+from hardship.network.estimation.estimator import Estimator
 from hardship.network.graph import CENTRALITIES
-from hardship.network.resampling import subsample_factors
-from hardship.network.sample import Sample
 
 _MOST_CLUSTERED_ROWS = 20_000_000
 # A permutation that equals the observed difference but for rounding counts as being as large.

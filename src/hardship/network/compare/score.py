@@ -17,7 +17,7 @@ from hardship.learning.logistic import Logistic, fit_logistic
 from hardship.network.compare.noise import Noise
 from hardship.network.compare.split import Split
 from hardship.network.compare.thresholds import WEAK, Terms, cell_chances, evenly_asked
-from hardship.network.design_effects import column_blocks
+from hardship.network.data.design_effects import column_blocks
 
 # A score's variance is about the cases expected on the smaller side. Below the first there is no test.
 _LEAST_INFORMATION, _FEW_CASES = 1e-3, 5

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hardship.compute.patterns import collapse
-from hardship.network.estimator import Estimator
-from hardship.network.reading import Rows
-from hardship.network.sample import Patterns, Sample
+from hardship.network.data.reading import Rows
+from hardship.network.data.sample import Patterns, Sample
+from hardship.network.estimation.estimator import Estimator
 
 
 @dataclass(frozen=True)

@@ -6,8 +6,8 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from hardship.network import accuracy
-from hardship.network.accuracy import STABILITY_MEASURES, Bootstrap, Stability, percentiles
+from hardship.network.estimation import accuracy
+from hardship.network.estimation.accuracy import STABILITY_MEASURES, Bootstrap, Stability, percentiles
 from hardship.network.graph import CENTRALITIES
 from hardship.network.result import Network
 from hardship.network.sections.common import MEASURE_NAMES, TOO_FEW, by_pair, edge_evidence, top

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.network import exact
-from hardship.network.checking import CROSS_VALIDATION, FOLDS, Candidate
+from hardship.network.joint import exact
+from hardship.network.joint.checking import CROSS_VALIDATION, FOLDS, Candidate
 from hardship.network.result import Network
 from hardship.network.sections.common import TOO_FEW, by_item, prevalence_guards
 from hardship.publish import Count, Estimate, Figure, Private, Public, Section, Sheet, Tables, charts

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.network.reading import Coding
-from hardship.network.sample import Sample
+from hardship.network.data.reading import Coding
+from hardship.network.data.sample import Sample
 from hardship.publish import Count, Estimate
 
 TOO_FEW = "Too few households are involved for these figures to be released."

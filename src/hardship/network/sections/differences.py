@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 
 from hardship.network.compare.differences import Tests
-from hardship.network.reading import Coding
-from hardship.network.sample import Sample
+from hardship.network.data.reading import Coding
+from hardship.network.data.sample import Sample
 from hardship.network.sections.common import by_pair, edge_evidence, joined
 from hardship.network.sections.drawing import draw_graph
 from hardship.publish import Estimate, Named, Private, Tables

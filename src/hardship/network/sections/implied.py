@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from hardship.network import graph
+from hardship.network.joint.what_if import WhatIf, dependence
 from hardship.network.result import Network
 from hardship.network.sections.common import (
     MOST_BARS,
@@ -19,7 +20,6 @@ from hardship.network.sections.common import (
     top,
 )
 from hardship.network.sections.structure import community_numbers
-from hardship.network.what_if import WhatIf, dependence
 from hardship.publish import Estimate, Figure, Named, Section, Sheet, Tables, charts
 
 _CAUTION = "This is association under the model, not a proven effect."

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.network.prediction import MODELS, SCORES, Prediction
+from hardship.network.estimation.prediction import MODELS, SCORES, Prediction
 from hardship.network.result import Network
 from hardship.network.sections.common import MOST_BARS, TOO_FEW, by_item, top
 from hardship.publish import Count, Estimate, Figure, Public, Section, Sheet, Tables, charts, say

@@ -7,8 +7,8 @@ import polars as pl
 
 from hardship.errors import plural
 from hardship.network import graph as graphs
-from hardship.network.accuracy import percentiles
-from hardship.network.design_effects import total_variance
+from hardship.network.data.design_effects import total_variance
+from hardship.network.estimation.accuracy import percentiles
 from hardship.network.layout import labels_above
 from hardship.network.result import Network
 from hardship.network.sections.common import (

@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from hardship.errors import plural
+from hardship.network.compare.subgroups import LEVEL, Search
 from hardship.network.result import Network
 from hardship.network.sections.common import TOO_FEW, joined
 from hardship.network.sections.differences import (
@@ -18,7 +19,6 @@ from hardship.network.sections.differences import (
     edge_guards,
     p_text,
 )
-from hardship.network.subgroups import LEVEL, Search
 from hardship.publish import Estimate, Figure, Named, Public, Section, Sheet, Size, Tables
 
 

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from hardship.errors import plural
-from hardship.network.accuracy import percentiles
+from hardship.network.estimation.accuracy import percentiles
 from hardship.network.result import Network
 from hardship.network.sections.common import TOO_FEW, by_item, by_pair, joined, top
 from hardship.network.sections.differences import on_ring

@@ -13,13 +13,13 @@ from scipy.special import expit
 
 from hardship.compute.parallel import Jobs, seeded_map
 from hardship.compute.progress import advance
-from hardship.network.design_effects import total_variance
-from hardship.network.estimator import Completed, Estimator
-from hardship.network.field import Field
-from hardship.network.newton import fill_hessian
-from hardship.network.path import WEAK_RIDGE
-from hardship.network.regressors import Regressors
-from hardship.network.unpenalised import regressions
+from hardship.network.data.design_effects import total_variance
+from hardship.network.estimation.estimator import Completed, Estimator
+from hardship.network.estimation.field import Field
+from hardship.network.estimation.unpenalised import regressions
+from hardship.network.lasso.newton import fill_hessian
+from hardship.network.lasso.path import WEAK_RIDGE
+from hardship.network.lasso.regressors import Regressors
 from hardship.survey.variance import critical_value
 
 _CASES_A_TERM = 5
@@ -63,17 +63,22 @@ def _inverse_information(
     ridge, work = WEAK_RIDGE * (np.arange(size) > 0), np.empty(len(chance))
     for j, row in enumerate(included):
         curvature = data.mass * chance[:, j] * (1 - chance[:, j])
-        fill_hessian(regressors, curvature, ridge, hessian, work)
+        fill_hessian(regressors, curvature, ridge, hessian, work, size)
         used = np.flatnonzero(np.append(np.ones(free, bool), row))
         inverses[j][np.ix_(used, np.flatnonzero(row))] = np.linalg.inv(hessian[np.ix_(used, used)])[:, free:]
     return inverses, data.patterns.values - chance
 
 
 def _replicate(
-    estimator: Estimator, included: np.ndarray, part: np.ndarray, index: int, rng: np.random.Generator
+    estimator: Estimator,
+    included: np.ndarray,
+    part: np.ndarray,
+    start: Field,
+    index: int,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     data = estimator.resampled(rng)
-    return _joined(regressions(data.patterns, data.mass, included, WEAK_RIDGE).weights, part)
+    return _joined(regressions(data.patterns, data.mass, included, WEAK_RIDGE, start).weights, part)
 
 
 def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int, jobs: Jobs) -> Refit:
@@ -93,7 +98,7 @@ def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int,
     variance = np.zeros((size, size))
     if sample.has_gaps:
         # A sandwich would take filled-in answers as known, so the filling is repeated in replicates.
-        task = partial(_replicate, estimator, included, part)
+        task = partial(_replicate, estimator, included, part, apart)
         replicates = seeded_map(task, _GAP_REPLICATES, step="Refitting the edges", seed=seed, jobs=jobs)
         variance = np.var(replicates, axis=0, ddof=1)
     else:

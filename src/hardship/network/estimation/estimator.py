@@ -1,19 +1,17 @@
 """The whole estimate as a function of how often each row is taken, so that any resample can repeat it."""
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from hardship.compute.parallel import Jobs, generator, worker_count
-from hardship.network.design_effects import gap_effects, overlap, sampling_effects
-from hardship.network.elasso import Mapper, Paths, Regressions, fit_paths, select
-from hardship.network.field import Field
-from hardship.network.gaps import Filling, fill
-from hardship.network.resampling import bootstrap_factors
-from hardship.network.sample import Patterns, Sample
+from hardship.network.data.design_effects import gap_effects, overlap, sampling_effects
+from hardship.network.data.resampling import bootstrap_factors
+from hardship.network.data.sample import Patterns, Sample
+from hardship.network.estimation.field import Field
+from hardship.network.estimation.gaps import Filling, fill
+from hardship.network.lasso.elasso import Lassos, Regressions, fit_lassos
 
 # The lightest completion kept, in rows: in the estimate itself, and in a replicate.
 _FINE, _COARSE = 0.02, 0.25
@@ -45,6 +43,8 @@ class Estimator:
     """EM steps by which a resample's filling of gaps follows the resample."""
     points: np.ndarray | None = None
     """Each regression's place on its path, where cross-validation chose it."""
+    starts: np.ndarray | None = None
+    """The sample's own solutions, from which a resample's are found sooner."""
 
     @classmethod
     def of(cls, sample: Sample, gamma: float = 0.25, rule: str = "and", seed: int = 0) -> "Estimator":
@@ -80,11 +80,11 @@ class Estimator:
         mass, counts = (sample.mass, sample.counts) if factors is None else sample.totals(factors)
         if self.filling is None:
             return Completed(sample.patterns, mass, counts)
-        filling = self.following(factors).filling if follow and factors is not None else self.filling
-        assert filling is not None
+        follows = follow and factors is not None
+        filling = self.filling.improved(mass, _COARSE, self.steps) if follows else self.filling
         patterns, filled = filling.filled(mass, _FINE if factors is None else _COARSE)
         # Filled-in answers must not make an item vary that the known ones leave constant.
-        ones, zeros = (np.einsum("i,ij->j", counts, sample.patterns.values == answer) for answer in (1, 0))
+        ones, zeros = (counts @ sample.patterns.answers).reshape(2, -1)
         constant = np.minimum(ones, zeros) <= 1
         patterns.values[:, constant] = (ones > zeros)[constant]
         return Completed(patterns, filled, filled)
@@ -94,25 +94,25 @@ class Estimator:
         factors = bootstrap_factors(self.sample.design, rng)
         return self.complete(factors if factors.any() else None)
 
-    def paths(self, data: Completed, gammas: Sequence[float], jobs: Jobs = 1) -> Paths:
-        with self._mapper(jobs) as mapper:
-            return fit_paths(
-                data.patterns.values,
-                data.mass,
-                gammas,
-                counts=data.counts,
-                covariates=data.patterns.covariates,
-                design_effects=self.design_effects,
-                allowed=self.allowed,
-                thorough=self.points is not None,
-                mapper=mapper,
-            )
-
-    def select(self, paths: Paths, gamma: int = 0) -> Regressions:
-        return select(paths, len(paths), self.sample.patterns.profiles.shape[1], gamma, self.points)
+    def lassos(
+        self, data: Completed, gammas: Sequence[float] = (), jobs: Jobs = 1, whole: float = 0.0
+    ) -> Lassos:
+        return fit_lassos(
+            data.patterns.values,
+            data.mass,
+            gammas or [self.gamma],
+            counts=data.counts,
+            covariates=data.patterns.covariates,
+            design_effects=self.design_effects,
+            allowed=self.allowed,
+            points=self.points,
+            starts=self.starts,
+            whole=whole,
+            threads=1 if self.work < _THREADED_WORK else worker_count(jobs),
+        )
 
     def regressions(self, data: Completed, jobs: Jobs = 1) -> Regressions:
-        return self.select(self.paths(data, [self.gamma], jobs))
+        return self.lassos(data, jobs=jobs).select()
 
     def field(self, regressions: Regressions) -> Field:
         return Field(regressions.thresholds, regressions.edges(self.rule), regressions.effects)
@@ -120,11 +120,3 @@ class Estimator:
     def fit(self, factors: np.ndarray | None = None) -> Field:
         """The network of the sample, or of a resample."""
         return self.field(self.regressions(self.complete(factors)))
-
-    @contextmanager
-    def _mapper(self, jobs: Jobs) -> Iterator[Mapper]:
-        if jobs == 1 or self.work < _THREADED_WORK:
-            yield map
-            return
-        with ThreadPoolExecutor(worker_count(jobs)) as pool:
-            yield pool.map

@@ -9,13 +9,13 @@ from scipy.special import xlogy
 
 from hardship.compute.parallel import Jobs, generator, seeded_map
 from hardship.compute.progress import advance
-from hardship.network.estimator import Completed, Estimator
-from hardship.network.field import Field, prevalence
-from hardship.network.joint import Joint, background_types, calibrate
-from hardship.network.path import POINTS
-from hardship.network.resampling import fold_factors
-from hardship.network.sample import Patterns
-from hardship.network.unpenalised import without_lasso
+from hardship.network.data.resampling import fold_factors
+from hardship.network.data.sample import Patterns
+from hardship.network.estimation.estimator import Completed, Estimator
+from hardship.network.estimation.field import Field, prevalence
+from hardship.network.estimation.unpenalised import without_lasso
+from hardship.network.joint.distribution import Joint, background_types, calibrate
+from hardship.network.lasso.path import POINTS, ROUGH
 
 FOLDS, CROSS_VALIDATION = 10, "Cross-validation"
 # A normal prior with deviation 5 keeps an unbounded edge from freezing the joint model.
@@ -34,11 +34,12 @@ def _held_out_deviance(
     mass = mass * (estimator.sample.design.mass @ folds[index]) / mass.sum()
     regressors = np.column_stack([np.ones(len(rows)), patterns.profiles[patterns.profile], patterns.values])
     deviances = np.zeros((patterns.values.shape[1], POINTS))
-    for j, entry in enumerate(estimator.paths(trained, [estimator.gamma])):
-        if not isinstance(entry, float):
-            against = (regressors @ entry[0].coefficients.T) * (1.0 - 2 * patterns.values[:, j, None])
-            found = 2 * mass @ np.logaddexp(0, against)
-            deviances[j] = found[np.minimum(np.arange(POINTS), len(found) - 1)]
+    paths = estimator.lassos(trained, whole=ROUGH).paths
+    for j in np.flatnonzero(paths.lengths):
+        against = regressors @ paths.coefficients[j, : paths.lengths[j]].T
+        against *= 1 - 2 * patterns.values[:, j, None]
+        found = 2 * mass @ (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
+        deviances[j] = found[np.minimum(np.arange(POINTS), len(found) - 1)]
     return deviances
 
 
@@ -120,15 +121,14 @@ def compare_models(
     advance("Sweeping gamma")
     by_ebic, data = replace(estimator, points=None), observed.data
     gammas = sorted({*gammas, estimator.gamma}, reverse=True)
-    paths = by_ebic.paths(data, gammas, jobs)
+    lassos = by_ebic.lassos(data, gammas, jobs)
     validated = cross_validated(estimator, seed, jobs) if estimator.points is None else estimator
-    empty = replace(estimator, points=np.zeros(len(paths), np.intp))
     entries: list[tuple[str, float | None, Field, bool]] = [
-        ("No edges", None, empty.field(empty.select(paths)), False)
+        ("No edges", None, estimator.field(lassos.at(0)), False)
     ]
     for k, gamma in enumerate(gammas):
         is_used = estimator.points is None and gamma == estimator.gamma
-        entries.append((f"eBIC, γ = {gamma:g}", gamma, by_ebic.field(by_ebic.select(paths, k)), is_used))
+        entries.append((f"eBIC, γ = {gamma:g}", gamma, estimator.field(lassos.select(k)), is_used))
     field = validated.field(validated.regressions(data, jobs))
     entries.append((CROSS_VALIDATION, None, field, estimator.points is not None))
     used = next(entry[2] for entry in entries if entry[3])

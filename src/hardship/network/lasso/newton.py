@@ -1,12 +1,56 @@
-"""The pieces of one proximal Newton step for a logistic lasso."""
+"""Proximal Newton steps for a logistic lasso."""
+
+from typing import NamedTuple
 
 import numpy as np
 
 from hardship.compute.kernel import vector_kernel
-from hardship.network.regressors import Regressors
+from hardship.network.lasso.regressors import Regressors
 
 # Added to the Hessian's diagonal, in proportion, so that collinear predictors can still be factored.
 _JITTER = 1e-11
+# The most that one step may change a coefficient.
+_LONGEST_STEP = 1.5
+
+
+class Quadratic(NamedTuple):
+    """The loss near the coefficients `anchor` (P): its value (1), its gradient there, and the Hessian (P, P)
+    at the nearby `curved_at`. `curvature` and `work` are (m)."""
+
+    anchor: np.ndarray
+    loss: np.ndarray
+    gradient: np.ndarray
+    curved_at: np.ndarray
+    hessian: np.ndarray
+    curvature: np.ndarray
+    work: np.ndarray
+
+    @classmethod
+    def empty(cls, size: int, rows: int) -> "Quadratic":
+        anchor, gradient, curved_at = np.zeros((3, size))
+        return cls(anchor, np.zeros(1), gradient, curved_at, np.zeros((size, size)), *np.empty((2, rows)))
+
+
+class Solution(NamedTuple):
+    """The minimum `beta` (P) of a quadratic plus Σ penalty·|β|. An infinite penalty bars a predictor.
+
+    `active[: counts[0]]` lists the non-zero and the unpenalised coefficients. The first `counts[1]` rows of
+    `factor` (P, P) hold their Cholesky factor, with its diagonal inverted. `work` is (3, P).
+    """
+
+    penalty: np.ndarray
+    beta: np.ndarray
+    active: np.ndarray
+    counts: np.ndarray
+    factor: np.ndarray
+    work: np.ndarray
+
+    @classmethod
+    def empty(cls, size: int) -> "Solution":
+        active, counts = np.zeros(size, np.uint32), np.zeros(2, np.int64)
+        return cls(
+            np.zeros(size), np.zeros(size), active, counts, np.zeros((size, size)), np.zeros((3, size))
+        )
 
 
 @vector_kernel
@@ -72,17 +116,18 @@ def evaluate(
 
 @vector_kernel
 def fill_hessian(
-    regressors: Regressors, curvature: np.ndarray, ridge: np.ndarray, hessian: np.ndarray, work: np.ndarray
+    regressors: Regressors,
+    curvature: np.ndarray,
+    ridge: np.ndarray,
+    hessian: np.ndarray,
+    work: np.ndarray,
+    size: int,
 ) -> None:
-    """Fill `hessian` (P, P) with X′·diag(curvature)·X + diag(ridge). `work` is (m)."""
-    columns, starts, indices, values = (
-        regressors.columns,
-        regressors.starts,
-        regressors.indices,
-        regressors.values,
-    )
-    size, rows = columns.shape
-    dense_rows = 0 if len(indices) else rows
+    """Fill the first `size` rows and columns of `hessian` with X′·diag(curvature)·X + diag(ridge)."""
+    columns, starts = regressors.columns, regressors.row_starts
+    indices, values = regressors.indices, regressors.values
+    rows = len(curvature)
+    dense_rows = 0 if len(indices) and size > regressors.free else rows
     for j in range(size):
         for i in range(dense_rows):
             work[i] = curvature[i] * columns[j, i]
@@ -104,24 +149,31 @@ def fill_hessian(
 
 
 @vector_kernel
-def solve_quadratic(
-    hessian: np.ndarray,
-    gradient: np.ndarray,
-    anchor: np.ndarray,
-    penalty: np.ndarray,
-    beta: np.ndarray,
-    active: np.ndarray,
-    count: int,
-    factor: np.ndarray,
-    factored: int,
-    work: np.ndarray,
-) -> int:
-    """Move `beta` to the exact minimum of g′d + d′Hd/2 + Σ penalty·|β|, where d = β − anchor.
+def distance(one: np.ndarray, other: np.ndarray) -> float:
+    largest = 0.0
+    for j in range(len(one)):
+        largest = max(largest, abs(one[j] - other[j]))
+    return largest
 
-    An active-set method. `active[:count]` lists the non-zero and the unpenalised coefficients, and the new
-    count is returned. The first `factored` rows of `factor` hold their Cholesky factor, with its diagonal
-    inverted; it is complete on return. An infinite penalty bars a predictor. `work` is (3, P).
-    """
+
+@vector_kernel
+def reset(solution: Solution) -> None:
+    """Start from zero, with the unpenalised coefficients active."""
+    count = 0
+    for j in range(len(solution.beta)):
+        solution.beta[j] = 0.0
+        if solution.penalty[j] == 0.0:
+            solution.active[count] = j
+            count += 1
+    solution.counts[0], solution.counts[1] = count, 0
+
+
+@vector_kernel
+def solve_quadratic(model: Quadratic, solution: Solution) -> None:
+    """Move the solution to the exact minimum, by an active-set method."""
+    hessian, gradient, anchor = model.hessian, model.gradient, model.anchor
+    penalty, beta, active, counts, factor, work = solution
+    count, factored = counts[0], counts[1]
     size = len(beta)
     slope, step, sign = work[0], work[1], work[2]
     for j in range(size):
@@ -185,4 +237,60 @@ def solve_quadratic(
             factored = leaving
             for a in range(leaving, count):
                 active[a] = active[a + 1]
-    return count
+    counts[0], counts[1] = count, factored
+
+
+@vector_kernel
+def descend(
+    regressors: Regressors,
+    outcome: np.ndarray,
+    weights: np.ndarray,
+    ridge: np.ndarray,
+    model: Quadratic,
+    solution: Solution,
+    tolerance: float,
+    most_drift: float,
+) -> float:
+    """Move the anchor until the model's solution lies within `tolerance` of it, and return that distance.
+
+    The Hessian is renewed once the anchor is `most_drift` from where it was taken. A model whose loss is
+    infinite has only its anchor, and is built there first.
+    """
+    anchor, gradient, penalty, beta = model.anchor, model.gradient, solution.penalty, solution.beta
+    trial, size, curved = solution.work[0], len(anchor), regressors.free
+    for j in range(regressors.free, size):
+        curved = size if penalty[j] < np.inf else curved
+    moved = 0.0
+    for iteration in range(200):
+        before = model.loss[0]
+        is_new = before == np.inf
+        if not is_new:
+            solve_quadratic(model, solution)
+            moved = distance(beta, anchor)
+            if moved < tolerance:
+                break
+        for j in range(size):
+            if anchor[j] != 0.0:
+                before += penalty[j] * abs(anchor[j]) + ridge[j] * anchor[j] ** 2 / 2
+        share = 0.0 if is_new else min(1.0, _LONGEST_STEP / moved)
+        while True:
+            after = 0.0
+            for j in range(size):
+                trial[j] = beta[j] + (1 - share) * (anchor[j] - beta[j])
+                if trial[j] != 0.0:
+                    after += penalty[j] * abs(trial[j]) + ridge[j] * trial[j] ** 2 / 2
+            model.loss[0] = evaluate(
+                regressors, outcome, weights, trial, gradient, model.curvature, model.work
+            )
+            if share * moved < 1e-3 or model.loss[0] + after <= before:
+                break
+            share /= 2
+        for j in range(size):
+            anchor[j] = trial[j]
+            gradient[j] += ridge[j] * trial[j]
+        if is_new or distance(anchor, model.curved_at) > most_drift or iteration % 8 == 7:
+            fill_hessian(regressors, model.curvature, ridge, model.hessian, model.work, curved)
+            solution.counts[1] = 0
+            for j in range(size):
+                model.curved_at[j] = anchor[j]
+    return moved

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.special import entr
 
 from hardship.compute.parallel import Jobs, seeded_map
-from hardship.network.checking import Observed
-from hardship.network.estimator import Completed, Estimator
-from hardship.network.joint import Joint
+from hardship.network.estimation.estimator import Completed, Estimator
+from hardship.network.joint.checking import Observed
+from hardship.network.joint.distribution import Joint
 from hardship.survey.variance import interval
 
 # Dependence is measured between whole patterns up to this many items, and between counts beyond.

@@ -3,9 +3,27 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import expit
 
-from hardship.network.sample import Patterns
+from hardship.compute.kernel import kernel
+from hardship.network.data.sample import Patterns
+
+
+@kernel
+def _energies(
+    values: np.ndarray, profile: np.ndarray, tendencies: np.ndarray, weights: np.ndarray, energies: np.ndarray
+) -> None:
+    """Each row's exponent, summed over its ones alone. `tendencies` (s, p) are by profile."""
+    ones = np.empty(values.shape[1] + 1, np.uint32)
+    for i in range(len(values)):
+        count, total = 0, 0.0
+        for j in range(values.shape[1]):
+            ones[count] = j
+            count += values[i, j]
+        for a in range(count):
+            total += tendencies[profile[i], ones[a]]
+            for b in range(a):
+                total += weights[ones[a], ones[b]]
+        energies[i] = total
 
 
 @dataclass(frozen=True)
@@ -25,25 +43,30 @@ class Field:
 
     def log_odds(self, patterns: Patterns) -> np.ndarray:
         """Each item's log-odds (m, p) given the others, all known. Row j of `weights` predicts j."""
-        return self.tendencies(patterns.profiles)[patterns.profile] + patterns.values @ self.weights.T
+        return (
+            self.tendencies(patterns.profiles)[patterns.profile]
+            + patterns.values.astype(float) @ self.weights.T
+        )
 
     def energy(self, patterns: Patterns) -> np.ndarray:
         """The exponent (m) of each complete pattern."""
-        halved = replace(self, weights=self.weights / 2)
-        return np.einsum("ij,ij->i", halved.log_odds(patterns), patterns.values)
+        values, profile = np.ascontiguousarray(patterns.values), np.ascontiguousarray(patterns.profile)
+        energies, weights = np.empty(len(values)), np.ascontiguousarray(self.weights)
+        _energies(values, profile, self.tendencies(patterns.profiles), weights, energies)
+        return energies
 
-    def recalibrated(self, patterns: Patterns, mass: np.ndarray) -> "Field":
+    def recalibrated(self, patterns: Patterns, mass: np.ndarray, tolerance: float = 1e-7) -> "Field":
         """With thresholds under which each item's mean chance given the others is its prevalence."""
-        log_odds, wanted = self.log_odds(patterns), prevalence(patterns, mass)
+        against, wanted = np.exp(-np.clip(self.log_odds(patterns), -300, 300)), prevalence(patterns, mass)
         shift, reach = np.zeros_like(wanted), np.full_like(wanted, 2.0)
         step = np.zeros_like(wanted)
         for _ in range(100):
-            chance = expit(log_odds + shift)
+            chance = 1 / (1 + against * np.exp(-shift))
             newton = (wanted * mass.sum() - mass @ chance) / (mass @ (chance * (1 - chance)) + 1e-12)
             reach[newton * step < 0] /= 2
             step = np.clip(newton, -reach, reach)
             shift += step
-            if np.abs(step).max() < 1e-7:
+            if np.abs(step).max() < tolerance:
                 break
         return replace(self, thresholds=self.thresholds + shift)
 

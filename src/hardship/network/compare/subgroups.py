@@ -13,11 +13,11 @@ from hardship.compute.parallel import seeded_map
 from hardship.errors import InputError, check_limit, listing
 from hardship.network.compare.comparison import check_items, kept_rows
 from hardship.network.compare.differences import Tests, edge_tests, largest
+from hardship.network.compare.language import Candidate, Language
 from hardship.network.compare.score import Tester, p_values
 from hardship.network.compare.split import Split, unadjusted_for
+from hardship.network.data.sample import Sample
 from hardship.network.result import Network
-from hardship.network.sample import Sample
-from hardship.network.subgroups_language import Candidate, Language
 
 LEVEL, MOST_FOUND = 0.05, 5
 _MOST_CELLS = 50_000_000

@@ -9,13 +9,13 @@ from scipy.special import expit
 from hardship.compute.parallel import Jobs, generator
 from hardship.compute.progress import advance
 from hardship.learning.scores import auc, classification, ratio, selected, skill
-from hardship.network.estimator import Estimator
-from hardship.network.field import Field, prevalence
-from hardship.network.gaps import Completions, chances
-from hardship.network.path import WEAK_RIDGE
-from hardship.network.resampling import subsample_factors
-from hardship.network.sample import Patterns
-from hardship.network.unpenalised import regressions
+from hardship.network.data.resampling import subsample_factors
+from hardship.network.data.sample import Patterns
+from hardship.network.estimation.estimator import Estimator
+from hardship.network.estimation.field import Field, prevalence
+from hardship.network.estimation.gaps import Completions, chances
+from hardship.network.estimation.unpenalised import regressions
+from hardship.network.lasso.path import WEAK_RIDGE
 
 HELD_OUT = 1 / 3
 MODELS = ("graph", "logistic")

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from hardship.network.sample import Sample
+from hardship.network.data.sample import Sample
 from hardship.survey.variance import covariance
 
 _CELLS = 8_000_000

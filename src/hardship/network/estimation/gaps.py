@@ -11,15 +11,31 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit, logit
 
-from hardship.network.field import Field
-from hardship.network.gibbs import gibbs
-from hardship.network.sample import Patterns
-from hardship.network.unpenalised import without_lasso
+from hardship.compute.kernel import kernel
+from hardship.network.data.sample import Patterns
+from hardship.network.estimation.field import Field
+from hardship.network.estimation.gibbs import gibbs
+from hardship.network.estimation.unpenalised import without_lasso
+from hardship.network.lasso.path import ROUGH
 
 # The network that fills gaps has every edge, so a normal prior with deviation 2 keeps it steady.
 _RIDGE = 0.25
 _LEAST_DRAWS, _DRAWS_A_ROW, _MOST_DRAWS, _MOST_CELLS = 32, 8, 4096, 60_000_000
 _BURN_IN, _ROUNDS, _MOST_STEPS = 12, 4, 25
+
+
+@kernel
+def _normalise(exponents: np.ndarray, starts: np.ndarray) -> None:
+    """Turn the exponents of each run, from one of `starts` to the next, into chances that sum to one."""
+    for run in range(len(starts) - 1):
+        largest, total = -np.inf, 0.0
+        for a in range(starts[run], starts[run + 1]):
+            largest = max(largest, exponents[a])
+        for a in range(starts[run], starts[run + 1]):
+            exponents[a] = np.exp(exponents[a] - largest)
+            total += exponents[a]
+        for a in range(starts[run], starts[run + 1]):
+            exponents[a] /= total
 
 
 @dataclass(frozen=True)
@@ -65,10 +81,9 @@ class Completions:
 
     def shares(self, field: Field) -> sparse.csr_array:
         """The chance (given, complete) of each completion; rows sum to one."""
-        links, sizes = self.links, np.diff(self.links.indptr)
-        exponent = links.data + field.energy(self.patterns)[links.indices]
-        odds = np.exp(exponent - np.repeat(np.maximum.reduceat(exponent, links.indptr[:-1]), sizes))
-        odds /= np.repeat(np.add.reduceat(odds, links.indptr[:-1]), sizes)
+        links = self.links
+        odds = links.data + field.energy(self.patterns)[links.indices]
+        _normalise(odds, links.indptr.astype(np.int64))
         return sparse.csr_array((odds, links.indices, links.indptr), links.shape)
 
 
@@ -93,11 +108,10 @@ class Filling:
 
     def improved(self, mass: np.ndarray, grain: float, steps: int, tolerance: float = 0.0) -> "Filling":
         """After some EM steps, or as soon as no weight moves by `tolerance`."""
-        filling = self
+        filling, every_edge = self, ~np.eye(len(self.field.weights), dtype=bool)
         for _ in range(steps):
-            field = without_lasso(
-                *filling.filled(mass, grain), ~np.eye(len(self.field.weights), dtype=bool), _RIDGE
-            )
+            # The next step corrects what a rough fit leaves.
+            field = without_lasso(*filling.filled(mass, grain), every_edge, _RIDGE, filling.field, ROUGH)
             moved = np.abs(field.weights - filling.field.weights).max()
             filling = Filling(self.completions, field, self.tickets)
             if moved < tolerance:

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from hardship.network import exact
-from hardship.network.exact import MOST_EXACT, Moments
-from hardship.network.field import Field
-from hardship.network.gibbs import gibbs
+from hardship.network.estimation.field import Field
+from hardship.network.estimation.gibbs import gibbs
+from hardship.network.joint import exact
+from hardship.network.joint.exact import MOST_EXACT, Moments
 
 _CHAINS, _CALIBRATION_STEPS, _SWEEPS, _KEPT_DRAWS = 10_000, 30, 3, 10
 _ANNEALED_CHAINS, _TEMPERATURES = 2_000, 200

@@ -8,6 +8,7 @@ from scipy import sparse
 
 from hardship.compute.patterns import collapse
 from hardship.survey.design import Design
+from hardship.survey.variance import summing
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,11 @@ class Patterns:
     @property
     def covariates(self) -> np.ndarray | None:
         return self.profiles[self.profile] if self.profiles.shape[1] else None
+
+    @cached_property
+    def answers(self) -> np.ndarray:
+        """Indicators (m, 2p) of a yes to each item, then of a no."""
+        return np.hstack([self.values == 1, self.values == 0], dtype=float)
 
     def take(self, rows: np.ndarray) -> "Patterns":
         return replace(self, values=self.values[rows], profile=self.profile[rows])
@@ -86,11 +92,20 @@ class Sample:
 
         Both sum to the number of rows taken.
         """
-        counts = np.bincount(self.pattern_of, self.design.counts * factors, len(self.patterns))
+        factors = np.broadcast_to(factors, len(self.design))
+        counts = self._counting @ factors
         if self.design.weights is None:
             return counts, counts
-        mass = np.bincount(self.pattern_of, self.design.mass * factors, len(self.patterns))
+        mass = self._weighing @ factors
         return mass * (counts.sum() / max(mass.sum(), 1e-300)), counts
+
+    @cached_property
+    def _counting(self) -> sparse.csr_array:
+        return summing(self.pattern_of, len(self.patterns), self.design.counts).tocsr()
+
+    @cached_property
+    def _weighing(self) -> sparse.csr_array:
+        return summing(self.pattern_of, len(self.patterns), self.design.mass).tocsr()
 
     @cached_property
     def mass(self) -> np.ndarray:

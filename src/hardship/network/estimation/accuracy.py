@@ -6,9 +6,9 @@ from functools import partial
 import numpy as np
 
 from hardship.compute.parallel import Jobs, seeded_map
-from hardship.network.estimator import Estimator
+from hardship.network.data.resampling import subsample_factors
+from hardship.network.estimation.estimator import Estimator
 from hardship.network.graph import CENTRALITIES, centralities
-from hardship.network.resampling import subsample_factors
 
 DROPPED = np.arange(1, 20) / 20
 STABILITY_MEASURES = (*CENTRALITIES, "edge")

@@ -8,9 +8,9 @@ import polars as pl
 
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, check_limit, listing
-from hardship.network.background import Background, background_levels, covariates_at, learn_background
+from hardship.network.data.background import Background, background_levels, covariates_at, learn_background
+from hardship.network.data.sample import Patterns, Sample
 from hardship.network.options import NetworkOptions
-from hardship.network.sample import Patterns, Sample
 from hardship.options import ReadOptions
 from hardship.publish import Usage
 from hardship.rules.apply import apply_rules, choose_rules, source_columns

@@ -1,0 +1,1 @@
+"""The estimate from a sample, and how accurate it is."""

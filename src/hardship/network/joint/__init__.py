@@ -1,0 +1,1 @@
+"""The network as a distribution over households, and what follows from it."""
