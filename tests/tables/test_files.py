@@ -253,3 +253,47 @@ def test_any_text_gives_a_table_or_a_message(tmp_path_factory, pieces):
         assert "fuzz.csv" in str(error)
     else:
         assert table.frame.columns == table.columns and len(table) > 0
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "xpt", "xlsx", "csv.gz"])
+def test_a_file_with_damaged_bytes_gives_a_table_or_a_message(tmp_path, suffix):
+    frame = pl.DataFrame({"id": [f"h{n}" for n in range(40)], "a": [0.0, 1.0] * 20, "b": [1.5, None] * 20})
+    labelled = {"variable_value_labels": {"a": {0: "no", 1: "yes"}}}
+    write = {
+        "sav": lambda path: pyreadstat.write_sav(frame, path, missing_ranges={"b": [9]}, **labelled),
+        "dta": lambda path: pyreadstat.write_dta(frame, path, **labelled),
+        "xpt": lambda path: pyreadstat.write_xport(frame, path),
+        "xlsx": frame.write_excel,
+        "csv.gz": lambda path: frame.write_csv(path, compression="gzip"),
+    }
+    write[suffix](path := tmp_path / f"fuzz.{suffix}")
+    assert read_table(path).frame.equals(frame)
+    whole, rng, refused = np.frombuffer(path.read_bytes(), np.uint8), np.random.default_rng(0), 0
+    for _ in range(10 if suffix == "sav" else 60):
+        damaged = whole.copy()
+        damaged[rng.integers(len(whole), size=3)] = rng.integers(256, size=3)
+        path.write_bytes(damaged.tobytes())
+        try:
+            assert len(read_table(path).frame)
+        except InputError as error:
+            assert path.name in str(error)
+            refused += 1
+    assert refused
+
+
+@pytest.mark.parametrize("suffix", ["sav", "dta", "parquet", "csv"])
+def test_chosen_columns_come_alone_and_in_the_order_asked(tmp_path, suffix):
+    frame, path = pl.DataFrame({"a": [1, 2], "b": [None, 4], "c": [None, 6]}), tmp_path / f"d.{suffix}"
+    writer = getattr(pyreadstat, f"write_{suffix}", None) or getattr(pl.DataFrame, f"write_{suffix}")
+    writer(frame, path)
+    assert as_table(path, ReadOptions()).select(["c", "b"]).frame.rows() == [(None, None), (6, 4)]
+
+
+def test_an_spss_header_that_crashes_the_library_is_refused(tmp_path):
+    frame = pl.DataFrame({"id": ["h1"], "a": [1.0], "b": [2.0]})
+    pyreadstat.write_sav(frame, path := tmp_path / "d.sav", variable_value_labels={"a": {0: "no", 1: "yes"}})
+    content = bytearray(path.read_bytes())
+    content[213] = 158  # the second variable's type
+    path.write_bytes(content)
+    with pytest.raises(InputError, match=r"d\.sav.*damaged"):
+        read_table(path)

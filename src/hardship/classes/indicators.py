@@ -82,10 +82,10 @@ def load_columns(table: Table, columns: Sequence[str]) -> Table:
         return table
     columns = list(dict.fromkeys(columns))
     parts, rows = [], 0
-    for batch in table.batches():
+    for batch in table.batches(columns):
         rows += batch.height
         _check_cells(table, rows * len(columns))
-        parts.append(pl.DataFrame([_compact(batch.get_column(column)) for column in columns]))
+        parts.append(pl.DataFrame([_compact(cells) for cells in batch]))
     return replace(table, stored=pl.concat(parts, how="vertical_relaxed"), columns=columns)
 
 

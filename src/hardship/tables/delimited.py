@@ -143,9 +143,11 @@ def read_delimited(path: Path, options: ReadOptions, header: bool) -> Table:
     decimal = decimal_mark(cell.strip(PADDING) for row in head[layout.first_row :] for cell in row)
     skipped: dict[str, int] = {}
 
-    def batches() -> Iterator[pl.DataFrame]:
+    def batches(columns: list[str]) -> Iterator[pl.DataFrame]:
+        # It takes every column to tell an empty row or a footnote from data.
         with unreadable_as_fault(path):
-            yield from data_rows(path.name, _batches(path, encoding, separator, layout), skipped)
+            for batch in data_rows(path.name, _batches(path, encoding, separator, layout), skipped):
+                yield batch[columns]
 
     # Half the estimate, since later lines may be longer.
     rows = path.stat().st_size * len(lines) // (2 * size)

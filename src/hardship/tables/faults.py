@@ -13,12 +13,13 @@ from hardship.errors import InputError
 
 @contextmanager
 def unreadable_as_fault(path: Path, *also: type[Exception]) -> Iterator[None]:
-    damage: tuple[type[Exception], ...] = (
+    damage: tuple[type[BaseException], ...] = (
         OSError,
         EOFError,
         zlib.error,
         csv.Error,
         pl.exceptions.PolarsError,
+        pl.exceptions.PanicException,
         *also,
     )
     try:

@@ -103,15 +103,18 @@ def _typed_text(table: Table, text: pl.Series, strict: bool) -> pl.Series:
     return text
 
 
+def _has_leading_zero(text: pl.Series) -> bool:
+    return bool((text.filter(text.str.starts_with("0")) != "0").any())
+
+
 def _whole_numbers(text: pl.DataFrame) -> dict[str, pl.Series]:
     """The columns of text that are whole numbers throughout. Those that look like codes stay text."""
     if not text.width:
         return {}
-    cells, length = pl.all(), pl.all().str.len_bytes()
-    code_like = text.select(((cells.str.starts_with("0") & (length > 1)) | (length > 15)).any()).row(0)
+    longest = text.select(pl.all().str.len_bytes().max().fill_null(0)).row(0)
     return {
-        spelled.name: spelled if is_code else integers
-        for spelled, integers, is_code in zip(text, text.cast(pl.Int64, strict=False), code_like, strict=True)
+        spelled.name: spelled if digits > 15 or (digits > 1 and _has_leading_zero(spelled)) else integers
+        for spelled, integers, digits in zip(text, text.cast(pl.Int64, strict=False), longest, strict=True)
         if integers.null_count() == spelled.null_count()
     }
 

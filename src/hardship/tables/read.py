@@ -36,15 +36,17 @@ def _renamed(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 def _read_parquet(path: Path) -> Table:
     scan = pl.scan_parquet(path, glob=False)
     names = column_names(scan.collect_schema())
+    position = {name: number for number, name in enumerate(names)}
     height = scan.select(pl.len()).collect().item()
     if not height:
         raise InputError(f"{path.name} has no rows of data. Export it again.")
-    step = max(1, _BATCH_CELLS // len(names), 100_000)
 
-    def batches() -> Iterator[pl.DataFrame]:
+    def batches(columns: list[str]) -> Iterator[pl.DataFrame]:
+        step = max(_BATCH_CELLS // len(columns), 100_000)
+        chosen = scan.select(pl.nth([position[column] for column in columns]))
         with unreadable_as_fault(path):
             for start in range(0, height, step):
-                yield _renamed(scan.slice(start, step).collect(), names)
+                yield _renamed(chosen.slice(start, step).collect(), columns)
 
     return Table(path.name, names, batches, expected_rows=height)
 

@@ -13,7 +13,8 @@ from hardship.errors import InputError, check_limit, listing, plural, suggestion
 from hardship.options import EVERY_COLUMN, ReadOptions
 from hardship.tables.spelling import BLANKS, PADDING, fold, looks_numeric, plain
 
-Batches = Callable[[], Iterator[pl.DataFrame]]
+Batches = Callable[[list[str]], Iterator[pl.DataFrame]]
+"""Reads these columns of a file."""
 
 MOST_CELLS = 1_000_000_000
 
@@ -46,11 +47,11 @@ class Table:
     repeats: np.ndarray | None = None
     """After `collapse`: how many of the source's rows each row stands for."""
 
-    def batches(self) -> Iterator[pl.DataFrame]:
-        """The cells in pieces, so that a file larger than memory can pass."""
+    def batches(self, columns: list[str] | None = None) -> Iterator[pl.DataFrame]:
+        """The cells, or those of some columns, in pieces, so that a file larger than memory can pass."""
         if isinstance(self.stored, pl.DataFrame) or "cells" in self.__dict__:
-            return iter([self.cells])
-        return self.stored()
+            return iter([self.cells if columns is None else self.cells[columns]])
+        return self.stored(self.columns if columns is None else columns)
 
     @cached_property
     def cells(self) -> pl.DataFrame:
@@ -58,7 +59,7 @@ class Table:
             return self.stored
         self._check_size(self.expected_rows)
         parts, rows = [], 0
-        for batch in self.stored():
+        for batch in self.batches():
             parts.append(batch)
             self._check_size(rows := rows + batch.height)
         return pl.concat(parts)
@@ -125,17 +126,16 @@ class Table:
 
     def select(self, columns: Sequence[str]) -> "Table":
         """Just these columns. The others of a file not yet read never enter memory."""
-        kept = list(dict.fromkeys(columns))
-        return replace(self, stored=lambda: (batch[kept] for batch in self.batches()), columns=kept)
+        return replace(self, stored=self.batches, columns=list(dict.fromkeys(columns)))
 
     def collapse(self, columns: Sequence[str]) -> "Table":
         """The distinct rows of `columns` with their `repeats`, streamed from a file not yet read."""
         columns = list(dict.fromkeys(columns))
         tally = "\0repeats"
         parts: list[pl.DataFrame] = []
-        for batch in self.batches():
+        for batch in self.batches(columns):
             repeats = pl.lit(1, pl.Int64) if self.repeats is None else pl.Series(self.repeats)
-            counted = batch[columns].with_columns(repeats.alias(tally))
+            counted = batch.with_columns(repeats.alias(tally))
             parts.append(counted.group_by(columns, maintain_order=True).sum())
         distinct = pl.concat(parts).group_by(columns, maintain_order=True).sum()
         return replace(self, stored=distinct[columns], columns=columns, repeats=distinct[tally].to_numpy())
