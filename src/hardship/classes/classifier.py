@@ -8,13 +8,18 @@ import numpy as np
 from hardship.classes.options import ClassesOptions
 from hardship.classes.sample import Sample
 from hardship.compute.parallel import seeded_map
+from hardship.compute.patterns import collapse
 from hardship.learning.boosting import Trees, fit_trees
 
 _ROUNDS = 100
 
 
 def _fit(sample: Sample, columns: np.ndarray) -> Trees:
-    return fit_trees(sample.answers[:, columns], sample.classes, sample.weights, classes=3, rounds=_ROUNDS)
+    # On a few indicators most people are alike, and grow the same trees as one row with their weight.
+    answers = sample.answers[:, columns]
+    distinct, row = collapse(np.column_stack([answers.view(np.int32), sample.classes.astype(np.int32)]))
+    answers, classes = np.ascontiguousarray(distinct[:, :-1]).view(np.float32), distinct[:, -1]
+    return fit_trees(answers, classes, np.bincount(row, sample.weights), classes=3, rounds=_ROUNDS)
 
 
 def _fit_fold(

@@ -27,8 +27,7 @@ def embed(ranking: Ranking, patterns: np.ndarray, seed: int) -> np.ndarray:
         points = np.column_stack([points[:, ::-1], np.zeros(len(points))])
         if len(points) >= _LEAST_POINTS and np.ptp(points, axis=0).any():
             perplexity = min(30, (len(points) - 1) / 3)
-            points = TSNE(perplexity=perplexity, max_iter=500, random_state=seed % 2**32).fit_transform(
-                points
-            )
+            tsne = TSNE(perplexity=perplexity, angle=0.8, max_iter=500, random_state=seed % 2**32)
+            points = tsne.fit_transform(points)
     points = points[:, :2] - points[:, :2].min(axis=0)
     return (points + 1e-9) / (points.max(axis=0) + 2e-9)

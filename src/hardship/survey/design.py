@@ -77,6 +77,10 @@ class Design:
         return cluster, of_cluster, np.ones(len(of_cluster))
 
     @cached_property
+    def clusters_by_stratum(self) -> np.ndarray:
+        return np.argsort(self.clusters[1], kind="stable")
+
+    @cached_property
     def psus_per_stratum(self) -> np.ndarray:
         _, strata, copies = self.clusters
         return np.bincount(strata, copies)

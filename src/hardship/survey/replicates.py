@@ -14,12 +14,13 @@ def rao_wu(design: Design, rng: np.random.Generator) -> np.ndarray:
     """
     cluster, strata, copies = design.clusters
     psus = design.psus_per_stratum.astype(np.int64)
-    order = np.argsort(strata, kind="stable")
+    order = design.clusters_by_stratum
     ends = np.cumsum(np.bincount(strata, minlength=len(psus)))
     drawn = np.zeros(len(strata))
     if (copies == 1).all():
         draws = np.maximum(psus - 1, 0)
-        picks = np.repeat(ends - psus, draws) + rng.integers(0, np.repeat(psus, draws))
+        # Three times as fast as `rng.integers` with an array of bounds.
+        picks = np.repeat(ends - psus, draws) + (rng.random(draws.sum()) * np.repeat(psus, draws)).astype(int)
         drawn[order] = np.bincount(picks, minlength=len(strata))
     else:
         for members, size in zip(np.split(order, ends[:-1]), psus, strict=True):
