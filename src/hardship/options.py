@@ -5,8 +5,10 @@ This module and each analysis's `options.py` import nothing heavy, so that `--he
 
 import functools
 import inspect
+import re
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self, TypeVar
 
@@ -17,6 +19,7 @@ from hardship.errors import InputError, suggestion
 R = TypeVar("R")
 
 EVERY_COLUMN = "*"
+_EXACT = re.compile(r"\d*\.?\d+(/\d*\.?\d+|[eE][-+]?\d{1,2})?")
 
 
 def split_commas(value: Any) -> Any:
@@ -28,22 +31,45 @@ def split_commas(value: Any) -> Any:
     return value if value is None else (value,)
 
 
-def _codes_by_column(value: Any) -> dict[str, tuple[str, ...]]:
+def lists_by_name(value: Any, hint: str = "", unnamed: str = "") -> dict[str, tuple[str, ...]]:
+    """Accept 'a=1,2,b=3' or a mapping. An entry with no name goes under `unnamed`, or else the last name."""
     if isinstance(value, Mapping):
-        return {str(column): tuple(map(str, split_commas(codes) or ())) for column, codes in value.items()}
-    by_column: dict[str, tuple[str, ...]] = {}
+        return {str(name): tuple(map(str, split_commas(items) or ())) for name, items in value.items()}
+    lists: dict[str, tuple[str, ...]] = {}
+    name = ""
     for entry in split_commas(value) or ():
-        column, _, code = str(entry).rpartition("=")
-        column = column.strip() or EVERY_COLUMN
-        by_column[column] = by_column.get(column, ()) + ((code.strip(),) if code.strip() else ())
-    return by_column
+        opened, _, item = map(str.strip, str(entry).rpartition("="))
+        if not (name := opened or unnamed or name):
+            raise ValueError(hint)
+        lists[name] = lists.get(name, ()) + ((item,) if item else ())
+    return lists
+
+
+def exact(text: str) -> Fraction | None:
+    """Read 3/9, 0.33 or 33%. A float such as 0.5555555555555556 is the simple fraction that it stands for."""
+    body = text.replace(" ", "").removesuffix("%")
+    top, _, bottom = body.partition("/")
+    if not _EXACT.fullmatch(body) or not Fraction(bottom or 1):
+        return None
+    value = Fraction(top) / Fraction(bottom or 1) / (100 if text.endswith("%") else 1)
+    simple = value.limit_denominator(10_000)
+    return simple if not bottom and abs(simple - value) < value * Fraction(1, 10**14) else value
+
+
+def share(value: Any) -> float:
+    if (fraction := exact(str(value).strip())) is None:
+        raise ValueError("give a share such as 0.2, 20% or 1/5")
+    return float(fraction)
 
 
 KEY = "key"
 FILE = "file"
 
 Columns = Annotated[tuple[str, ...], BeforeValidator(split_commas)]
-Codes = Annotated[dict[str, tuple[str, ...]], BeforeValidator(_codes_by_column)]
+Codes = Annotated[
+    dict[str, tuple[str, ...]], BeforeValidator(functools.partial(lists_by_name, unnamed=EVERY_COLUMN))
+]
+Share = Annotated[float, BeforeValidator(share)]
 # A key identifies, groups or weights rows: it is never an item, and general missing codes spare it.
 Key = Annotated[str, KEY]
 OptionalKey = Annotated[str | None, KEY]

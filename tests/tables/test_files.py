@@ -60,6 +60,8 @@ VARIANTS = {
     "separator hint": "sep=;\n" + SEMICOLONS,
     "group names above the header": "Who,,What,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n002", "\n\n,,,\n   \n002") + "\n\n,,,\n",
+    "labelled total and mean": CLEAN + "Total (n = 4),,23234.875,\nAverage:,,7744.96,\n",
+    "Polish total": CLEAN + "Ogółem,,23234.875,\n",
     "total and footnote": CLEAN + "Total,,23234.875,\nSource: our own register\n",
     "spaces": CLEAN.replace(",", " , "),
     "quotes after spaces": CLEAN.replace(",Süd", ', "Süd"'),
@@ -212,6 +214,10 @@ def test_quoted_text_may_hold_anything(tmp_path, monkeypatch):
 def test_skipped_lines_are_counted(tmp_path):
     table = read_table(saved(tmp_path, CLEAN.replace("\n002", "\n,,,\n002") + "Total,,1,\n"))
     assert table.skipped == {"empty row": 1, "total row": 1}
+
+
+def test_a_last_answer_that_reads_like_a_total_is_data(tmp_path):
+    assert len(read_table(saved(tmp_path, "health,age\naverage,50\ngood,61\naverage,70\n"))) == 3
 
 
 def test_twin_names_are_not_picked_in_silence(tmp_path):

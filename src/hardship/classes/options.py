@@ -1,6 +1,6 @@
 """The options of `classes`, and of scoring with its model."""
 
-from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -16,6 +16,9 @@ from hardship.options import (
     Options,
     RuleOptions,
     ScoreOptions,
+    Share,
+    lists_by_name,
+    share,
     split_commas,
 )
 
@@ -23,34 +26,14 @@ CLASSES = ("high", "medium", "low")
 MOST_NODES = 12
 
 
-def _share(value: Any) -> float:
-    text = str(value).strip()
-    try:
-        top, _, bottom = text.removesuffix("%").partition("/")
-        return float(top) / float(bottom or 1) / (100 if text.endswith("%") else 1)
-    except (ValueError, ZeroDivisionError):
-        raise ValueError("give a share such as 0.2, 20% or 1/5") from None
-
-
 def _boundaries(value: Any) -> tuple[float, ...]:
-    shares = tuple(map(_share, split_commas(value) or ()))
+    shares = tuple(map(share, split_commas(value) or ()))
     if len(shares) != 2 or not 0 < shares[0] < shares[1] < 1:
         raise ValueError("give two rising shares between 0 and 1, such as 1/3,2/3 or 20%,50%")
     return shares
 
 
-def _bands(value: Any) -> Any:
-    if not isinstance(value, Mapping):
-        entries, value, column = split_commas(value) or (), {}, ""
-        for entry in entries:
-            named, _, edge = str(entry).rpartition("=")
-            if not (column := named.strip() or column):
-                raise ValueError("name the column first, as in age=60,70,80")
-            value.setdefault(column, []).append(edge)
-    return {column: split_commas(edges) for column, edges in value.items()}
-
-
-Share = Annotated[float, BeforeValidator(_share)]
+Bands = Annotated[dict[str, tuple[float, ...]], BeforeValidator(partial(lists_by_name, hint="name the column first, as in age=60,70,80"))]
 Lengths = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(split_commas)]
 Part = Literal["questionnaire", "classifier", "network", "dashboard"]
 
@@ -79,7 +62,7 @@ class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Give no class to anyone who answered less than this share of the indicators."""
     by: Keys = ()
     """Columns to break the classes down by, in the report and the dashboard."""
-    bands: Annotated[dict[str, tuple[float, ...]], BeforeValidator(_bands)] = Field(default_factory=dict)
+    bands: Bands = Field(default_factory=dict)
     """Numeric columns to break down by, each with the values at which a band starts: age=60,70,80."""
     map: File = None
     """A GeoJSON file with the outline of each area."""
@@ -94,7 +77,8 @@ class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Fix the questionnaire's length instead."""
     folds: int = Field(10, ge=2, le=50)
     """Folds on which the questionnaire and the classifier are tested."""
-    lengths: Lengths = (1, 3, 5, 10, 20, 40)
+    lengths: Bands = Annotated[dict[str, tuple[float, ...]], BeforeValidator(partial(lists_by_name, hint="name the column first, as in age=60,70,80"))]
+Lengths = (1, 3, 5, 10, 20, 40)
     """Numbers of indicators at which the boosted classifier is tested, besides all of them."""
     network_items: int = Field(8, ge=1, le=MOST_NODES)
     """Number of indicators in the Bayesian network."""

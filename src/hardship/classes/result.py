@@ -1,7 +1,7 @@
 """The result of `rank_classes`."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,10 @@ from hardship.classes.model import Model, SavedCard
 from hardship.classes.options import CLASSES, ClassesOptions
 from hardship.classes.questionnaire import Questionnaire, fit_cards, fit_questionnaire
 from hardship.classes.ranks import MOST_FOR_MATRIX, Ranks
-from hardship.classes.rows import TOO_FEW_ANSWERS, class_names, probability_columns, with_ids
+from hardship.classes.rows import class_names, probability_columns, with_ids
 from hardship.classes.sample import Sample
 from hardship.errors import InputError, check_limit
-from hardship.publish import Output, Result, Usage
+from hardship.publish import Output, Result
 from hardship.publish.groups import Grouping
 
 LEAST_TO_LEARN = 30
@@ -144,27 +144,6 @@ class Classes(Result):
         )
 
     def output(self) -> Output:
-        from hardship.classes.sections import sections
-        from hardship.classes.sections.dashboard import dashboard
+        from hardship.classes.sections import output
 
-        people, counts = self.ranks.people, self.ranks.people.design.counts
-        left_out = {
-            TOO_FEW_ANSWERS: counts @ ~people.ranked[people.pattern],
-            "with a weight of 0": counts @ people.ranked[people.pattern] - self.ranks.size,
-        }
-        private = {"rank_matrix": self.rank_matrix()} if self.ranks.is_small else {}
-        private |= {"groups": self.groups} if self.groupings else {}
-        private |= {"areas": self.areas} if self.area else {}
-        if network := self.explanation:
-            private |= {"network_probabilities": network.conditionals, "network_queries": network.queries}
-        return Output(
-            "Who is poor, whatever the weights?",
-            sections(self),
-            Usage(self.ranks.size, left_out, unit="people", skipped=people.table.skipped),
-            rows=self.rows,
-            model=self.model,
-            private_tables=private,
-            private_files={}
-            if "dashboard" in self.options.skip
-            else {"dashboard.html": partial(dashboard, self)},
-        )
+        return output(self)

@@ -11,7 +11,7 @@ from hardship.errors import InputError, check_limit
 from hardship.measure.distribution import Distribution, Statistic
 from hardship.measure.estimates import Estimates, Kinds, Tabulation, check_size, tabulate
 from hardship.measure.sample import Sample
-from hardship.measure.scheme import exact
+from hardship.options import exact
 from hardship.publish.guards import ALL
 from hardship.survey.domains import Domains
 

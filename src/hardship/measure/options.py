@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -15,21 +16,9 @@ from hardship.options import (
     OptionalKey,
     Options,
     RuleOptions,
+    lists_by_name,
     split_commas,
 )
-
-
-def _members(value: Any) -> dict[str, tuple[str, ...]]:
-    if isinstance(value, Mapping):
-        return {name: split_commas(items) for name, items in value.items()}
-    members: dict[str, tuple[str, ...]] = {}
-    name = ""
-    for entry in split_commas(value) or ():
-        opened, _, item = str(entry).rpartition("=")
-        if not (name := opened.strip() or name):
-            raise ValueError("write it as health=a,b,housing=c,d")
-        members[name] = (*members.get(name, ()), item.strip())
-    return members
 
 
 def _by_name(value: Any) -> dict[str, str]:
@@ -48,6 +37,7 @@ def _no_separator(value: Any) -> Any:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(str, split_commas(value) or ())))]
+Members = Annotated[dict[str, tuple[str, ...]], BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d"))]
 Weights = Annotated[dict[str, str], BeforeValidator(_by_name)]
 
 
@@ -55,12 +45,14 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     cutoff: Texts = ()
     """Poor from this share of the weighted items: 3/9, 0.33 or 33%, or a number of equally weighted items.
     Several may be given, and the first leads the report. By default those of the rules, or 1/3."""
-    dimensions: Annotated[dict[str, tuple[str, ...]], BeforeValidator(_members)] = Field(default_factory=dict)
+    dimensions: Members = Field(default_factory=dict)
     """Items by dimension, as in health=a,b,housing=c,d,e. Dimensions weigh equally, and so do the items
     within one."""
-    dimension_weights: Weights = Field(default_factory=dict)
+    dimension_weights: Members = Annotated[dict[str, tuple[str, ...]], BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d"))]
+Weights = Field(default_factory=dict)
     """Relative weights of all dimensions, as in health=2/3,housing=1/3."""
-    item_weights: Weights = Field(default_factory=dict)
+    item_weights: Members = Annotated[dict[str, tuple[str, ...]], BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d"))]
+Weights = Field(default_factory=dict)
     """Relative weights of all items, or of all items in a dimension, as in a=2,b=1."""
     incomplete: Literal["auto", "drop", "impute", "not-deprived"] = "auto"
     """For a row with a missing item: leave it out, estimate that item from its other answers, or count the

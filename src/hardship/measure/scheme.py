@@ -1,7 +1,6 @@
 """Nested weights and cut-offs, in exact fractions: in floating point, three ninths fall short of 3/9."""
 
 import math
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
@@ -10,12 +9,12 @@ import numpy as np
 
 from hardship.errors import InputError, check_limit, listing, suggestion
 from hardship.measure.options import MeasureOptions
+from hardship.options import exact
 from hardship.rules.model import Rules
 from hardship.tables import Table
 from hardship.tables.spelling import fold
 
 MOST_ITEMS, MOST_CUTOFFS = 500, 100
-_EXACT = re.compile(r"\d*\.?\d+(/\d*\.?\d+|[eE][-+]?\d{1,2})?")
 
 
 @dataclass(frozen=True)
@@ -50,17 +49,6 @@ class Scheme:
         if len(set(self.weights)) == 1:
             return f"at least {math.ceil(cutoff.share * len(self.items))} of {len(self.items)} items"
         return f"at least {cutoff.text} of the weighted items"
-
-
-def exact(text: str) -> Fraction | None:
-    """Read 3/9, 0.33 or 33%. A float such as 0.5555555555555556 is the simple fraction that it stands for."""
-    body = text.replace(" ", "").removesuffix("%")
-    top, _, bottom = body.partition("/")
-    if not _EXACT.fullmatch(body) or not Fraction(bottom or 1):
-        return None
-    value = Fraction(top) / Fraction(bottom or 1) / (100 if text.endswith("%") else 1)
-    simple = value.limit_denominator(10_000)
-    return simple if not bottom and abs(simple - value) < value * Fraction(1, 10**14) else value
 
 
 def _cutoff(text: str, weights: list[Fraction], name: str | None = None) -> Cutoff:

@@ -13,7 +13,11 @@ from hardship.tables.spelling import BLANKS, PADDING, fold, looks_numeric, plain
 HEAD_ROWS = 200
 MOST_COLUMNS = 50_000
 
-_TOTAL = re.compile(r"((grand )?totals?|sum|totaal|totale|(ins)?gesamt|summe|eindtotaal)\s?:?")
+_TOTAL = re.compile(
+    r"((grand |sub|eind)?tota(ls?|al|le|lt|ux)|sum|summ[ae]|somme|suma|(ins)?gesamt(summe|ergebnis)?|razem"
+    r"|ogółem|celkem|összesen|yhteensä|i alt|итого|всего|σύνολο|toplam|mean|average|mittelwert|gemiddelde"
+    r"|moyenne)( ?[:(].*)?|(grand )?total \w.*"
+)
 _MOST_TITLE_ROWS = 30
 _MOST_CLOSING_ROWS = 50
 
@@ -118,10 +122,16 @@ def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(empty.implode()))
 
 
-def _closing_kind(row: tuple[object, ...]) -> str | None:
-    cells = _filled(["" if cell is None else plain(cell) for cell in row])
+def _closing_kind(rows: pl.DataFrame) -> str | None:
+    """What the last row is, if it is no data."""
+    row = rows.row(-1)
+    texts = ["" if cell is None else plain(cell) for cell in row]
+    cells = _filled(texts)
     if _TOTAL.fullmatch(fold(cells[0])) and all(looks_numeric(cell) or cell in BLANKS for cell in cells[1:]):
-        return "total row"
+        # An answer such as "average" recurs in its column.
+        position = texts.index(cells[0])
+        if (rows.to_series(position) == row[position]).sum() == 1:
+            return "total row"
     is_note = len(row) > 1 and len(cells) == 1 and row[0] is not None
     return "footnote" if is_note and not looks_numeric(cells[0]) and " " in cells[0] else None
 
@@ -139,7 +149,7 @@ def data_rows(
             yield last.head(-_MOST_CLOSING_ROWS)
             any_rows, last = True, last.tail(_MOST_CLOSING_ROWS)
         last = kept if last is None else pl.concat([last, kept])
-    while last is not None and last.height and (kind := _closing_kind(last.row(-1))):
+    while last is not None and last.height and (kind := _closing_kind(last)):
         counts[kind] += 1
         last = last.head(-1)
     if last is None or not (last.height or any_rows):

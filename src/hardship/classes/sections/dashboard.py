@@ -5,7 +5,6 @@ import base64
 from dataclasses import replace
 from typing import Any
 
-import jinja2
 import numpy as np
 from scipy import sparse
 
@@ -18,6 +17,7 @@ from hardship.classes.sections.charts import CLASS_COLOURS, NO_FIGURE, SHADES
 from hardship.compute.parallel import generator
 from hardship.compute.progress import advance
 from hardship.publish.groups import Grouping
+from hardship.publish.report import templates
 
 _MOST_CELLS = 500_000
 _MOST_WORK = 1e8
@@ -124,8 +124,5 @@ def dashboard(result: Classes) -> bytes:
         "map": _outlines(result.map, area, sizes[starts[-2] : groups]) if result.map and area else None,
         "points": _points(result, stops),
     }
-    loader = jinja2.PackageLoader("hardship.classes")
-    pages = jinja2.Environment(
-        loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True
-    )
-    return pages.get_template("dashboard.html").render(data=data, step=step, size=ranks.size).encode()
+    page = templates("hardship.classes").get_template("dashboard.html")
+    return page.render(data=data, step=step, size=ranks.size).encode()
