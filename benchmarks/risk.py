@@ -16,7 +16,7 @@ from sklearn.preprocessing import MinMaxScaler
 from benchmarks import harness
 from hardship import fit_risk
 from hardship.learning.scores import skill
-from hardship.risk import paper
+from hardship.risk.learners import paper
 from hardship.synthetic.risk import challenge
 
 KNOWN = 2121

@@ -68,6 +68,15 @@ def test_logistic_matches_scikit_learn(ridge):
     assert fit.information == pytest.approx(expected, rel=1e-4)
 
 
+def test_a_wide_logistic_fit_is_as_exact():
+    rng = np.random.default_rng(1)
+    x = rng.normal(size=(1000, 40))
+    y = rng.random(1000) < special.expit(x[:, :4].sum(1) - 1)
+    fit, peer = fit_logistic(x, y, ridge=2.0), LogisticRegression(C=0.5, solver="newton-cholesky", tol=1e-12)
+    assert fit.slopes == pytest.approx(peer.fit(x, y).coef_[0], abs=1e-8)
+    assert fit.information[0, 0] == pytest.approx(peer.predict_proba(x).prod(1).sum(), rel=1e-6)
+
+
 def test_logistic_survives_separation_copies_and_constants():
     x, y, w = sample()
     plain = fit_logistic(x, y, w)

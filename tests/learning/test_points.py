@@ -58,8 +58,8 @@ def test_a_card_predicts_as_the_unrounded_regression_does(sample, binary):
     linear = features[:, :3] @ [1.5, 1.0, -0.5] - 1
     truth = special.expit(linear) if binary else linear
     target = (rng.random(4000) < truth).astype(float) if binary else truth + rng.normal(0, 0.4, 4000)
-    card = fit_card(features, target, mass, np.arange(3), binary=binary)
+    card = fit_card(features[:, :3], target, mass, binary=binary)
     family = sm.families.Binomial() if binary else sm.families.Gaussian()
     exact = sm.GLM(target, sm.add_constant(features[:, :3]), family, var_weights=mass).fit().fittedvalues
-    assert np.abs(card.predict(features) - exact).max() < 0.02
+    assert np.abs(card.at(features[:, :3] @ card.points) - exact).max() < 0.02
     assert np.abs(card.points).max() <= 20

@@ -64,8 +64,19 @@ def test_expert_lists_come_from_options_or_a_file(households):
 def test_an_audited_number_is_cut_into_bands(households):
     inputs = read(households(100).with_columns(age=pl.when(ROW > 0).then(ROW + 1)), audit="age")
     (audit,) = read_audits(inputs.keys, ("age",), ())
-    assert audit.groups[:2] == ["under 20", "20 to under 40"]
+    assert audit.names[:2] == ["under 20", "20 to under 40"]
     assert np.bincount(audit.codes).tolist() == [18, 20, 20, 20, 21, 1]
+
+
+def test_labelled_answers_are_no_scale_unless_declared(households):
+    frame = households(100).with_columns(debt=1 + ROW % 3, region=ROW % 15).to_pandas()
+    regions = {str(code): f"region {code}" for code in range(15)}
+    frame.attrs["value_labels"] = {"debt": {"1": "yes", "2": "no", "3": "not sure"}, "region": regions}
+    with pytest.raises(InputError, match="need not be in order"):
+        read(frame)
+    assert np.nansum(read(frame, yes="debt=1", no="debt=2", missing="debt=3").targets[0].y) == 34
+    kinds = {feature.name: feature.kind for feature in read(frame, continuous="debt").columns.features}
+    assert kinds["region"] == "category"
 
 
 @pytest.mark.parametrize(

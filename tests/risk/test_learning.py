@@ -1,5 +1,7 @@
 """The learners, against scikit-learn and known truth."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -12,12 +14,12 @@ from sklearn.impute import SimpleImputer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler
 
-from hardship.risk import blend, linear, paper
-from hardship.risk.card import round_between
-from hardship.risk.imputation import Imputer, recovery
-from hardship.risk.predictors import fit_blends, predict
-from hardship.risk.terms import Basis
-from hardship.risk.training import Link
+from hardship.risk.learners import blend, linear, paper
+from hardship.risk.learners.card import round_between
+from hardship.risk.learners.imputation import Imputer, recovery
+from hardship.risk.learners.predictors import fit_blends, predict
+from hardship.risk.learners.terms import Basis
+from hardship.risk.learners.training import Link
 
 
 @pytest.mark.parametrize("binary", [False, True])
@@ -74,14 +76,45 @@ def test_the_blend_finds_an_interaction_and_its_parts_add_up(training):
     assert np.ptp(special.logit(predicted) - model.contributions(data.values, new).sum(0)) < 1e-4
 
 
-def test_a_large_table_is_tuned_on_a_sample_and_fitted_on_all(training, monkeypatch):
-    monkeypatch.setattr(blend, "_LARGE", 1000)
-    rng = np.random.default_rng(2)
-    x = rng.normal(size=(9000, 2))
+def test_a_large_table_gets_a_net_and_then_trees_in_batches(training, monkeypatch):
     monkeypatch.setattr(blend, "_TUNING_ROWS", 2000)
-    data = training(x, x[:, 0] + rng.normal(size=9000))
-    predicted = predict(fit_blends(data, rng, "flags", 0), data.values, data.rows)
-    assert np.mean((predicted - x[:, 0]) ** 2) < 0.01
+    rng = np.random.default_rng(2)
+    x = rng.normal(size=(14_000, 3))
+    truth = x[:, 0] + 2 * (x > 0).all(1)
+    data = training(x, truth + rng.normal(size=len(x)))
+    model = fit_blends(data, rng, "flags", 0)
+    predicted = predict(model, data.values, data.rows)
+    assert np.mean((predicted - truth) ** 2) < 0.04 and model.members[0].blend.margin.trees
+    inside = (predicted > data.y.min()) & (predicted < data.y.max())
+    parts = model.contributions(data.values, data.rows).sum(0) * data.y.std()
+    assert np.ptp((predicted - parts)[inside]) < 1e-3
+
+
+def test_a_pair_without_effects_of_its_own_is_found_and_twins_suggest_none(training):
+    rng = np.random.default_rng(6)
+    x = rng.normal(size=(600, 30))
+    found = blend.fit_blend(training(x, x[:, 7] * x[:, 19] + rng.normal(0, 1.5, 600)), rng).derived
+    assert found.sources.T.tolist() == [[7, 19]]
+    homes = np.arange(600) // 6
+    twins = replace(training(x[homes], rng.normal(size=100)[homes]), groups=homes)
+    assert len(blend.fit_blend(twins, rng).derived) == 0
+
+
+def test_many_levels_are_shrunk_as_random_effects(training):
+    rng = np.random.default_rng(7)
+    place, effects = np.arange(2000) % 200, rng.normal(0, 0.5, 200)
+    data = training(place[:, None], effects[place] + rng.normal(size=2000))
+    model = fit_blends(replace(data, categorical=np.ones(1, bool)), rng, "flags", 0)
+    ideal = np.bincount(place, data.y) / (10 + 1 / 0.5**2)
+    assert np.std(predict(model, data.values, data.rows[:200]) - ideal) < 0.25 * ideal.std()
+
+
+def test_a_gap_that_training_never_had_counts_as_the_mean(training):
+    rng = np.random.default_rng(8)
+    x = rng.normal(size=(500, 2))
+    data = training(x, (x[:, 0] > 1) * (1 + (x[:, 1] > 0)) + rng.normal(0, 0.1, 500))
+    model, new = fit_blends(data, rng, "flags", 0), np.array([[np.nan, 0], [1, 1]], np.float32)
+    assert predict(model, new, np.arange(2)) == pytest.approx(0, abs=0.15)
 
 
 def test_weights_decide_what_is_learned(training):

@@ -13,8 +13,8 @@ from sklearn.preprocessing import StandardScaler
 
 from hardship import InputError, fit_risk, load
 from hardship.publish.disclosure import release
-from hardship.risk import paper
 from hardship.risk.estimator import RiskClassifier, RiskRegressor
+from hardship.risk.learners import paper
 
 
 def findings(result, **policy):
@@ -77,6 +77,26 @@ def test_the_card_as_printed_gives_the_cards_predictions(households, fitted):
         )
     (fit,) = fitted.fits
     assert (total == fit.card.totals(fit.data.values, fit.data.rows)).all() and total.any()
+
+
+def test_the_card_words_its_answers_and_covers_every_total():
+    rng = np.random.default_rng(0)
+    savings, benefit = rng.integers(1, 6, 900), rng.integers(0, 2, 900)
+    debt = rng.random(900) < 0.45 - 0.4 * (savings >= 4) + 0.4 * benefit
+    frame = pl.DataFrame({"savings": savings, "benefit": benefit, "debt": debt}).to_pandas()
+    bands = ["none", "under $100", "$100 to $999", "$1,000 to $4,999", "$5,000 or more"]
+    frame.attrs["value_labels"] = {"savings": {str(code): band for code, band in enumerate(bands, 1)}}
+    result = fit_risk(frame, target="debt", folds=2)
+    card, scale = result.tables["card"], result.tables["card_scale"]
+    assert card["answer"].to_list() == ["yes", "“$1,000 to $4,999” or “$5,000 or more”"]
+    totals = [
+        total
+        for low, high in scale.select("total_low", "total_high").rows()
+        for total in range(low, high + 1)
+    ]
+    assert totals == list(range(card["points"][1], card["points"][0] + 1))
+    assert result.drivers.filter(feature="benefit")["riskier"].item() == "yes"
+    assert "benefit: yes" in result.rows["reason_1"]
 
 
 def test_the_first_sentence_says_when_the_model_is_useless(households, settings):
@@ -175,7 +195,7 @@ def test_scoring_reports_drift_and_refuses_missing_columns(households, fitted):
 def test_a_damaged_model_is_refused(fitted, tmp_path, damage):
     stored = json.loads(fitted.model.model_dump_json())
     for part, value in damage.items():
-        stored["targets"][0]["predictor"]["members"][0]["blend"]["terms"][part][0] = value
+        stored["targets"][0]["predictor"]["members"][0]["blend"]["margin"]["terms"][part][0] = value
     (tmp_path / "model.json").write_text(json.dumps(stored))
     with pytest.raises(InputError, match="damaged"):
         load(tmp_path)

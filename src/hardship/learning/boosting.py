@@ -5,9 +5,7 @@ folds side by side with `seeded_map`.
 """
 
 import json
-from collections.abc import Iterator
 from functools import cached_property, partial
-from itertools import count
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,7 +17,7 @@ if TYPE_CHECKING:
     import xgboost
 
 
-_BIN_ROWS = 100_000
+_BIN_ROWS = 20_000
 
 
 class Trees(BaseModel):
@@ -77,9 +75,8 @@ def _start(
         objective = {"objective": "multi:softprob", "num_class": classes}
     binned = partial(xgboost.QuantileDMatrix, nthread=1, max_bin=settings.get("max_bin", 256))
     # Finding the bins is slow, and a large sample settles them.
-    rows = binned(
-        x, y, weight=weights, ref=binned(x[:: len(x) // _BIN_ROWS]) if len(x) > 2 * _BIN_ROWS else None
-    )
+    bins = binned(x[:: len(x) // _BIN_ROWS]) if len(x) > 5 * _BIN_ROWS else None
+    rows = binned(x, y, weight=weights, ref=bins)
     return objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings, rows
 
 
@@ -104,25 +101,41 @@ def fit_trees(
     return Trees(ensemble=trained.save_raw("json").decode())
 
 
-def grow_trees(
-    x: np.ndarray,
-    y: np.ndarray,
-    weights: np.ndarray | None = None,
-    *,
-    classes: int,
-    watched: np.ndarray,
-    stride: int,
-    seed: int = 0,
-    **settings: Any,
-) -> Iterator[np.ndarray]:
-    """Boost as `fit_trees` does, without end, and yield the margins of `watched` every `stride` rounds."""
-    import xgboost
+class Boosting:
+    """Trees that grow a few rounds at a time on top of a given margin, watching other rows.
 
-    # The random stream belongs to the thread, so ensembles that take turns on it must each reseed it.
-    settings, rows = _start(x, y, weights, classes, seed, settings | {"seed_per_iteration": True})
-    held = xgboost.DMatrix(watched, nthread=1)
-    booster = xgboost.Booster(settings, [rows, held])
-    for done in count(1):
-        booster.update(rows, done - 1)
-        if done % stride == 0:
-            yield booster.predict(held, output_margin=True).astype(float)
+    The arguments are those of `fit_trees`. The trees' own margin starts at zero: add it to the `offset`.
+    """
+
+    def __init__(
+        self,
+        x: np.ndarray,
+        y: np.ndarray,
+        weights: np.ndarray,
+        *,
+        offset: np.ndarray,
+        watched: np.ndarray,
+        classes: int,
+        seed: int,
+        **settings: Any,
+    ) -> None:
+        import xgboost
+
+        # The random stream belongs to the thread, so ensembles that take turns on it must each reseed it.
+        settings |= {"seed_per_iteration": True, "base_score": 0.5 if classes else 0.0}
+        settings, self._rows = _start(x, y, weights, classes, seed, settings)
+        self._rows.set_base_margin(offset)
+        self._watched = xgboost.DMatrix(watched, nthread=1)
+        self._booster = xgboost.Booster(settings, [self._rows, self._watched])
+
+    def grow(self, rounds: int) -> None:
+        done = self._booster.num_boosted_rounds()
+        for number in range(done, done + rounds):
+            self._booster.update(self._rows, number)
+
+    def watched_margin(self) -> np.ndarray:
+        return self._booster.predict(self._watched, output_margin=True).astype(float)
+
+    def trees(self, rounds: int) -> Trees:
+        """Those of the first `rounds`."""
+        return Trees(ensemble=self._booster[:rounds].save_raw("json").decode())

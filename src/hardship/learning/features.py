@@ -50,13 +50,14 @@ class Features:
         return Features([self.columns[position] for position in positions], self.values[:, positions])
 
 
-def _kind(table: Table, cells: pl.Series, labelled: bool) -> Kind:
+def _kind(table: Table, cells: pl.Series, longest_scale: int) -> Kind:
     if cells.dtype in (pl.Date, pl.Datetime):
         return "date"
     if cells.dtype.is_numeric() or cells.dtype == pl.Boolean:
-        labels = table.value_labels.get(cells.name) if labelled else None
-        all_labelled = labels and all(plain(value) in labels for value in cells.drop_nulls().unique())
-        return "category" if all_labelled else "number"
+        labels = table.value_labels.get(cells.name, {})
+        codes = cells.drop_nulls().unique() if len(labels) > longest_scale else cells[:0]
+        coded = len(codes) > longest_scale and all(plain(code) in labels for code in codes)
+        return "category" if coded else "number"
     if cells.dtype == pl.String and cells.str.contains(r"^\d{1,4}[-/. ]\w{1,9}[-/. ]\d{2,4}").all():
         readings = date_readings(cells.drop_nulls().unique(), table.options.date_order)
         if len(readings[0]) and not readings[0].has_nulls():
@@ -85,12 +86,12 @@ def read_features(
     columns: Sequence[str] | Mapping[str, Kind],
     *,
     categorical: Collection[str] = (),
-    labelled: bool = True,
+    longest_scale: int = 0,
     dtype: DTypeLike = np.float64,
 ) -> Features:
     """Read columns as numbers, dates or categories.
 
-    Categories are text, the `categorical` columns and, if `labelled`, codes that all have value labels.
+    Categories are text, the `categorical` columns and over `longest_scale` codes that all have value labels.
     A mapping gives each column's kind, as a saved model does; a column that the table lacks is refused.
     """
     if absent := [name for name in columns if not table.has(name)]:
@@ -110,6 +111,8 @@ def read_features(
         others = [name for name in batch if name not in coded]
         read = dict(zip([*coded, *others], [*table.cleaned(coded), *typed(table, others)], strict=True))
         for name in batch:
-            kind = kinds.get(name) or ("category" if name in forced else _kind(table, read[name], labelled))
+            kind = kinds.get(name) or (
+                "category" if name in forced else _kind(table, read[name], longest_scale)
+            )
             found.append(_fill(table, name, read[name], kind, values[:, len(found)]))
     return Features(found, values)

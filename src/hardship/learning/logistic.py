@@ -1,6 +1,8 @@
 """Weighted logistic regression by Newton's method."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import linalg, special
@@ -8,6 +10,8 @@ from scipy import linalg, special
 # Per unit of variance: too weak to move an ordinary fit, yet it keeps separated or collinear ones finite.
 _FLOOR = 1e-9
 _MOST_STEPS = 100
+# From this many columns, a step costs far less than the curvature that steers it.
+_WIDE = 20
 
 
 @dataclass(frozen=True)
@@ -45,14 +49,7 @@ def fit_logistic(
     y = np.asarray(y, float)
     weights = np.ones(len(y)) if weights is None else np.asarray(weights, float)
     total = weights.sum()
-    centre = weights @ x / total
-    z = np.empty((len(y), x.shape[1] + 1))
-    z[:, 0] = 1
-    np.subtract(x, centre, out=z[:, 1:])
-    spread = np.sqrt(np.einsum("i,ij,ij->j", weights, z, z) / total)
-    constant = spread <= 1e-12 * np.abs(np.append(0, centre))
-    spread[constant] = 1
-    z *= ~constant / spread
+    z, centre, spread = _standardised(x, weights)
     floor = _FLOOR * min(total, 1.0)
     penalty = np.append(0, np.broadcast_to(ridge, len(centre))) / spread**2 + floor
 
@@ -65,27 +62,32 @@ def fit_logistic(
     if start is None:
         beta[0] = special.logit(np.clip(weights @ y / total, 1e-9, 1 - 1e-9)) - np.mean(offset)
     else:
-        beta = np.append(start[0] + centre @ start[1:], start[1:]) * spread * ~constant
+        beta = np.append(start[0] + centre @ start[1:], start[1:]) * spread * z.any(0)
     eta, loglik, objective = evaluate(beta)
+    gain, fresh = np.inf, True
     for _ in range(_MOST_STEPS):
         fitted = special.expit(eta)
-        rooted = z * np.sqrt(weights * fitted * (1 - fitted))[:, None]
-        hessian = rooted.T @ rooted
-        hessian[np.diag_indices_from(hessian)] += penalty
+        if fresh:
+            rooted = z * np.sqrt(weights * fitted * (1 - fitted))[:, None]
+            hessian = rooted.T @ rooted + np.diag(penalty)
+            solve = _solver(hessian)
         gradient = (weights * (y - fitted)) @ z - penalty * beta
-        step = _solve(hessian, gradient)
-        gain = step @ gradient
+        step = solve(gradient)
+        earlier, gain = gain, step @ gradient
         for _ in range(40):
             eta, loglik, trial = evaluate(beta + step)
             if trial >= objective - 1e-13 * total:
                 break
             step /= 2
         beta, objective = beta + step, trial
-        if gain < 1e-13 * total:
+        settled = gain < 1e-13 * total
+        if settled and fresh:
             break
+        # An old curvature serves while the gains shrink fast. The last step always has its own.
+        fresh = settled or len(beta) < _WIDE or gain > min(earlier / 10, 1e-2 * total)
 
     # Under separation the likelihood is flat along the slopes' own direction, or along a part of it.
-    held = np.abs(_solve(hessian, floor * beta))[1:].max(initial=0) > 1e-4 or np.abs(step).max() > 0.1
+    held = np.abs(solve(floor * beta))[1:].max(initial=0) > 1e-4 or np.abs(step).max() > 0.1
     slopes = beta[1:] / spread[1:]
     back = np.diag(spread)
     back[0, 1:] = centre
@@ -94,8 +96,21 @@ def fit_logistic(
     )
 
 
-def _solve(hessian: np.ndarray, gradient: np.ndarray) -> np.ndarray:
+def _standardised(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A column of ones and `x` at unit variance, with its centre (k,) and the spreads (1 + k,)."""
+    centre = weights @ x / weights.sum()
+    z = np.empty((len(x), x.shape[1] + 1), order="F")
+    z[:, 0] = 1
+    np.subtract(x, centre, out=z[:, 1:])
+    spread = np.sqrt(np.einsum("i,ij,ij->j", weights, z, z) / weights.sum())
+    constant = spread <= 1e-12 * np.abs(np.append(0, centre))
+    spread[constant] = 1
+    z *= ~constant / spread
+    return z, centre, spread
+
+
+def _solver(hessian: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     try:
-        return linalg.cho_solve(linalg.cho_factor(hessian, check_finite=False), gradient, check_finite=False)
+        return partial(linalg.cho_solve, linalg.cho_factor(hessian, check_finite=False), check_finite=False)
     except linalg.LinAlgError:
-        return linalg.lstsq(hessian, gradient, cond=1e-13, check_finite=False)[0]
+        return lambda gradient: linalg.lstsq(hessian, gradient, cond=1e-13, check_finite=False)[0]

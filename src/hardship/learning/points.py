@@ -6,6 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
+from hardship.learning.logistic import fit_logistic
+
 _BLOCK = 32_768
 _COLLINEAR = 1e-9
 
@@ -128,66 +130,41 @@ def whole_points(slopes: np.ndarray, gram: np.ndarray, most_points: int) -> tupl
 class Card:
     """Add up the points; the prediction is intercept + unit·total, as log-odds for a yes/no target."""
 
-    columns: np.ndarray
-    """The features on the card."""
     points: np.ndarray
-    """Whole points for each of them."""
+    """Whole points for each feature."""
     intercept: float
     unit: float
     binary: bool
-
-    def totals(self, features: np.ndarray) -> np.ndarray:
-        return features[:, self.columns] @ self.points
 
     def at(self, totals: np.ndarray) -> np.ndarray:
         """The probability or value that goes with each total."""
         linear = self.intercept + self.unit * totals
         return special.expit(linear) if self.binary else linear
 
-    def predict(self, features: np.ndarray) -> np.ndarray:
-        return self.at(self.totals(features))
-
 
 def _regress(
     features: np.ndarray, target: np.ndarray, mass: np.ndarray, binary: bool, ridge: float
 ) -> tuple[float, np.ndarray, np.ndarray]:
-    """Intercept, slopes and the Gram matrix that measures a change in them. Logistic fits are reweighted."""
-    linear = np.full(len(target), special.logit(np.clip(np.average(target, weights=mass), 1e-6, 1 - 1e-6)))
-    for _ in range(50 if binary else 1):
-        working, weight = target, mass
-        if binary:
-            chance = np.clip(special.expit(linear), 1e-6, 1 - 1e-6)
-            working, weight = (
-                linear + (target - chance) / (chance * (1 - chance)),
-                mass * chance * (1 - chance),
-            )
-        moments = Moments.of(features, working, weight)
-        slopes = moments.slopes(ridge / weight.sum())
-        intercept = moments.target_mean - moments.means @ slopes
-        previous, linear = linear, intercept + features @ slopes
-        if np.abs(linear - previous).max() < 1e-6:
-            break
-    return float(intercept), slopes, moments.gram
+    """Intercept, slopes and the Gram matrix that measures a change in them."""
+    if binary:
+        fit = fit_logistic(features, target, mass, ridge=ridge)
+        chance = fit.predict(features)
+        return fit.intercept, fit.slopes, Moments.of(features, target, mass * chance * (1 - chance)).gram
+    moments = Moments.of(features, target, mass)
+    slopes = moments.slopes(ridge / mass.sum())
+    return float(moments.target_mean - moments.means @ slopes), slopes, moments.gram
 
 
 def fit_card(
-    features: np.ndarray,
-    target: np.ndarray,
-    mass: np.ndarray,
-    columns: np.ndarray,
-    *,
-    binary: bool,
-    most_points: int = 20,
-    ridge: float = 1.0,
+    features: np.ndarray, target: np.ndarray, mass: np.ndarray, *, binary: bool, most_points: int = 20
 ) -> Card:
-    """A card on some columns of `features` (n, k), which are 0/1 or small whole numbers.
+    """A card on `features` (n, k), which are 0/1 or small whole numbers.
 
-    `mass` sums to the sample size, and `ridge` is the penalty on the slopes at that scale. After
-    rounding, the prediction is fitted to the totals again, so that it is calibrated for the card itself.
+    `mass` sums to the sample size, at which scale the slopes have a ridge penalty of 1. After rounding, the
+    prediction is fitted to the totals again, so that it is calibrated for the card itself.
     """
-    chosen = features[:, columns]
-    _, slopes, gram = _regress(chosen, target, mass, binary, ridge)
+    _, slopes, gram = _regress(features, target, mass, binary, 1.0)
     points, _ = whole_points(slopes, gram, most_points)
-    totals = (chosen @ points)[:, None].astype(float)
-    intercept, (unit,), _ = _regress(totals, target, mass, binary, ridge * float(points @ points))
-    return Card(np.asarray(columns), points, intercept, float(unit), binary)
+    totals = (features @ points)[:, None].astype(float)
+    intercept, (unit,), _ = _regress(totals, target, mass, binary, float(points @ points))
+    return Card(points, intercept, float(unit), binary)

@@ -8,7 +8,10 @@ from scipy import special
 
 from hardship.learning.encoding import recode
 from hardship.learning.features import Feature, Kind
-from hardship.risk.stored import Stored
+from hardship.risk.columns import answer_codes
+from hardship.risk.learners.stored import Stored, check_lengths
+from hardship.risk.learners.terms import inner_range, strongest
+from hardship.risk.learners.training import RARE
 
 NOTABLE = 0.1
 """The population stability index from which a shift is worth a look."""
@@ -22,6 +25,10 @@ class Profile(Stored):
     label: str
     kind: Kind
     levels: list[str]
+    """A category's common levels, or a number's common values that have a label."""
+    labels: list[str]
+    rare: float = 0.0
+    """The share of the training rows whose category was too rare to be kept."""
     edges: list[float]
     """For a number, where each bin ends; for a category, the codes that have a bin of their own."""
     counts: list[int]
@@ -29,6 +36,9 @@ class Profile(Stored):
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
+        check_lengths(self.levels, self.labels)
+        if not np.isfinite(answer_codes(self.feature)).all():
+            raise ValueError("a labelled value is not a number")
         if len(self.counts) != len(self.edges) + 2 or min(self.counts) < 0:
             raise ValueError("its bins do not fit their counts")
         if self.edges != sorted(self.edges):
@@ -38,16 +48,31 @@ class Profile(Stored):
     @classmethod
     def learn(cls, feature: Feature, values: np.ndarray) -> Self:
         values = values[:: -(-len(values) // _SAMPLE)]
-        seen = np.sort(values[~np.isnan(values)])
+        edges = seen = np.sort(values[~np.isnan(values)])
+        rare = 0.0
         if feature.kind == "category":
-            edges = np.sort(np.argsort(-np.bincount(seen.astype(np.intp)), kind="stable")[:_MOST_BINS])
-        else:
-            # The outer bins show values beyond the training range, such as a code that was not declared.
-            edges = seen[np.arange(1, 11) * (len(seen) - 1) // 10] if len(seen) else seen
-            edges = np.unique(np.append(edges, [*np.nextafter(seen[:1], -np.inf), *seen[:1]]))
-        known = {"name": feature.name, "label": feature.label, "kind": feature.kind, "edges": edges.tolist()}
-        bare = cls.model_validate(known | {"levels": feature.values, "counts": [0] * (len(edges) + 2)})
+            rows = np.bincount(seen[seen != RARE].astype(np.intp))
+            edges, rare = strongest(rows, _MOST_BINS), float(np.mean(values == RARE))
+        elif len(seen):
+            # The outer bins show values beyond the usual range, such as a code that was not declared.
+            low, high = inner_range(seen[None])
+            tenths = np.clip(seen[np.arange(11) * (len(seen) - 1) // 10], low, high)
+            edges = np.unique(np.append(tenths, np.nextafter(low, -np.inf)))
+        bare = cls(
+            name=feature.name,
+            label=feature.label,
+            kind=feature.kind,
+            levels=list(feature.values),
+            labels=list(feature.labels),
+            rare=rare,
+            edges=edges.tolist(),
+            counts=[0] * (len(edges) + 2),
+        )
         return bare.model_copy(update={"counts": bare.tally(values).tolist()})
+
+    @property
+    def feature(self) -> Feature:
+        return Feature(self.name, self.label, self.kind, self.levels, self.labels)
 
     def tally(self, values: np.ndarray) -> np.ndarray:
         edges = np.array(self.edges, np.float32)
@@ -58,8 +83,8 @@ class Profile(Stored):
         return np.bincount(bins, minlength=len(edges) + 2)
 
     def aligned(self, feature: Feature, values: np.ndarray) -> np.ndarray:
-        """New values under the training codes; −1 is a category never seen."""
-        return recode(feature, values, self.levels, -1) if self.kind == "category" else values
+        """New values under the training codes."""
+        return recode(feature, values, self.levels, RARE) if self.kind == "category" else values
 
     def shift(self, values: np.ndarray, features: int) -> tuple[float, bool]:
         """The population stability index, and whether it is both notable and beyond chance.

@@ -16,10 +16,10 @@ from hardship.errors import InputError
 from hardship.learning.encoding import recode
 from hardship.learning.features import Feature, read_features
 from hardship.options import ReadOptions
+from hardship.risk.learners.predictors import Predictor, fit_predictor, predict
+from hardship.risk.learners.terms import SHORT_SCALE
+from hardship.risk.learners.training import Training
 from hardship.risk.options import Imputation, Recipe, RiskOptions
-from hardship.risk.paper import run_study
-from hardship.risk.predictors import Predictor, fit_blends, predict
-from hardship.risk.training import Training
 from hardship.tables import Table, as_table
 
 
@@ -69,22 +69,25 @@ class _RiskEstimator(BaseEstimator):
             validate_data(self, x, reset=reset, dtype=np.float32, ensure_all_finite="allow-nan").T, order="C"
         )
 
+    def _read(self, x: Any, options: RiskOptions) -> tuple[np.ndarray, np.ndarray]:
+        """The training values (columns, rows), and which columns are categories."""
+        if not _is_frame(x):
+            self.features_, values = None, self._array(x, reset=True)
+            return values, np.zeros(len(values), bool)
+        validate_data(self, x, skip_check_array=True)
+        table = self._table(x)
+        categorical = table.match(options.categorical)
+        read = read_features(
+            table, sorted(table.columns), categorical=categorical, longest_scale=SHORT_SCALE, dtype=np.float32
+        )
+        self.features_ = read.columns
+        return read.values.T, np.array([feature.kind == "category" for feature in read.columns])
+
     def _fit(self, x: Any, y: np.ndarray, weights: Any, groups: Any, *, binary: bool) -> Self:
         given = self.get_params()
         seed = given.pop("random_state")
         options = RiskOptions.parse(given | {"target": "y"} | ({} if seed is None else {"seed": seed}))
-        if _is_frame(x):
-            validate_data(self, x, skip_check_array=True)
-            table = self._table(x)
-            categorical = table.match(options.categorical)
-            read = read_features(
-                table, sorted(table.columns), categorical=categorical, labelled=False, dtype=np.float32
-            )
-            self.features_, values = read.columns, read.values.T
-            coded = np.array([feature.kind == "category" for feature in read.columns])
-        else:
-            self.features_, values = None, self._array(x, reset=True)
-            coded = np.zeros(len(values), bool)
+        values, coded = self._read(x, options)
         mass = (
             np.ones(len(y))
             if weights is None
@@ -98,13 +101,8 @@ class _RiskEstimator(BaseEstimator):
         data = Training(values, coded, np.arange(len(values)), rows, y, mass, groups, binary).take(mass > 0)
         if len(data) < 2:
             raise InputError("A model cannot be fitted on one sample.")
-        rng = generator(options.seed, "fit")
         with threadpool_limits(1):
-            if options.recipe == "paper":
-                study = run_study(data, rng, options.components, jobs=1)
-                self.predictor_ = study.model(study.choice(by_test=True))
-            else:
-                self.predictor_ = fit_blends(data, rng, options.impute, options.imputations)
+            self.predictor_, _ = fit_predictor(data, generator(options.seed, "fit"), options)
         return self
 
     def _predict(self, x: Any) -> np.ndarray:

@@ -1,7 +1,7 @@
 """How good the held-out predictions are, whom they reach, and whom they fail, with design-based errors."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -11,73 +11,20 @@ from threadpoolctl import threadpool_limits
 
 from hardship.compute.parallel import generator
 from hardship.learning import scores
+from hardship.publish.groups import Grouping
+from hardship.risk.learners.predictors import predict
 from hardship.risk.options import RiskOptions
-from hardship.risk.predictors import predict
+from hardship.risk.ratios import Groups
 from hardship.risk.validation import CARD, MEAN, MODEL, Fitted
 from hardship.survey.design import Design
-from hardship.survey.domains import Domains
-from hardship.survey.variance import critical_value
 
-Row = dict[str, Any]
+Rows = dict[str, Any]
+"""Some rows of a table: per column an array, or one value for them all."""
 _BANDS = 10
 _JACKKNIFE_ROWS = 1000
 
 
-@dataclass(frozen=True)
-class Ratio:
-    """One entry per group."""
-
-    estimate: np.ndarray
-    se: np.ndarray
-    size: np.ndarray
-    """Kish's effective number of rows in the denominator."""
-    critical: float
-
-    def columns(self, name: str, index: int = 0, *, share: bool = False) -> Row:
-        """The estimate with its 95% interval. A share gets Wilson's at the design's effective size, which
-        keeps a width at 0 and 1."""
-        estimate, se, t = self.estimate[index], self.se[index], self.critical
-        low, high = estimate - t * se, estimate + t * se
-        if share and np.isfinite(estimate + se):
-            n = min(estimate * (1 - estimate) / se**2, self.size[index]) if se > 1e-12 else self.size[index]
-            half = t * np.sqrt(max(estimate * (1 - estimate), 0) / n + (t / n) ** 2 / 4)
-            low, high = np.clip((estimate + t**2 / n / 2 + np.array([-half, half])) / (1 + t**2 / n), 0, 1)
-        return {name: float(estimate), f"{name}_low": float(low), f"{name}_high": float(high)}
-
-
-@dataclass(frozen=True)
-class Grouping:
-    """The judged rows in groups, as domains of the whole design."""
-
-    design: Design
-    rows: np.ndarray
-    group: np.ndarray
-    count: int
-
-    @cached_property
-    def _domains(self) -> Domains:
-        group = np.full(len(self.design), self.count)
-        group[self.rows] = self.group
-        return Domains(self.design, group, self.count + 1, np.zeros(len(group), np.intp), 1)
-
-    def total(self, values: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(self.group, values, self.count)
-
-    def ratio(self, top: np.ndarray, bottom: np.ndarray | float = 1.0) -> Ratio:
-        """Σ mass·top / Σ mass·bottom in each group, with its linearised error."""
-        mass, domains = self.design.mass[self.rows], self._domains
-        under = self.total(mass * bottom)
-        under = np.where(under > 0, under, np.nan)
-        estimate = self.total(mass * top) / under
-        influence = np.zeros((len(self.design), 1))
-        influence[self.rows, 0] = np.nan_to_num((top - estimate[self.group] * bottom) / under[self.group])
-        variance = domains.covariances(domains.cell_totals(influence))[0, :-1, 0]
-        size = under**2 / np.maximum(self.total((mass * bottom) ** 2), 1e-300)
-        critical = critical_value(self.design.degrees_of_freedom)
-        return Ratio(estimate, np.sqrt(np.maximum(variance, 0)), size, critical)
-
-
-def class_scores(truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray) -> Iterator[Row]:
+def class_scores(truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray) -> Iterator[Rows]:
     """Precision, recall and F1 for no, for yes, and averaged by the classes' sizes."""
     cells = np.bincount(2 * truth + flagged, minlength=4)
     # These scores give away all four cells, unless every row gets the same answer.
@@ -98,7 +45,7 @@ class Evaluation:
         data = fitted.data.take(fitted.judged)
         self.rows, self.y, self.mass = data.rows, data.y, data.mass
         self.predicted = {name: values[fitted.judged] for name, values in fitted.held_out.items()}
-        self.everyone = Grouping(design, self.rows, np.zeros(len(data), np.intp), 1)
+        self.everyone = Groups(design, self.rows, np.zeros(len(data), np.intp), 1)
         self.need = self._in_need()
         self.evidence = int(min(self.need.sum(), (~self.need).sum())) if self.target.binary else len(data)
 
@@ -110,15 +57,15 @@ class Evaluation:
         shares = np.cumsum(np.bincount(place, self.mass))[:-1] / self.mass.sum()
         return place <= (np.abs(shares - self.options.need).argmin() if len(shares) else -1)
 
-    def grouped(self, group: np.ndarray, count: int) -> Grouping:
+    def _grouped(self, group: np.ndarray, count: int) -> Groups:
         return replace(self.everyone, group=group.astype(np.intp), count=count)
 
     @cached_property
     def _ranks(self) -> dict[str, np.ndarray]:
         """Per model and row, the share of the population that is ahead of it. A lottery settles ties."""
-        luck, ranks = generator(self.options.seed, "ties").random(len(self.y)), {}
+        luck, ranks = generator(self.options.seed, "ties").permutation(len(self.y)), {}
         for name in (MODEL, CARD):
-            order = np.lexsort((luck, -self.target.sign * self.predicted[name]))
+            order = luck[np.argsort(-self.target.sign * self.predicted[name][luck], kind="stable")]
             ranks[name] = np.empty(len(order))
             ranks[name][order] = (np.cumsum(self.mass[order]) - self.mass[order] / 2) / self.mass.sum()
         return {name: rank.round(12) for name, rank in ranks.items()}
@@ -126,7 +73,7 @@ class Evaluation:
     def selected(self, budget: float, model: str = MODEL) -> np.ndarray:
         return self._ranks[model] < budget
 
-    def _auc(self, predicted: np.ndarray) -> Row:
+    def _auc(self, predicted: np.ndarray) -> Rows:
         """DeLong's placements give the influence of each row."""
         place = np.unique(self.target.sign * predicted, return_inverse=True)[1]
         cases, others = (np.bincount(place, self.mass * side) for side in (self.need, ~self.need))
@@ -157,7 +104,7 @@ class Evaluation:
             guesses[fold[some], np.arange(guesses.shape[1])] = np.nan
         return scores.mean(np.nanvar(guesses, 0, ddof=1), self.mass[some]) * (count - 1) ** 2 / count
 
-    def _skill(self, errors: np.ndarray, of_mean: np.ndarray, instability: float) -> Row:
+    def _skill(self, errors: np.ndarray, of_mean: np.ndarray, instability: float) -> Rows:
         """The interval is that of the log of the ratio of squared errors.
 
         In cross-validation, row i's noise moves row j's prediction and j's moves i's. The rows' own errors
@@ -170,7 +117,7 @@ class Evaluation:
         low, high = 1 - left * np.exp(np.minimum([margin, -margin], 20))
         return {"skill": float(1 - left), "skill_low": float(low), "skill_high": float(high)}
 
-    def accuracy(self) -> Iterator[Row]:
+    def accuracy(self) -> Iterator[Rows]:
         errors = {name: (self.y - predicted) ** 2 for name, predicted in self.predicted.items()}
         for name in dict.fromkeys([MODEL, CARD, MEAN, *errors]):
             # Each fold has its own mean, and pooling those would rank the rows by nothing but their fold.
@@ -180,10 +127,10 @@ class Evaluation:
                 | self._skill(errors[name], errors[MEAN], self._instability() if name == MODEL else 0)
                 | self._auc(ranking)
                 | self.everyone.ratio(errors[MODEL] - errors[name], errors[MEAN]).columns("gain")
-                | {"n_basis": self.evidence}
+                | {"n_top_two": self.everyone.top_two(errors[name])}
             )
 
-    def classes(self) -> Iterator[Row]:
+    def classes(self) -> Iterator[Rows]:
         for name in (MODEL, CARD, MEAN) if self.target.binary else ():
             for row in class_scores(self.y == 1, self.predicted[name] >= self.options.threshold, self.mass):
                 yield {"model": name} | row
@@ -200,34 +147,25 @@ class Evaluation:
                 band[end:], start = band[end] + 1, end
         return band[tenth]
 
-    def calibration(self) -> Iterator[Row]:
+    def _outcome_evidence(self, groups: Groups) -> Rows:
+        """A numeric target may be money, whose mean the two largest amounts must not dominate."""
+        return {"n_yes": groups.rows_with(self.y == 1), "n_top_two": groups.top_two(self.y)}
+
+    def calibration(self) -> Iterator[Rows]:
         for name in (MODEL, CARD):
             band = self._bands(self.predicted[name])
-            groups = self.grouped(band, band.max() + 1)
-            observed, predicted = groups.ratio(self.y), groups.ratio(self.predicted[name])
-            for index, (rows, cases) in enumerate(
-                zip(groups.total(), groups.total(self.y == 1), strict=True)
-            ):
-                yield (
-                    {
-                        "model": name,
-                        "band": index + 1,
-                        "rows": int(rows),
-                        "predicted": predicted.estimate[index],
-                    }
-                    | observed.columns("observed", index, share=self.target.binary)
-                    | {"n_yes": int(cases), "n_top_two": self._top_two(band == index)}
-                )
+            groups = self._grouped(band, band.max() + 1)
+            yield (
+                {"model": name, "band": np.arange(groups.count) + 1, "rows": groups.rows_with()}
+                | {"predicted": groups.mean(self.predicted[name])}
+                | groups.ratio(self.y).columns("observed", share=self.target.binary)
+                | self._outcome_evidence(groups)
+            )
 
-    def _top_two(self, members: np.ndarray) -> float:
-        """A numeric target may be money, whose mean the two largest amounts must not dominate."""
-        amounts = np.sort(np.abs(self.y[members]))
-        return scores.ratio(amounts[-2:].sum(), amounts.sum()) if amounts.any() else 0.0
-
-    def targeting(self) -> Iterator[Row]:
+    def targeting(self) -> Iterator[Rows]:
         need = self.need
         for name in (MODEL, CARD):
-            for budget in sorted({*self.options.budgets, self.options.budget}):
+            for budget in self.options.all_budgets:
                 chosen = self.selected(budget, name)
                 hits = chosen & need
                 yield (
@@ -238,21 +176,28 @@ class Evaluation:
                     | {"n_need": int(need.sum()), "n_rows": len(need)}
                 )
 
-    def fairness(self, groups: Grouping, labels: list[str], budget: float) -> Iterator[Row]:
-        need, chosen, predicted = self.need, self.selected(budget), self.predicted[MODEL]
-        rates = {
-            "selection": groups.ratio(chosen),
-            "miss": groups.ratio(need & ~chosen, need),
-            "false_alarm": groups.ratio(chosen & ~need, ~need),
+    def fairness(self, audit: Grouping, budgets: Sequence[float]) -> Iterator[Rows]:
+        present, group = np.unique(audit.codes[self.rows], return_inverse=True)
+        groups, need, predicted = self._grouped(group, len(present)), self.need, self.predicted[MODEL]
+        names = {
+            "audit": audit.column,
+            "audit_label": audit.label,
+            "group": [audit.names[i] for i in present],
         }
-        observed, gap = groups.ratio(self.y).estimate, groups.ratio(predicted - self.y)
-        sets = {"n_need": need, "n_selected": chosen, "n_reached": need & chosen, "n_yes": self.y == 1}
-        counts = {name: groups.total(members) for name, members in sets.items()}
-        for index, rows in enumerate(groups.total()):
-            if rows:
-                row: Row = {"group": labels[index], "budget": budget, "rows": int(rows)}
-                for name, rate in rates.items():
-                    row |= rate.columns(name, index, share=True)
-                row |= {"predicted": observed[index] + gap.estimate[index], "observed": observed[index]}
-                row |= gap.columns("excess", index) | {name: int(n[index]) for name, n in counts.items()}
-                yield row | {"n_top_two": self._top_two(groups.group == index)}
+        outcome = (
+            {"predicted": groups.mean(predicted), "observed": groups.mean(self.y)}
+            | groups.ratio(predicted - self.y).columns("excess")
+            | self._outcome_evidence(groups)
+            | {"n_need": groups.rows_with(need)}
+        )
+        for budget in budgets:
+            chosen = self.selected(budget)
+            yield (
+                names
+                | {"budget": budget, "rows": groups.rows_with()}
+                | groups.ratio(chosen).columns("selection", share=True)
+                | groups.ratio(need & ~chosen, need).columns("miss", share=True)
+                | groups.ratio(chosen & ~need, ~need).columns("false_alarm", share=True)
+                | outcome
+                | {"n_selected": groups.rows_with(chosen), "n_reached": groups.rows_with(need & chosen)}
+            )

@@ -7,8 +7,8 @@ from sklearn.tree import DecisionTreeRegressor
 
 from hardship.learning import scores
 from hardship.learning.folds import splits
-from hardship.risk.terms import Basis, strongest
-from hardship.risk.training import Training
+from hardship.risk.learners.terms import Basis, strongest
+from hardship.risk.learners.training import Training
 
 _ROWS = 20_000
 _SUSPECTS = 15

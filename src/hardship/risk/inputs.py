@@ -8,9 +8,9 @@ import polars as pl
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.options import EVERY_COLUMN
 from hardship.risk.columns import Columns, read_columns
+from hardship.risk.learners.training import Training
 from hardship.risk.options import RiskOptions
 from hardship.risk.targets import Target, check_target, read_target
-from hardship.risk.training import Training
 from hardship.survey.design import Design, read_design
 from hardship.tables import Source, Table, as_table, identifiers, unique_identifiers
 from hardship.tables.categories import distinct
@@ -56,6 +56,9 @@ class Inputs:
     targets: list[Target]
     design: Design
     groups: np.ndarray
+    """Rows with one code stay in one fold."""
+    households: np.ndarray
+    """Rows with one code count once when a category or a group is named in share/."""
     keys: Keys
     unmatched: int
 
@@ -65,6 +68,11 @@ class Inputs:
         return Training(
             self.columns.values, self.columns.categorical, self.columns.chosen, *parts, target.binary
         )
+
+
+def _period(table: Table, options: RiskOptions) -> str | None:
+    """The column that tells one id's rows apart. A period found only in the outcomes does not."""
+    return options.time if options.time and table.has(options.time) else None
 
 
 def _row_keys(table: Table, id_: str, time: str | None) -> pl.DataFrame:
@@ -81,7 +89,7 @@ def _row_keys(table: Table, id_: str, time: str | None) -> pl.DataFrame:
 def _join(table: Table, outcomes: Table, options: RiskOptions) -> tuple[np.ndarray, np.ndarray]:
     """Each row's place among the outcomes (−1 if none), and the outcomes that match no row."""
     assert options.id
-    time = options.time if options.time and table.has(options.time) else None
+    time = _period(table, options)
     if time and not outcomes.has(time):
         raise InputError(
             f"{outcomes.source} has no column {time!r}. With --time, outcomes need their period."
@@ -97,9 +105,8 @@ def _join(table: Table, outcomes: Table, options: RiskOptions) -> tuple[np.ndarr
             f"has {listing(right['key'].head(3))}, the second {listing(left['key'].head(3))}. Write them "
             "the same way in both, leading zeros included, or name another column with --id."
         )
-    return place.cast(pl.Int64).fill_null(-1).to_numpy(), ~right["key"].is_in(
-        left["key"].implode()
-    ).to_numpy()
+    spare = ~right["key"].is_in(left["key"].implode())
+    return place.cast(pl.Int64).fill_null(-1).to_numpy(), spare.to_numpy()
 
 
 def _target_columns(tables: list[Table], patterns: tuple[str, ...]) -> dict[str, int]:
@@ -121,19 +128,21 @@ def _among_targets(tables: list[Table], patterns: tuple[str, ...], targets: dict
     return named
 
 
-def read_inputs(source: Source, options: RiskOptions) -> Inputs:
+def _open(source: Source, options: RiskOptions) -> tuple[Keys, np.ndarray]:
+    """The tables, aligned on the rows of the first, and the outcomes that match none of those."""
     table = as_table(source, options, only_input=options.outcomes is None)
-    tables, places, spare = [table], [np.arange(len(table))], np.zeros(0, bool)
-    if options.outcomes is not None:
-        outcomes = as_table(options.outcomes, options.model_copy(update={"sheet": None}), only_input=False)
-        coded = {*options.missing, *options.yes, *options.no} - {EVERY_COLUMN}
-        table.match(pattern for pattern in coded if not outcomes.matching(pattern))
-        place, spare = _join(table, outcomes, options)
-        tables, places = [table, outcomes], [*places, place]
-    time = options.time if options.time and table.has(options.time) else None
-    ids = _row_keys(table, options.id, time) if options.id else pl.DataFrame({"row": places[0] + 1})
+    if options.outcomes is None:
+        return Keys([table], [np.arange(len(table))]), np.zeros(len(table), bool)
+    outcomes = as_table(options.outcomes, options.model_copy(update={"sheet": None}), only_input=False)
+    coded = {*options.missing, *options.yes, *options.no} - {EVERY_COLUMN}
+    table.match(pattern for pattern in coded if not outcomes.matching(pattern))
+    place, spare = _join(table, outcomes, options)
+    return Keys([table, outcomes], [np.arange(len(table)), place]), spare
 
-    sides = _target_columns(tables, options.target)
+
+def _read_targets(keys: Keys, spare: np.ndarray, options: RiskOptions) -> tuple[list[Target], int]:
+    """The targets in the order of the first table, and the number of outcomes that match none of its rows."""
+    tables, sides = keys.tables, _target_columns(keys.tables, options.target)
     if not sides:
         raise InputError(
             f"--target {listing(options.target)} fits only ids, weights or folds. Name an outcome."
@@ -144,50 +153,77 @@ def read_inputs(source: Source, options: RiskOptions) -> Inputs:
     for name, side in sides.items():
         y, binary = read_target(tables[side], name, continuous=name in continuous)
         orphans |= side > 0 and spare & ~np.isnan(y)
-        y = np.where(places[-1] < 0, np.nan, y[places[side]])
+        y = np.where(keys.rows[-1] < 0, np.nan, y[keys.rows[side]])
         targets.append(Target(name, tables[side].label(name), binary, -1 if name in low else 1, y))
     if orphans.any() and options.unmatched == "error":
         lost = identifiers(tables[-1], options.id or "")
         raise tables[-1].fault(
             lost.name,
-            f"has {plural(int(orphans.sum()), 'id')} with no match in {table.source}: "
+            f"has {plural(int(orphans.sum()), 'id')} with no match in {tables[0].source}: "
             f"{listing(lost.filter(orphans).head(3))}. Correct them, or leave them out with --unmatched "
             "skip.",
         )
+    return targets, int(orphans.sum())
+
+
+def _units(keys: Keys, options: RiskOptions) -> tuple[np.ndarray, Design]:
+    """Each row as often as its count, so that its units can fall into different folds; and their design."""
+    rows = len(keys.rows[0])
+    sampling = [name for name in (options.weight, options.count, options.strata, options.psu) if name]
+    design = read_design(keys.table(*sampling), options) if sampling else Design(np.ones(rows))
+    check_limit("rows, with their counts,", int(design.counts.sum()), MOST_UNITS, "Use --weight instead.")
+    units = np.repeat(np.arange(rows), design.counts.astype(np.intp))
+    return units, replace(design.take(units), counts=np.ones(len(units)))
+
+
+def _barred(tables: list[Table], targets: list[Target]) -> dict[str, str]:
+    table = tables[0]
+    repeated = {table.find(name) for other in tables[1:] for name in other.columns if table.has(name)}
+    barred = dict.fromkeys(repeated - table.key_columns, "also in the outcomes")
+    return barred | {table.find(target.name): "target" for target in targets if table.has(target.name)}
+
+
+def read_inputs(source: Source, options: RiskOptions) -> Inputs:
+    keys, spare = _open(source, options)
+    tables, table = keys.tables, keys.tables[0]
+    time = _period(table, options)
+    ids = _row_keys(table, options.id, time) if options.id else pl.DataFrame({"row": keys.rows[0] + 1})
+    targets, unmatched = _read_targets(keys, spare, options)
 
     by_id = np.lexsort([key.rank("dense").to_numpy() for key in reversed(ids.get_columns())])
-    has_target = np.logical_or.reduce([~np.isnan(target.y) for target in targets])
-    known, rest = by_id[has_target[by_id]], by_id[~has_target[by_id]]
+    known = by_id[np.logical_or.reduce([~np.isnan(target.y) for target in targets])[by_id]]
     if not len(known):
         check_target(tables[-1], targets[0])
-    keys = Keys(tables, places).take(known)
-    sampling = [name for name in (options.weight, options.count, options.strata, options.psu) if name]
-    design = read_design(keys.table(*sampling), options) if sampling else Design(np.ones(len(known)))
-    # The units of a counted row must be free to fall into different folds.
-    check_limit("rows, with their counts,", int(design.counts.sum()), MOST_UNITS, "Use --weight instead.")
-    units = np.repeat(np.arange(len(known)), design.counts.astype(np.intp))
-    rest = np.append(rest, known[design.counts == 0])
-    known, keys = known[units], keys.take(units)
-    design = replace(design.take(units), counts=np.ones(len(units)))
+    units, design = _units(keys.take(known), options)
+    known, keys = known[units], keys.take(known[units])
+    order = np.append(known, by_id[~np.isin(by_id, known, kind="table")])
     targets = [replace(t, y=np.where(design.mass > 0, t.y[known], np.nan)) for t in targets]
     for target in targets:
-        check_target(tables[sides[target.name]], target)
+        check_target(tables[-1] if tables[-1].has(target.name) else table, target)
 
-    groups = np.arange(len(known))
-    if options.group:
-        groups = distinct(identifiers(keys.table(options.group), options.group))[1].astype(np.intp)
-        design = design if options.psu else replace(design, psu=groups)
-    elif design.psu is not None:
-        groups = design.psu
-    elif options.id and time:
-        groups = distinct(ids.to_series().gather(known))[1].astype(np.intp)
+    households, repeats = np.arange(len(known)), bool(options.group or (options.id and time))
+    if repeats:
+        names = identifiers(keys.table(options.group), options.group) if options.group else ids[known, 0]
+        households = distinct(names)[1].astype(np.intp)
+    if options.group and not options.psu:
+        design = replace(design, psu=households)
+    groups = households if options.group or design.psu is None else design.psu
 
-    outcome_columns = [name for other in tables[1:] for name in other.columns if table.has(name)]
-    barred = {table.find(name): "also in the outcomes" for name in outcome_columns}
-    barred = {name: role for name, role in barred.items() if name not in table.key_columns}
-    barred |= {table.find(name): "target" for name in sides if table.has(name)}
-    order = np.append(known, rest)
-    columns = read_columns(table, options, barred, order, len(known))
+    learned = np.flatnonzero(design.mass > 0)
+    columns = read_columns(
+        table, options, _barred(tables, targets), order, learned, households[learned] if repeats else None
+    )
     if options.id:
         ids = ids.with_columns(as_given(table, ids.to_series()))
-    return Inputs(table, order, ids, columns, targets, design, groups, keys, int(orphans.sum()))
+    return Inputs(
+        table=table,
+        order=order,
+        ids=ids,
+        columns=columns,
+        targets=targets,
+        design=design,
+        groups=groups,
+        households=households,
+        keys=keys,
+        unmatched=unmatched,
+    )

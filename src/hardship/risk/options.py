@@ -55,7 +55,7 @@ class RiskOptions(Options, DesignOptions, ItemOptions):
     folds: OptionalKey = None
     """Column that gives each row's fold, or a number of folds; 5 by default."""
     group: OptionalKey = None
-    """Column of households, or other groups whose rows stay in one fold; by default the PSU."""
+    """Column of households, where each has several rows. They stay in one fold; by default each PSU does."""
     time: OptionalKey = None
     """Column of periods. The model is judged on the latest, after fitting on the earlier ones."""
     waves: Columns = ()
@@ -86,6 +86,10 @@ class RiskOptions(Options, DesignOptions, ItemOptions):
     """The probability from which precision, recall and F1 count a prediction as yes."""
     card_size: int = Field(8, ge=1, le=30)
     """Most lines on the points card."""
+
+    @property
+    def all_budgets(self) -> list[float]:
+        return sorted({*self.budgets, self.budget})
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:

@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 
 from hardship.learning.features import Feature
-from hardship.risk.predictors import Predictor, pieces
-from hardship.risk.training import Training
-from hardship.tables.spelling import looks_numeric
+from hardship.risk.columns import answer_codes
+from hardship.risk.learners.predictors import Predictor, pieces
+from hardship.risk.learners.training import RARE, Training
 
 REASONS = 3
 _SAMPLE = 5000
@@ -22,76 +22,75 @@ class Explanation:
     sums: np.ndarray
     """(7, columns), weighted: of |part|; then, where a value is given, of 1, x, part, x², part², x·part."""
 
+    @classmethod
+    def empty(cls, columns: int, rows: int) -> "Explanation":
+        return cls(np.full((REASONS, rows), -1, np.int32), np.zeros((7, columns)))
+
 
 def explain(
     predictor: Predictor, values: np.ndarray, rows: np.ndarray, sign: int, mass: np.ndarray | None = None
 ) -> Explanation:
     """The sums are left at zero without `mass`."""
-    reasons, sums = np.full((REASONS, len(rows)), -1, np.int32), np.zeros((7, len(values)))
-    used = np.unique(predictor.columns)
+    found, used = Explanation.empty(len(values), len(rows)), np.unique(predictor.columns)
     for block in pieces(predictor, values, rows) if len(used) else ():
         parts = sign * predictor.contributions(values, rows[block])[used]
         if mass is not None:
             x = values[np.ix_(used, rows[block])].astype(float)
             given = ~np.isnan(x)
             x, own = np.nan_to_num(x, copy=False), parts * given
-            sums[:, used] += [
+            found.sums[:, used] += [
                 term @ mass[block] for term in (np.abs(parts), given, x, own, x * x, own * own, x * own)
             ]
         across = np.arange(parts.shape[1])
         for place in range(min(REASONS, len(used))):
             top = parts.argmax(0)
-            reasons[place, block] = np.where(parts[top, across] > 0, used[top], -1)
+            found.reasons[place, block] = np.where(parts[top, across] > 0, used[top], -1)
             parts[top, across] = 0
-    return Explanation(reasons, sums)
-
-
-def directions(sums: np.ndarray, features: Sequence[Feature]) -> list[str]:
-    """In words, whether a feature's part of the risk rises with its value."""
-    with np.errstate(all="ignore"):
-        x, part, xx, parts, cross = sums[2:] / sums[1]
-        correlation = np.nan_to_num((cross - x * part) / np.sqrt((xx - x * x) * (parts - part * part)))
-    words = np.select([correlation > 0.5, correlation < -0.5], ["higher", "lower"], "no one direction")
-    return [
-        "depends on the category" if f.kind == "category" else str(w)
-        for f, w in zip(features, words, strict=True)
-    ]
-
-
-def riskiest_categories(
-    predictor: Predictor, data: Training, features: Sequence[Feature], sign: int, least: int
-) -> dict[int, str]:
-    """Per categorical column, the category that adds most risk, among those of at least `least` rows."""
-    columns = np.intersect1d(np.flatnonzero(data.categorical), predictor.columns)
-    rows = data.rows[:: -(-len(data) // _SAMPLE)].copy()
-    if not len(columns):
-        return {}
-    blocks = pieces(predictor, data.values, rows)
-    parts = np.hstack([sign * predictor.contributions(data.values, rows[block])[columns] for block in blocks])
-    found = {}
-    for column, part in zip(columns.tolist(), parts, strict=True):
-        codes = np.nan_to_num(data.values[column, rows], nan=-1).astype(np.intp) + 1
-        counts = np.bincount(codes)
-        if len(common := np.flatnonzero(counts >= least)) > 1:
-            top = common[(np.bincount(codes, part)[common] / counts[common]).argmax()]
-            found[column] = ["no answer", *features[column].labels][top]
     return found
 
 
-def answer_labels(features: Sequence[Feature], value_labels: Mapping[str, Mapping[str, str]]) -> pl.DataFrame:
+def directions(sums: np.ndarray) -> list[str]:
+    """In words, whether a number's part of the risk rises with its value."""
+    with np.errstate(all="ignore"):
+        x, part, xx, parts, cross = sums[2:] / sums[1]
+        correlation = np.nan_to_num((cross - x * part) / np.sqrt((xx - x * x) * (parts - part * part)))
+    return np.select(
+        [correlation > 0.5, correlation < -0.5], ["higher", "lower"], "no one direction"
+    ).tolist()
+
+
+def riskiest_answers(
+    predictor: Predictor, data: Training, shown: Mapping[int, Mapping[float, str]], sign: int
+) -> dict[int, str]:
+    """Per coded column, the answer that adds most risk, among those that may be named."""
+    columns = np.intersect1d(list(shown), predictor.columns).astype(np.intp)
+    found = dict.fromkeys(shown, "depends on the answer")
+    if not len(columns):
+        return found
+    data = data.take(np.arange(0, len(data), -(-len(data) // _SAMPLE)))
+    blocks = (data.rows[block] for block in pieces(predictor, data.values, data.rows))
+    parts = np.hstack([sign * predictor.contributions(data.values, rows)[columns] for rows in blocks])
+    for column, part in zip(columns.tolist(), parts, strict=True):
+        codes, place = np.unique(data.values[column, data.rows], return_inverse=True)
+        added = np.bincount(place, part * data.shares) / np.bincount(place, data.shares)
+        named = np.flatnonzero(np.isin(codes, list(shown[column])))
+        if len(named) and added[top := named[added[named].argmax()]] > part @ data.shares:
+            found[column] = shown[column][float(codes[top])]
+    return found
+
+
+def answer_labels(features: Sequence[Feature]) -> pl.DataFrame:
     """The words for each coded answer: `column`, `value` and `text`."""
     entries = []
     for column, feature in enumerate(features):
-        entries += [(column, float(code), label) for code, label in enumerate(feature.labels)]
-        coded = value_labels.get(feature.name, {}) if feature.kind == "number" else {}
-        entries += [(column, float(code), text) for code, text in coded.items() if looks_numeric(code)]
+        pairs = zip(answer_codes(feature).tolist(), feature.labels, strict=True)
+        entries += [(column, code, label) for code, label in pairs]
+        entries += [(column, float(RARE), "a rare or new category")] * (feature.kind == "category")
     schema = {"column": pl.Int32, "value": pl.Float32, "text": pl.String}
     return pl.DataFrame(entries, schema, orient="row").unique(["column", "value"], keep="first")
 
 
-def answers(
-    features: Sequence[Feature], labels: pl.DataFrame, columns: np.ndarray, values: np.ndarray
-) -> pl.Series:
+def answers(features: Sequence[Feature], columns: np.ndarray, values: np.ndarray) -> pl.Series:
     """Values of those columns, as a reader would know them."""
     dated = np.array([feature.kind == "date" for feature in features])[columns]
     cells = pl.DataFrame(
@@ -100,18 +99,15 @@ def answers(
     value = pl.col("value").fill_nan(None)
     day = pl.when("dated").then(value).cast(pl.Int32).cast(pl.Date).cast(pl.String)
     text = pl.coalesce("text", day, value.cast(pl.String).str.strip_suffix(".0"), pl.lit("missing"))
-    return (
-        cells.join(labels, on=["column", "value"], how="left", maintain_order="left").select(text).to_series()
-    )
+    cells = cells.join(answer_labels(features), on=["column", "value"], how="left", maintain_order="left")
+    return cells.select(text).to_series()
 
 
-def reason_columns(
-    features: Sequence[Feature], labels: pl.DataFrame, values: np.ndarray, reasons: np.ndarray
-) -> list[pl.Series]:
+def reason_columns(features: Sequence[Feature], values: np.ndarray, reasons: np.ndarray) -> list[pl.Series]:
     """'Label: answer' for each of the reasons (REASONS, all rows)."""
     names, found = pl.Series([feature.label for feature in features]), []
     for place, columns in enumerate(reasons, 1):
         safe = np.maximum(columns, 0)
-        text = names.gather(safe) + ": " + answers(features, labels, safe, values[safe, np.arange(len(safe))])
+        text = names.gather(safe) + ": " + answers(features, safe, values[safe, np.arange(len(safe))])
         found.append(text.set(pl.Series(columns < 0), None).alias(f"reason_{place}"))
     return found

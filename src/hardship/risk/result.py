@@ -11,32 +11,39 @@ from threadpoolctl import threadpool_limits
 
 from hardship.compute.parallel import generator, seeded_map
 from hardship.publish import Output, Result
-from hardship.risk.audit import Audit
+from hardship.publish.groups import Grouping
 from hardship.risk.drift import Profile
-from hardship.risk.evaluation import Evaluation, Row
+from hardship.risk.evaluation import Evaluation, Rows
 from hardship.risk.giveaways import Giveaway, find_giveaways
 from hardship.risk.inputs import Inputs
+from hardship.risk.learners.predictors import Predictor, predict
 from hardship.risk.model import Model, SavedTarget, beside_ids
 from hardship.risk.options import RiskOptions
-from hardship.risk.predictors import Predictor, predict
 from hardship.risk.reasons import (
-    REASONS,
     Explanation,
-    answer_labels,
     directions,
     explain,
     reason_columns,
-    riskiest_categories,
+    riskiest_answers,
 )
+from hardship.risk.targets import Target
 from hardship.risk.validation import CARD, MODEL, Fitted
 from hardship.tables import Source, as_table
 
-Part = tuple[Predictor, np.ndarray, int, np.ndarray | None]
+
+@dataclass(frozen=True)
+class _Part:
+    """Some rows of one target, and the model that made their predictions."""
+
+    target: Target
+    predictor: Predictor
+    rows: np.ndarray
+    mass: np.ndarray | None
 
 
-def _explain(values: np.ndarray, parts: list[Part], index: int, _: np.random.Generator) -> Explanation:
-    predictor, rows, sign, mass = parts[index]
-    return explain(predictor, values, rows, sign, mass)
+def _explain(values: np.ndarray, parts: list[_Part], index: int, _: np.random.Generator) -> Explanation:
+    part = parts[index]
+    return explain(part.predictor, values, part.rows, part.target.sign, part.mass)
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +53,7 @@ class Risk(Result):
     options: RiskOptions
     inputs: Inputs
     fits: list[Fitted]
-    audits: list[Audit]
+    audits: list[Grouping]
 
     def __repr__(self) -> str:
         skills = self.accuracy.filter(model=MODEL).select("target", "skill").iter_rows()
@@ -56,14 +63,14 @@ class Risk(Result):
     def evaluations(self) -> list[Evaluation]:
         return [Evaluation(fitted, self.inputs.design, self.options) for fitted in self.fits]
 
-    def stacked(self, rows: Callable[[Evaluation], Iterable[Row]]) -> pl.DataFrame:
+    def stacked(self, rows: Callable[[Evaluation], Iterable[Rows]]) -> pl.DataFrame:
         """One table for all targets."""
-        found = [
-            {"target": judged.target.name, "label": judged.target.label} | row
+        parts = [
+            pl.DataFrame({"target": judged.target.name, "label": judged.target.label} | some)
             for judged in self.evaluations
-            for row in rows(judged)
+            for some in rows(judged)
         ]
-        return pl.DataFrame(found, infer_schema_length=None).fill_nan(None)
+        return pl.concat(parts, how="vertical_relaxed").fill_nan(None) if parts else pl.DataFrame()
 
     @cached_property
     def accuracy(self) -> pl.DataFrame:
@@ -81,22 +88,24 @@ class Risk(Result):
     @cached_property
     def model(self) -> Model:
         """The models fitted on all rows, as `model.json` holds them."""
-        columns, known = self.inputs.columns, len(self.inputs.design)
+        columns, learned = self.inputs.columns, np.flatnonzero(self.inputs.design.mass > 0)
         keys = self.inputs.ids.columns if self.options.id else []
         targets = [
-            SavedTarget.model_validate(
-                {part: getattr(fitted.target, part) for part in ("name", "label", "binary", "sign")}
-                | {"predictor": fitted.predictor}
+            SavedTarget(
+                name=fitted.target.name,
+                label=fitted.target.label,
+                binary=fitted.target.binary,
+                sign=fitted.target.sign,
+                predictor=fitted.predictor,
             )
             for fitted in self.fits
         ]
+        pairs = zip(columns.features, columns.values, strict=True)
         return Model(
             codes=Model.codes_of(self.inputs.table.options),
             id=keys[0] if keys else None,
             time=keys[1] if len(keys) > 1 else None,
-            features=[
-                Profile.learn(f, v[:known]) for f, v in zip(columns.features, columns.values, strict=True)
-            ],
+            features=[Profile.learn(feature, values[learned]) for feature, values in pairs],
             needed=columns.chosen.tolist(),
             targets=targets,
         )
@@ -104,7 +113,7 @@ class Risk(Result):
     def predict(self, frame: Source) -> pl.DataFrame:
         """The final models' predictions for new rows, in a column per target."""
         table = as_table(frame, self.inputs.table.options, only_input=False)
-        return pl.DataFrame(self.model.predictions(self.model.read(table)[1]))
+        return pl.DataFrame(self.model.predictions(self.model.read(table)))
 
     def score(self, frame: Source, **options: Any) -> Any:
         """As `hardship score`: predictions with reasons, and the features that have drifted."""
@@ -114,51 +123,68 @@ class Risk(Result):
         return np.setdiff1d(np.arange(len(self.inputs.order)), fitted.data.rows, assume_unique=True)
 
     @cached_property
-    def _explanations(self) -> list[Explanation]:
+    def _explanations(self) -> dict[str, Explanation]:
         """Per target. Each row is explained by the model that made its prediction."""
-        values, parts, owners = self.inputs.columns.values, list[Part](), []
-        for position, fitted in enumerate(self.fits):
-            data, sign = fitted.data, fitted.target.sign
-            held = [fitted.split.fold == index for index in range(len(fitted.by_fold))]
-            parts += [
-                (model, data.rows[h], sign, data.mass[h])
-                for model, h in zip(fitted.by_fold, held, strict=True)
-            ]
-            parts.append((fitted.predictor, self._unknown(fitted), sign, None))
-            owners += [position] * (len(held) + 1)
+        values, parts = self.inputs.columns.values, []
+        for fitted in self.fits:
+            for index, model in enumerate(fitted.by_fold):
+                held = fitted.data.take(fitted.split.fold == index)
+                parts.append(_Part(fitted.target, model, held.rows, held.mass))
+            parts.append(_Part(fitted.target, fitted.predictor, self._unknown(fitted), None))
         with threadpool_limits(1):
             task = partial(_explain, values, parts)
             done = seeded_map(task, len(parts), step="Finding the reasons", seed=0, jobs=self.options.jobs)
-        shapes = (REASONS, values.shape[1]), (7, len(values))
-        found = [Explanation(np.full(shapes[0], -1, np.int32), np.zeros(shapes[1])) for _ in self.fits]
-        for owner, part, explained in zip(owners, parts, done, strict=True):
-            found[owner].reasons[:, part[1]] = explained.reasons
-            found[owner].sums[:] += explained.sums
+        found = {fitted.target.name: Explanation.empty(*values.shape) for fitted in self.fits}
+        for part, explained in zip(parts, done, strict=True):
+            found[part.target.name].reasons[:, part.rows] = explained.reasons
+            found[part.target.name].sums[:] += explained.sums
         return found
+
+    def _drivers(self, fitted: Fitted) -> pl.DataFrame:
+        columns, target = self.inputs.columns, fitted.target
+        sums = self._explanations[target.name].sums
+        with threadpool_limits(1):
+            named = riskiest_answers(fitted.predictor, fitted.data, columns.shown, target.sign)
+        table = {
+            "target": target.name,
+            "label": target.label,
+            "feature": [feature.name for feature in columns.features],
+            "feature_label": [feature.label for feature in columns.features],
+            "share": sums[0] / (sums[0].sum() or 1),
+            "riskier": [named.get(column, words) for column, words in enumerate(directions(sums))],
+        }
+        return pl.DataFrame(table).filter(sums[0] > 0).sort("share", descending=True, maintain_order=True)
 
     @cached_property
     def drivers(self) -> pl.DataFrame:
         """Each feature's share of all that moves the held-out predictions, and its riskier values."""
-        features, tables = self.inputs.columns.features, []
-        for fitted, explained in zip(self.fits, self._explanations, strict=True):
-            moved, least = explained.sums[0], self.options.min_households
-            named = riskiest_categories(fitted.predictor, fitted.data, features, fitted.target.sign, least)
-            table = {
-                "target": fitted.target.name,
-                "label": fitted.target.label,
-                "feature": [feature.name for feature in features],
-                "feature_label": [feature.label for feature in features],
-                "share": moved / (moved.sum() or 1),
-                "riskier": [named.get(*pair) for pair in enumerate(directions(explained.sums, features))],
-            }
-            tables.append(
-                pl.DataFrame(table).filter(moved > 0).sort("share", descending=True, maintain_order=True)
-            )
-        return pl.concat(tables)
+        return pl.concat(map(self._drivers, self.fits))
 
-    @cached_property
-    def labels(self) -> pl.DataFrame:
-        return answer_labels(self.inputs.columns.features, self.inputs.table.value_labels)
+    def _rows(self, fitted: Fitted) -> pl.DataFrame:
+        inputs, values = self.inputs, self.inputs.columns.values
+        known, unknown = fitted.data.rows, self._unknown(fitted)
+        prediction, card, observed = np.full((3, len(inputs.order)), np.nan)
+        prediction[known], card[known] = fitted.held_out[MODEL], fitted.held_out[CARD]
+        with threadpool_limits(1):
+            prediction[unknown] = predict(fitted.predictor, values, unknown)
+        card[unknown], observed[known] = fitted.card.predict(values, unknown), fitted.data.y
+        fold = np.zeros(len(inputs.order), np.intp)
+        fold[known] = fitted.split.fold + 2
+        table = {
+            "target": fitted.target.name,
+            "fold": pl.Series([None, "training", *fitted.split.labels]).gather(fold),
+            "prediction": prediction,
+            "observed": observed,
+            "card_prediction": card,
+        }
+        reasons = self._explanations[fitted.target.name].reasons
+        rows = (
+            pl.DataFrame(table)
+            .fill_nan(None)
+            .hstack(reason_columns(inputs.columns.features, values, reasons))
+        )
+        back = np.argsort(inputs.order, kind="stable")
+        return beside_ids(inputs.ids[inputs.order[back]], rows[back])
 
     @cached_property
     def rows(self) -> pl.DataFrame:
@@ -166,35 +192,7 @@ class Risk(Result):
 
         A row whose target is unknown has no fold, and the final model's prediction.
         """
-        inputs, tables = self.inputs, []
-        values, back = inputs.columns.values, np.argsort(inputs.order, kind="stable")
-        for fitted, explained in zip(self.fits, self._explanations, strict=True):
-            rows, unknown = fitted.data.rows, self._unknown(fitted)
-            prediction, card, observed = np.full((3, len(back)), np.nan)
-            prediction[rows], card[rows], observed[rows] = (
-                fitted.held_out[MODEL],
-                fitted.held_out[CARD],
-                fitted.data.y,
-            )
-            with threadpool_limits(1):
-                prediction[unknown] = predict(fitted.predictor, values, unknown)
-            card[unknown] = fitted.card.at(fitted.card.totals(values, unknown))
-            fold = np.zeros(len(back), np.intp)
-            fold[rows] = fitted.split.fold + 2
-            table = pl.DataFrame(
-                {
-                    "target": fitted.target.name,
-                    "fold": pl.Series([None, "training", *fitted.split.labels]).gather(fold),
-                    "prediction": prediction,
-                    "observed": observed,
-                    "card_prediction": card,
-                }
-            )
-            reasons = reason_columns(inputs.columns.features, self.labels, values, explained.reasons)
-            tables.append(
-                beside_ids(inputs.ids[inputs.order[back]], table.fill_nan(None).hstack(reasons)[back])
-            )
-        return pl.concat(tables)
+        return pl.concat(map(self._rows, self.fits))
 
     def output(self) -> Output:
         return self._output

@@ -1,15 +1,16 @@
 """Reading a target, and refusing one that cannot be learned."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from hardship.errors import plural
+from hardship.errors import listing, plural
 from hardship.tables import Table, numbers, typed, yes_no
 from hardship.tables.spelling import plain
 
-LEAST_ROWS = 30
+LEAST_KNOWN = 30
 LEAST_CASES = 10
 
 
@@ -18,7 +19,7 @@ class Target:
     name: str
     label: str
     binary: bool
-    sign: int
+    sign: Literal[1, -1]
     """+1 if a high value is the hardship, −1 if a low one is."""
     y: np.ndarray
     """NaN where it is missing."""
@@ -42,6 +43,14 @@ def read_target(table: Table, column: str, *, continuous: bool) -> tuple[np.ndar
         has = f"only the value {plain(cells[0])!r}" if len(cells) else "no value in any row"
         raise table.fault(column, f"has {has}, so there is nothing to predict. Check --target and --missing.")
     if continuous or not _looks_binary(table, column):
+        labels = table.value_labels.get(column, {})
+        if not continuous and labels and all(plain(code) in labels for code in cells.unique()):
+            words = listing([labels[plain(code)] for code in cells.unique().sort()])
+            raise table.fault(
+                column,
+                f"has the labelled answers {words}, which need not be in order. If they are a scale, name "
+                "the column under --continuous. Otherwise make it yes/no with --yes, --no and --missing.",
+            )
         return numbers(table, column), False
     if cells.dtype == pl.String and cells.str.to_lowercase().n_unique() > 12:
         raise table.fault(column, "holds text with many values. A target must be yes/no or a number.")
@@ -51,8 +60,8 @@ def read_target(table: Table, column: str, *, continuous: bool) -> tuple[np.ndar
 
 def check_target(table: Table, target: Target) -> None:
     y = target.y[~np.isnan(target.y)]
-    if len(y) < LEAST_ROWS:
-        problem = f"is known for only {plural(len(y), 'row')}: too few cases, as a model needs {LEAST_ROWS}."
+    if len(y) < LEAST_KNOWN:
+        problem = f"is known for only {plural(len(y), 'row')}: too few cases, as a model needs {LEAST_KNOWN}."
         raise table.fault(target.name, f"{problem} Add rows, or check --missing.")
     values, counts = np.unique(y, return_counts=True)
     if (others := len(y) - counts.max()) < LEAST_CASES:

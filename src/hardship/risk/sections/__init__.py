@@ -2,10 +2,17 @@
 
 from typing import TYPE_CHECKING
 
-import polars as pl
-
 from hardship.publish import Output, Usage
-from hardship.risk.sections import accuracy, paper, reach, workings
+from hardship.risk.sections import (
+    accuracy,
+    calibration,
+    card,
+    comparison,
+    fairness,
+    paper,
+    targeting,
+    workings,
+)
 
 if TYPE_CHECKING:
     from hardship.risk.result import Risk
@@ -25,27 +32,21 @@ def _usage(result: "Risk") -> Usage:
 def report(result: "Risk") -> Output:
     sections = [
         accuracy.verdict(result),
-        accuracy.calibration(result),
-        reach.targeting(result),
-        reach.fairness(result),
+        calibration.calibration(result),
+        targeting.targeting(result),
+        fairness.fairness(result),
         workings.drivers(result),
-        workings.points_card(result),
-        accuracy.comparison(result),
+        card.points_card(result),
+        comparison.comparison(result),
         *paper.sections(result),
         workings.columns(result),
         workings.model_card(result),
     ]
-    private = {}
-    if result.audits:
-        by_budget = [reach.by_group(result, budget) for budget in sorted(set(result.options.budgets))]
-        private["fairness_by_budget"] = pl.concat(
-            by_budget or [reach.by_group(result)], how="vertical_relaxed"
-        )
     return Output(
         "Who is at risk?",
         [section for section in sections if section],
         _usage(result),
         rows=result.rows,
         model=result.model,
-        private_tables=private,
+        private_tables=fairness.exact_tables(result),
     )

@@ -9,17 +9,24 @@ import polars as pl
 from hardship.learning.scores import squared_error
 from hardship.publish import Estimate, Public, Section, Sheet
 from hardship.publish.charts import lines
-from hardship.risk.evaluation import Evaluation, Row, class_scores
-from hardship.risk.paper import Study, paper_error
-from hardship.risk.sections.accuracy import confusion_guards
-from hardship.risk.sections.shared import MOST_ROWS, error_format, figure_each, sentence_each, targets
+from hardship.risk.evaluation import Evaluation, Rows, class_scores
+from hardship.risk.learners.paper import Study, paper_error
+from hardship.risk.sections.common import (
+    CLASS_COLUMNS,
+    MOST_ROWS,
+    confusion_guards,
+    error_format,
+    error_guards,
+    evidence,
+    figure_each,
+    sentence_each,
+    targets,
+)
 from hardship.risk.targets import Target
 from hardship.risk.validation import MODEL
 
 if TYPE_CHECKING:
     from hardship.risk.result import Risk
-
-_TOO_FEW = "Too few households are left to say."
 
 
 def _study(judged: Evaluation) -> Study:
@@ -27,13 +34,13 @@ def _study(judged: Evaluation) -> Study:
     return judged.fitted.study
 
 
-def _search(judged: Evaluation) -> Iterator[Row]:
+def _search(judged: Evaluation) -> Iterator[Rows]:
     study = _study(judged)
     for size, explained, error in zip(study.sizes, study.explained, study.errors.mean(0), strict=False):
         yield {"components": size, "explained": explained, "mse": error, "best": size == study.size}
 
 
-def _balancing(judged: Evaluation) -> Iterator[Row]:
+def _balancing(judged: Evaluation) -> Iterator[Rows]:
     study = _study(judged)
     data = study.data.take(study.fold >= 0)
     for training, name in (("untouched", "untouched"), ("resampled", "components")) if data.binary else ():
@@ -41,14 +48,14 @@ def _balancing(judged: Evaluation) -> Iterator[Row]:
             yield {"training": training} | row
 
 
-def _folds(judged: Evaluation) -> Iterator[Row]:
+def _folds(judged: Evaluation) -> Iterator[Rows]:
     study = _study(judged)
     for model, column in (("with components", study.sizes.index(study.size)), ("without", -1)):
         for fold, error in enumerate(study.errors[:, column], 1):
             yield {"model": model, "fold": str(fold), "mse": error}
 
 
-def _scores(judged: Evaluation, further: bool) -> Iterator[Row]:
+def _scores(judged: Evaluation, further: bool) -> Iterator[Rows]:
     study = _study(judged)
     test = study.data.take(study.fold < 0)
     final = paper_error(judged.fitted.data.take(judged.fitted.judged), judged.predicted[MODEL])
@@ -87,24 +94,28 @@ def _folds_chart(data: pl.DataFrame, _: Target) -> Any:
     return lines(data, "fold", "mse", "Validation fold", "MSE", y_format=",f", series="model")
 
 
-def sections(result: "Risk") -> list[Section]:
-    options = result.options
-    if options.recipe != "paper":
-        return []
-    further = bool(options.folds or options.time or options.holdout)
-    basis = {judged.target.name: judged.evidence for judged in result.evaluations}
-    size = pl.col("target").replace_strict(basis, return_dtype=pl.Int64)
+def _sheet(
+    result: "Risk", name: str, title: str, data: pl.DataFrame, show: dict[str, str] | None = None
+) -> Sheet:
+    def ending(*ends: str) -> list[str]:
+        return [column for column in data.columns if column.endswith(ends)]
 
-    def sheet(name: str, title: str, data: pl.DataFrame, show: dict[str, str] | None = None) -> Sheet:
-        figures = [column for column in data.columns if column.endswith(("mse", "explained", "best"))]
-        guards = [Estimate(figures, n=size), Public(["components"] if "components" in data.columns else [])]
-        return Sheet(name, title, data, guards, show={"Outcome": "{label}"} | show if show else {})
+    guards = [
+        *error_guards(result, ending("mse")),
+        Estimate(ending("explained", "best"), n=evidence(result)),
+        Public(ending("components")),
+    ]
+    guards = [guard for guard in guards if guard.columns]
+    return Sheet(name, title, data, guards, show={"Outcome": "{label}"} | show if show else {})
 
+
+def _searching(result: "Risk") -> Section:
+    sheet = partial(_sheet, result)
     search = result.stacked(_search)
     chosen = {"Components": "{components:,}", "Variance explained": "{explained:.0%}"}
-    searching = Section(
+    return Section(
         "The paper's recipe: how many principal components?",
-        sentence_each(targets(result), "paper_components", _search_sentence, _TOO_FEW),
+        sentence_each(targets(result), "paper_components", _search_sentence),
         figures=figure_each(
             targets(result), "paper_search", "validation error by size (Figure 2).", _search_chart
         ),
@@ -122,7 +133,11 @@ def sections(result: "Risk") -> list[Section]:
         "250 trees of depth 6 are boosted at rate 0.05 on each number of components. As in the paper, the "
         "MSE of a yes/no outcome in these two sections is that of 0/1 labels: the share of errors.",
     )
-    spec = error_format(result)
+
+
+def _testing(result: "Risk") -> Section:
+    options, sheet, spec = result.options, partial(_sheet, result), error_format(result)
+    further = bool(options.folds or options.time or options.holdout)
     errors = {
         "Without components": f"{{baseline_mse:{spec}}}",
         "With components": f"{{pca_mse:{spec}}} ({{components:,}})",
@@ -138,13 +153,12 @@ def sections(result: "Risk") -> list[Section]:
         sheet("paper_folds", "MSE in each validation fold", result.stacked(_folds)),
     ]
     if len(balancing := result.stacked(_balancing)):
-        show = {"Outcome": "{label}", "Training rows": "{training}", "Class": "{class}"}
-        show |= {"Precision": "{precision:.2f}", "Recall": "{recall:.2f}", "F1": "{f1:.2f}"}
+        show = {"Outcome": "{label}", "Training rows": "{training}"} | CLASS_COLUMNS
         title, guards = "With and without oversampling (Table 2)", confusion_guards("training")
         sheets.append(Sheet("paper_balancing", title, balancing, guards, show=show, most_rows=MOST_ROWS))
-    testing = Section(
+    return Section(
         "The paper's recipe: do components and oversampling help?",
-        sentence_each(targets(result), "paper_scores", partial(_scores_sentence, spec), _TOO_FEW),
+        sentence_each(targets(result), "paper_scores", partial(_scores_sentence, spec)),
         figures=figure_each(
             targets(result), "paper_folds", "validation error by fold (Figure 3).", _folds_chart
         ),
@@ -158,4 +172,7 @@ def sections(result: "Risk") -> list[Section]:
             "test on rows kept apart, give --holdout, --time or --folds."
         ),
     )
-    return [searching, testing]
+
+
+def sections(result: "Risk") -> list[Section]:
+    return [_searching(result), _testing(result)] if result.options.recipe == "paper" else []

@@ -1,7 +1,6 @@
-"""How the model works: its drivers, the points card, the columns used, and the model card."""
+"""How the model works: its drivers, the columns used, and the model card."""
 
 from collections import Counter
-from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -10,22 +9,19 @@ import polars as pl
 from hardship.publish import Estimate, Named, Private, Section, Sheet, Tables
 from hardship.publish.charts import bars
 from hardship.risk.columns import USED
-from hardship.risk.evaluation import Evaluation, Row
-from hardship.risk.kernels import FROM, GAP
-from hardship.risk.paper import PaperModel
-from hardship.risk.reasons import answers
+from hardship.risk.learners.paper import PaperModel
 from hardship.risk.sections.accuracy import judgement
-from hardship.risk.sections.reach import need_in_words
-from hardship.risk.sections.shared import (
+from hardship.risk.sections.common import (
     MOST_ROWS,
+    evidence,
     figure_each,
     held_out,
     joined,
+    need_in_words,
     outcome_column,
     quoted,
     sentence_each,
     targets,
-    value_format,
 )
 from hardship.risk.targets import Target
 from hardship.risk.validation import IMPUTATIONS, Fitted
@@ -48,16 +44,15 @@ def _drivers_chart(data: pl.DataFrame, _: Target) -> Any:
 
 
 def drivers(result: "Risk") -> Section:
-    sizes = {judged.target.name: judged.evidence for judged in result.evaluations}
-    size = pl.col("target").replace_strict(sizes, return_dtype=pl.Int64)
+    size = evidence(result)
     sheet = Sheet(
         "drivers",
         "The features that move the predictions most",
         result.drivers,
         [Named(size), Estimate(["share"], n=size)],
         show=outcome_column(result)
-        | {"Feature": "{feature_label}", "Share": "{share:.1%}", "Riskier values": "{riskier}"},
-        shown_rows=pl.int_range(pl.len()).over("target") < (_LISTED if len(sizes) > 1 else _DRAWN),
+        | {"Feature": "{feature_label}", "Share": "{share:.1%}", "Riskiest answer": "{riskier}"},
+        shown_rows=pl.int_range(pl.len()).over("target") < (_LISTED if len(result.fits) > 1 else _DRAWN),
         most_rows=MOST_ROWS,
     )
     return Section(
@@ -70,80 +65,6 @@ def drivers(result: "Risk") -> Section:
         method="Each held-out prediction is split into a part per feature, and the sizes of those parts are "
         "averaged. Features that say the same share the credit. They predict the outcome; they need not "
         "cause it. Each household's own top reasons are in private/rows.csv.",
-    )
-
-
-def _card_lines(result: "Risk", judged: Evaluation) -> Iterator[Row]:
-    features, card, data = result.inputs.columns.features, judged.fitted.card, judged.fitted.data
-    questions = card.questions
-    texts = answers(features, result.labels, questions.column, questions.low)
-    holders = questions.matrix(data.values, data.rows).sum(1, dtype=float)
-    for line in np.lexsort((questions.low, questions.column)).tolist():
-        feature, kind, answer = features[questions.column[line]], questions.kind[line], texts[line]
-        if kind == GAP:
-            answer = "no answer"
-        elif kind == FROM and np.nanmax(data.values[questions.column[line]]) > questions.low[line]:
-            answer += " or later" if feature.kind == "date" else " or more"
-        if points := int(card.card.points[line]):
-            rarer = min(holders[line], len(data) - holders[line])
-            yield {
-                "feature": feature.name,
-                "question": feature.label,
-                "answer": answer,
-                "points": points,
-                "n_rows": rarer,
-            }
-
-
-def _card_scale(judged: Evaluation) -> Iterator[Row]:
-    card, data = judged.fitted.card, judged.fitted.data
-    low, high = np.quantile(card.totals(data.values, data.rows), [0.02, 0.98])
-    for total in np.unique(np.linspace(low, high, 7).round()):
-        yield {
-            "total": int(total),
-            "prediction": float(card.at(np.array([total]))[0]),
-            "n_rows": judged.evidence,
-        }
-
-
-def points_card(result: "Risk") -> Section:
-    lines = result.stacked(lambda judged: _card_lines(result, judged))
-    title = "A points card to use on paper"
-    if lines.is_empty():
-        return Section(
-            title, lambda _: "No single question predicts better than chance, so there is no card."
-        )
-    guards: list[Any] = [Named("n_rows"), Private(["n_rows"])]
-    return Section(
-        title,
-        lambda _: (
-            "Add up the points of every line that applies, and look the total up in the second table. "
-            "A question without an answer scores nothing, unless the card has a line for that."
-        ),
-        sheets=[
-            Sheet(
-                "card",
-                "Points",
-                lines,
-                [*guards, Estimate(["points"], n="n_rows")],
-                show=outcome_column(result)
-                | {"Question": "{question}", "Answer": "{answer}", "Points": "{points:+}"},
-                most_rows=len(lines),
-            ),
-            Sheet(
-                "card_scale",
-                "From the total to a prediction",
-                result.stacked(_card_scale),
-                [*guards, Estimate(["total", "prediction"], n="n_rows")],
-                show=outcome_column(result)
-                | {"Total": "{total}", "Probability or value": f"{{prediction:{value_format(result)}}}"},
-                most_rows=7 * len(result.fits),
-            ),
-        ],
-        method=f"Up to {result.options.card_size} lines are chosen one by one, each for what it adds, and "
-        "their weights are rounded to whole points. The card's accuracy in this report comes from cards "
-        "made in the same way without the held-out rows.",
-        page="points_card",
     )
 
 
@@ -189,12 +110,10 @@ def _learner(fitted: Fitted) -> str:
             "the features" if model.loadings is None else f"{model.loadings.shape[1]:,} principal components"
         )
         return f"The paper's recipe: 250 boosted trees on {inputs}; the best of the fold models."
-    blend = model.members[0].blend
-    parts = [f"a penalised linear model of {len(blend.terms):,} terms"] if len(blend.terms) else []
-    if blend.trees:
-        parts.append(
-            f"{blend.trees.booster.num_boosted_rounds():,} boosted trees of depth {blend.tree_depth}"
-        )
+    margin = model.members[0].blend.margin
+    parts = [f"a penalised linear model of {len(margin.terms):,} terms"] if len(margin.terms) else []
+    if margin.trees:
+        parts.append(f"{sum(trees.booster.num_boosted_rounds() for trees in margin.trees):,} boosted trees")
     learned = f"Calibrated, from {joined(parts)}" if parts else "The mean, as no feature helped"
     return f"{learned}; fitted on all rows."
 

@@ -8,10 +8,11 @@ import altair as alt
 import numpy as np
 import polars as pl
 
-from hardship.publish import Amount, Count, Figure, Tables
+from hardship.publish import Amount, Count, Estimate, Figure, Private, Tables
 from hardship.publish.charts import GREY
 from hardship.publish.guards import Condition, Guard
 from hardship.risk.targets import Target
+from hardship.risk.validation import CARD, MEAN, MODEL
 
 if TYPE_CHECKING:
     from hardship.risk.result import Risk
@@ -19,7 +20,15 @@ if TYPE_CHECKING:
 TARGET = pl.col("target")
 # Each target has rows of its own, so each is a population of its own.
 JUDGED: Condition = (pl.format("judged for {}", TARGET), "yes")
+ALWAYS = pl.col("model").is_in([MODEL, CARD, MEAN])
+CLASS_COLUMNS = {
+    "Class": "{class}",
+    "Precision": "{precision:.2f}",
+    "Recall": "{recall:.2f}",
+    "F1": "{f1:.2f}",
+}
 MOST_ROWS = 120
+TOO_FEW = "Too few households are left to say."
 
 
 def targets(result: "Risk") -> list[Target]:
@@ -61,8 +70,36 @@ def value_format(result: "Risk") -> str:
     return ",.0f" if all(large) else ",.3f" if any(large) else "#,.3g"
 
 
+def outcome_format(result: "Risk") -> str:
+    """For means of the outcome: percentages, if every target is yes/no."""
+    return ".1%" if all(target.binary for target in targets(result)) else value_format(result)
+
+
 def error_format(result: "Risk") -> str:
     return ",.0f" if value_format(result) == ",.0f" else ",.4g"
+
+
+def evidence(result: "Risk") -> pl.Expr:
+    """The households behind a target's model: for yes/no, those of the rarer answer."""
+    sizes = {judged.target.name: judged.evidence for judged in result.evaluations}
+    return TARGET.replace_strict(sizes, return_dtype=pl.Int64)
+
+
+def error_guards(result: "Risk", columns: Sequence[str]) -> list[Guard]:
+    """A mean squared error that two households dominate would give their amounts away."""
+    shares = dict(result.accuracy.group_by("target").agg(pl.col("n_top_two").max()).iter_rows())
+    binary, top_two = is_binary(result), TARGET.replace_strict(shares, return_dtype=pl.Float64)
+    return [
+        Estimate(columns, n=evidence(result), where=binary),
+        Amount(
+            columns,
+            n=evidence(result),
+            top_two_share=top_two,
+            of=[(pl.int_range(pl.len()), "row")],
+            among=[JUDGED],
+            where=~binary,
+        ),
+    ]
 
 
 def held_out(result: "Risk") -> str:
@@ -111,7 +148,10 @@ def figure_each(
 
 
 def sentence_each(
-    among: Sequence[Target], table: str, sentence: Callable[[pl.DataFrame, Target], str], otherwise: str
+    among: Sequence[Target],
+    table: str,
+    sentence: Callable[[pl.DataFrame, Target], str],
+    otherwise: str = TOO_FEW,
 ) -> Callable[[Tables], str]:
     """A finding made of a sentence per target; an empty one is skipped."""
 
@@ -120,3 +160,27 @@ def sentence_each(
         return " ".join(filter(None, sentences)) or otherwise
 
     return finding
+
+
+def need_in_words(result: "Risk", target: Target) -> str:
+    if target.binary:
+        return f"{'yes' if target.sign > 0 else 'no'} on “{target.label}”"
+    end = "highest" if target.sign > 0 else "lowest"
+    return f"the {end} values of “{target.label}”, as near {result.options.need:.0%} of all as ties allow"
+
+
+def percent(share: float) -> str:
+    return f"{share * 100:.3g}%"
+
+
+def top_of(model: str | pl.Expr) -> tuple[pl.Expr, pl.Expr]:
+    return pl.format("top of {} by {}", TARGET, model), pl.col("budget")
+
+
+def confusion_guards(*variables: str) -> list[Guard]:
+    """Precision, recall and F1 are released only if all four cells behind them could be."""
+    table = pl.concat_str(pl.lit("confusion"), TARGET, *variables, separator=" ")
+    scores = Count(
+        ["precision", "recall", "f1"], part="smallest_cell", whole="rows", of=[(table, "smallest")]
+    )
+    return [scores, Private(["rows", "smallest_cell"])]

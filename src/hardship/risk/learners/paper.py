@@ -13,10 +13,10 @@ from hardship.compute.parallel import seeded_map
 from hardship.errors import InputError, check_limit
 from hardship.learning.boosting import Trees, fit_trees
 from hardship.learning.scores import squared_error
-from hardship.risk.kernels import EQUAL, GAP, RAMP, RAW
-from hardship.risk.stored import Matrix, Singles, Stored, check_lengths
-from hardship.risk.terms import Basis, Terms
-from hardship.risk.training import Training
+from hardship.risk.learners.kernels import EQUAL, GAP, RAMP, RAW
+from hardship.risk.learners.stored import Matrix, Singles, Stored, check_lengths
+from hardship.risk.learners.terms import Basis, Terms
+from hardship.risk.learners.training import Training
 
 FOLDS = 6
 SIZES = range(100, 2001, 100)
@@ -34,7 +34,7 @@ class Scaling(Stored):
     @classmethod
     def learn(cls, data: Training) -> Self:
         """As in the paper, constant and empty columns go, and so do categories with gaps."""
-        basis = Basis.learn(data)
+        basis = Basis.learn(data, extremes=True)
         terms = basis.terms.take(~basis.bend)
         whole = ~np.isin(terms.column, terms.column[terms.kind == GAP])
         terms = terms.take((terms.kind == RAMP) | ((terms.kind == EQUAL) & whole))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardship.risk.kernels import descend
-from hardship.risk.terms import Basis, blocks
-from hardship.risk.training import Link, Training
+from hardship.risk.learners.kernels import descend
+from hardship.risk.learners.terms import Basis, blocks
+from hardship.risk.learners.training import Link, Training
 
 PENALTIES = 4 * 0.6 ** np.arange(14)
 """The lasso penalty, in units of a noise term's standard error."""

@@ -1,13 +1,14 @@
 """A points card: a few yes/no questions with whole points, as a yardstick for the full model."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from hardship.learning.points import Card, Moments, fit_card, forward_selection
-from hardship.risk.kernels import EQUAL, FROM, RAMP
-from hardship.risk.terms import Basis, Terms, strongest
-from hardship.risk.training import Training
+from hardship.risk.learners.kernels import EQUAL, FROM, RAMP
+from hardship.risk.learners.terms import Basis, Terms, strongest
+from hardship.risk.learners.training import Training, outer_range
 
 _ROWS = 30_000
 _CANDIDATES = 400
@@ -25,7 +26,10 @@ class PointsCard:
         return np.clip(self.card.at(totals), self.lowest, self.highest)
 
     def totals(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.card.totals(self.questions.matrix(values, rows).T)
+        return self.card.points @ self.questions.matrix(values, rows)
+
+    def predict(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        return self.at(self.totals(values, rows))
 
 
 def round_between(low: np.ndarray, high: np.ndarray) -> np.ndarray:
@@ -48,14 +52,32 @@ def _questions(basis: Basis) -> Terms:
     return Terms.of(terms.column, np.where(ramp, FROM, terms.kind), cut).take(~whole_range & ~usual)
 
 
-def fit_points(data: Training, size: int, rng: np.random.Generator) -> PointsCard:
-    """At most `size` questions, each of which explains more than the best of so many would by chance."""
-    data = data.sample(_ROWS, rng)
-    questions = _questions(Basis.learn(data))
-    price = 2 * np.log(len(questions) + 1) * data.variance / data.size
+def _candidates(
+    questions: Terms, data: Training, least: int, shown: Mapping[int, Collection[float]]
+) -> Terms:
+    """Only questions that may be published: a card that lost a line would add up wrongly."""
     if len(questions) > _CANDIDATES:
         relevance = Basis.measure(questions, np.zeros(len(questions), bool), data).relevance(data)
         questions = questions.take(strongest(relevance, _CANDIDATES))
+    holders = questions.matrix(data.values, data.rows).sum(1)
+    names = (questions.kind == EQUAL) & np.isin(questions.column, list(shown))
+    pairs = zip(questions.column.tolist(), questions.low.tolist(), strict=True)
+    nameable = np.array([code in shown.get(column, ()) for column, code in pairs], bool)
+    return questions.take((np.minimum(holders, len(data) - holders) >= least) & (nameable | ~names))
+
+
+def fit_points(
+    data: Training, size: int, least: int, shown: Mapping[int, Collection[float]], rng: np.random.Generator
+) -> PointsCard:
+    """At most `size` questions, each of which explains more than the best of so many would by chance.
+
+    `least` rows must answer each question either way. Of a coded column, it names only the `shown` codes.
+    """
+    lowest, highest = outer_range(data.y)
+    data = data.sample(_ROWS, rng)
+    questions = _questions(Basis.learn(data))
+    price = 2 * np.log(len(questions) + 1) * data.variance / data.size
+    questions = _candidates(questions, data, least, shown)
     answers, mass = questions.matrix(data.values, data.rows).T, data.shares * data.size
     moments = Moments.of(answers, data.y, mass)
     chosen: list[int] = []
@@ -65,10 +87,7 @@ def fit_points(data: Training, size: int, rng: np.random.Generator) -> PointsCar
         if (total := part.slopes() @ part.cross) - explained <= price:
             break
         chosen, explained = [*chosen, question], total
-    card = Card(np.zeros(0, np.intp), np.zeros(0, np.int64), data.mean, 0.0, binary=False)
+    card = Card(np.zeros(0, np.int64), data.mean, 0.0, binary=False)
     if chosen:
-        columns = np.arange(len(chosen))
-        card = fit_card(
-            answers[:, chosen], data.y, mass, columns, binary=data.binary, most_points=_MOST_POINTS
-        )
-    return PointsCard(questions.take(np.array(chosen, np.intp)), card, data.y.min(), data.y.max())
+        card = fit_card(answers[:, chosen], data.y, mass, binary=data.binary, most_points=_MOST_POINTS)
+    return PointsCard(questions.take(np.array(chosen, np.intp)), card, lowest, highest)

@@ -7,13 +7,13 @@ from typing import Annotated, Literal
 import numpy as np
 from pydantic import Field
 
-from hardship.risk.blend import Blend, fit_blend
-from hardship.risk.imputation import FACTORS, Imputer
-from hardship.risk.options import Imputation
-from hardship.risk.paper import PaperModel
-from hardship.risk.stored import Stored
-from hardship.risk.terms import blocks
-from hardship.risk.training import Training
+from hardship.risk.learners.blend import Blend, fit_blend
+from hardship.risk.learners.imputation import FACTORS, Imputer
+from hardship.risk.learners.paper import PaperModel, Study, run_study
+from hardship.risk.learners.stored import Stored
+from hardship.risk.learners.terms import blocks
+from hardship.risk.learners.training import Training
+from hardship.risk.options import Imputation, RiskOptions
 
 
 class Member(Stored):
@@ -37,18 +37,16 @@ class Blends(Stored):
 
     @property
     def width(self) -> int:
-        return max(len(member.blend.terms) for member in self.members)
+        return max(len(member.blend.margin.terms) for member in self.members)
 
     def predict(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        margin = sum(member.blend.margin(*member.prepared(values, rows)) for member in self.members)
+        margin = sum(member.blend.margin_at(*member.prepared(values, rows)) for member in self.members)
         return self.members[0].blend.link.predict(np.asarray(margin) / len(self.members))
 
     def contributions(self, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
         """Each column's part (columns, rows) of the margin."""
-        totals = np.zeros((len(values), len(rows)))
-        for member in self.members:
-            member.blend.add_contributions(*member.prepared(values, rows), totals)
-        return totals / len(self.members)
+        parts = (member.blend.contributions(*member.prepared(values, rows)) for member in self.members)
+        return np.asarray(sum(parts)) / len(self.members)
 
 
 Predictor = Annotated[Blends | PaperModel, Field(discriminator="recipe")]
@@ -91,3 +89,13 @@ def fit_blends(data: Training, rng: np.random.Generator, impute: Imputation, imp
         imputer = Imputer.learn(data, rng.spawn(1)[0], FACTORS if impute == "model" else 0)
         data = replace(data, values=imputer.fill(data.values, data.rows), rows=np.arange(len(data)))
     return Blends(members=[Member(imputer=imputer, blend=fit_blend(data, rng))])
+
+
+def fit_predictor(
+    data: Training, rng: np.random.Generator, options: RiskOptions
+) -> tuple[Predictor, Study | None]:
+    """The model that the options ask for and, under the paper's recipe, the study behind it."""
+    if options.recipe == "blend":
+        return fit_blends(data, rng, options.impute, options.imputations), None
+    study = run_study(data, rng, options.components, jobs=1)
+    return study.model(study.choice(by_test=True)), replace(study, by_fold={})

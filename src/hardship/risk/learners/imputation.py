@@ -5,9 +5,9 @@ from typing import Self
 import numpy as np
 from pydantic import model_validator
 
-from hardship.risk.stored import Integers, Matrix, Singles, Stored, check_lengths
-from hardship.risk.terms import blocks
-from hardship.risk.training import Training
+from hardship.risk.learners.stored import Integers, Matrix, Singles, Stored, check_lengths
+from hardship.risk.learners.terms import blocks, inner_range
+from hardship.risk.learners.training import Training
 
 FACTORS = 16
 _STEPS = 12
@@ -72,7 +72,8 @@ class Imputer(Stored):
         cells = data.values[np.ix_(columns, data.rows)]
         seen = ~np.isnan(cells) @ data.shares
         columns, cells, seen = columns[seen > 0], cells[seen > 0], seen[seen > 0]
-        lowest, highest = np.nanmin(cells, 1), np.nanmax(cells, 1)
+        lowest, highest = inner_range(np.sort(cells))
+        np.clip(cells, lowest[:, None], highest[:, None], cells)
         mean = np.clip(np.nan_to_num(cells) @ data.shares / seen, lowest, highest).astype(np.float32)
         cells -= mean[:, None]
         sd = np.sqrt(np.square(np.nan_to_num(cells), dtype=float) @ data.shares / seen).astype(np.float32)

@@ -4,7 +4,7 @@ import numpy as np
 
 from hardship.compute.kernel import kernel, vector_kernel
 
-RAW, RAMP, EQUAL, FROM, GAP = range(5)
+RAW, RAMP, EQUAL, FROM, GAP, OPEN_RAMP = range(6)
 
 
 @kernel
@@ -22,6 +22,7 @@ def expand(
 
     RAW is x itself. The others are less their `centre`: RAMP is (x − low)/(high − low) held within 0 to 1,
     EQUAL is x = low and FROM is x ≥ low, and these give 0 where x is missing; GAP is x missing.
+    OPEN_RAMP is a RAMP that stays missing where x is.
     """
     x = np.empty(len(rows), np.float32)
     zero, one = np.float32(0), np.float32(1)
@@ -31,10 +32,10 @@ def expand(
             for i in range(len(rows)):
                 x[i] = source[rows[i]]
         into, start, mean = out[term], low[term], centre[term]
-        if kind[term] == RAMP:
-            width = high[term] - start
+        if kind[term] == RAMP or kind[term] == OPEN_RAMP:
+            width, gap = high[term] - start, zero if kind[term] == RAMP else np.float32(np.nan)
             for i in range(len(x)):
-                into[i] = min(max((x[i] - start) / width, zero), one) - mean if x[i] == x[i] else zero
+                into[i] = min(max((x[i] - start) / width, zero), one) - mean if x[i] == x[i] else gap
         elif kind[term] == GAP:
             for i in range(len(x)):
                 into[i] = (zero if x[i] == x[i] else one) - mean

@@ -8,8 +8,12 @@ import numpy as np
 from scipy import special
 
 from hardship.learning.folds import assign_folds
-from hardship.risk.stored import Stored
+from hardship.risk.learners.stored import Stored
 
+LEAST_ROWS = 5
+"""A category, or a column's gaps, need this many training rows for a term of their own."""
+RARE = -1
+"""The code of a category that is too rare to learn, or new."""
 _PILE = 0.2
 
 
@@ -34,7 +38,7 @@ class Training:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, which: np.ndarray) -> "Training":
+    def take(self, which: np.ndarray | slice) -> "Training":
         parts = {name: getattr(self, name)[which] for name in ("rows", "y", "mass", "groups")}
         return replace(self, **parts)
 
@@ -65,8 +69,19 @@ class Training:
         """At most about `most` rows, with the target's values in proportion."""
         if len(self) <= most:
             return self
-        order = np.lexsort((rng.random(len(self)), self.y))
+        order = rng.permutation(len(self))
+        order = order[np.argsort(self.y[order], kind="stable")]
         return self.take(np.sort(order[np.linspace(0, len(self) - 1, most).astype(np.intp)]))
+
+
+def outer_range(y: np.ndarray) -> tuple[float, float]:
+    """The ends of `y`. One that few rows share is rounded outward, so that it is no household's own."""
+    low, high = y.min(), y.max()
+    step = 10 ** np.floor(np.log10((high - low) / 2 or 1))
+    shared_low, shared_high = ((y == end).sum() >= LEAST_ROWS for end in (low, high))
+    return low if shared_low else np.floor(low / step) * step, high if shared_high else np.ceil(
+        high / step
+    ) * step
 
 
 class Link(Stored):
@@ -81,7 +96,7 @@ class Link(Stored):
     @classmethod
     def learn(cls, data: Training) -> Self:
         """Logistic for yes/no, and for a number that piles up at an end, such as a count of hardships."""
-        low, high = (0.0, 1.0) if data.binary else (data.y.min(), data.y.max())
+        low, high = (0.0, 1.0) if data.binary else outer_range(data.y)
         piled = max(data.shares @ (data.y == low), data.shares @ (data.y == high)) >= _PILE
         if piled and high > low:
             return cls(logistic=True, origin=low, unit=high - low, lowest=low, highest=high)

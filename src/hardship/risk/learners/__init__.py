@@ -1,0 +1,1 @@
+"""The models: they take arrays, and know nothing of frames or files."""

@@ -1,0 +1,72 @@
+"""Neither share/ nor the saved model singles out a household."""
+
+import numpy as np
+import polars as pl
+import pytest
+
+from hardship import fit_risk
+from hardship.publish.disclosure import release
+
+ROW = pl.int_range(pl.len())
+
+
+def released(result):
+    return {name: table.data for name, table in release(result.output().sheets, result.options).items()}
+
+
+def as_text(tables):
+    return "".join(table.write_csv() for table in tables.values())
+
+
+def test_small_audit_groups_are_pooled_and_cost_no_other_group_its_figures(households, settings):
+    origin = pl.when(ROW < 3).then(pl.lit("Atlantis")).when(ROW < 6).then(None).otherwise("sex")
+    result = fit_risk(households(800).with_columns(sex=origin), **settings)
+    shared = released(result)
+    assert "Atlantis" not in as_text(shared)
+    assert sum(group.endswith("+ (small groups)") for group in shared["fairness"]["group"]) == 1
+    assert shared["fairness"]["rows"].sum() == 800 and shared["fairness"]["miss"].count() == 2
+    assert result.tables["fairness"]["group"].to_list() == ["Atlantis", "f", "m", "(unknown)"]
+
+
+def test_the_many_rows_of_one_household_do_not_make_its_answers_common(households):
+    own = ROW < 40
+    frame = households().with_columns(
+        home=pl.when(own).then(0).otherwise(ROW),
+        tenure=pl.when(own).then(pl.lit("lighthouse")).otherwise("tenure"),
+        sex=pl.when(own).then(pl.lit("keeper")).otherwise("sex"),
+        debt=pl.when(own).then(1).otherwise("debt"),
+    )
+    options = {"target": "debt", "id": "key", "audit": "sex", "folds": 2}
+    by_row, by_home = (
+        as_text(released(fit_risk(frame, **options, **more)))
+        for more in ({"exclude": "home"}, {"group": "home"})
+    )
+    assert "lighthouse" in by_row and "keeper" in by_row
+    assert "lighthouse" not in by_home and "keeper" not in by_home
+
+
+def test_the_card_keeps_all_its_lines_in_share(households):
+    frame = households(200).with_columns(flood=ROW < 7, debt=pl.col("strain") + 9 * (ROW < 7))
+    result = fit_risk(frame, target="debt", id="key", folds=2)
+    assert len(released(result)["card"]) == len(result.tables["card"]) > 0
+
+
+def test_an_error_that_one_amount_dominates_is_withheld(households):
+    frame = households(200).with_columns(debt=pl.when(ROW == 0).then(1e6).otherwise("strain"))
+    result = fit_risk(frame, target="debt", id="key", folds=2)
+    assert np.sqrt(200 * result.accuracy["mse"][2]) == pytest.approx(1e6, rel=0.02)
+    assert released(result)["accuracy"]["mse"].count() == 0
+
+
+@pytest.mark.parametrize("impute", ["flags", "model"])
+def test_the_model_holds_no_rare_category_and_no_extreme_value(households, impute):
+    frame = households(200).with_columns(
+        tenure=pl.when(ROW < 4).then(pl.lit("lighthouse")).otherwise("tenure"),
+        wealth=pl.when(ROW == 0).then(7654321).otherwise(ROW % 2 * 1000),
+        debt=pl.when(ROW == 1).then(12.3456).otherwise("strain"),
+    )
+    result = fit_risk(frame, target="debt", id="key", folds=2, impute=impute)
+    saved = result.model.model_dump_json()
+    assert "social" in saved and not any(text in saved for text in ("lighthouse", "7654321", "12.345"))
+    scores = result.score(frame)
+    assert not scores.tables["drift"]["unseen"].any() and not scores.tables["drift"]["drifted"].any()
