@@ -33,7 +33,10 @@ def _boundaries(value: Any) -> tuple[float, ...]:
     return shares
 
 
-Bands = Annotated[dict[str, tuple[float, ...]], BeforeValidator(partial(lists_by_name, hint="name the column first, as in age=60,70,80"))]
+Bands = Annotated[
+    dict[str, tuple[float, ...]],
+    BeforeValidator(partial(lists_by_name, hint="name the column first, as in age=60,70,80")),
+]
 Lengths = Annotated[tuple[Annotated[int, Field(ge=1)], ...], BeforeValidator(split_commas)]
 Part = Literal["questionnaire", "classifier", "network", "dashboard"]
 
@@ -77,8 +80,7 @@ class ClassesOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Fix the questionnaire's length instead."""
     folds: int = Field(10, ge=2, le=50)
     """Folds on which the questionnaire and the classifier are tested."""
-    lengths: Bands = Annotated[dict[str, tuple[float, ...]], BeforeValidator(partial(lists_by_name, hint="name the column first, as in age=60,70,80"))]
-Lengths = (1, 3, 5, 10, 20, 40)
+    lengths: Lengths = (1, 3, 5, 10, 20, 40)
     """Numbers of indicators at which the boosted classifier is tested, besides all of them."""
     network_items: int = Field(8, ge=1, le=MOST_NODES)
     """Number of indicators in the Bayesian network."""

@@ -37,7 +37,10 @@ def _no_separator(value: Any) -> Any:
 
 
 Texts = Annotated[tuple[str, ...], BeforeValidator(lambda value: tuple(map(str, split_commas(value) or ())))]
-Members = Annotated[dict[str, tuple[str, ...]], BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d"))]
+Members = Annotated[
+    dict[str, tuple[str, ...]],
+    BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d")),
+]
 Weights = Annotated[dict[str, str], BeforeValidator(_by_name)]
 
 
@@ -48,11 +51,9 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     dimensions: Members = Field(default_factory=dict)
     """Items by dimension, as in health=a,b,housing=c,d,e. Dimensions weigh equally, and so do the items
     within one."""
-    dimension_weights: Members = Annotated[dict[str, tuple[str, ...]], BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d"))]
-Weights = Field(default_factory=dict)
+    dimension_weights: Weights = Field(default_factory=dict)
     """Relative weights of all dimensions, as in health=2/3,housing=1/3."""
-    item_weights: Members = Annotated[dict[str, tuple[str, ...]], BeforeValidator(partial(lists_by_name, hint="write it as health=a,b,housing=c,d"))]
-Weights = Field(default_factory=dict)
+    item_weights: Weights = Field(default_factory=dict)
     """Relative weights of all items, or of all items in a dimension, as in a=2,b=1."""
     incomplete: Literal["auto", "drop", "impute", "not-deprived"] = "auto"
     """For a row with a missing item: leave it out, estimate that item from its other answers, or count the
