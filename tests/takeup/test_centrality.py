@@ -5,6 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from hardship.takeup.graph import centrality
 from hardship.takeup.graph.centrality import measure_centrality, walks
 
 
@@ -45,7 +46,9 @@ def test_short_walks_equal_matrix_powers_around_a_hub(network_of):
     np.testing.assert_array_equal(walks(network, values, origins, goals), powers)
 
 
-def test_path_counts_beyond_the_range_of_floats_stay_right(network_of):
+@pytest.mark.parametrize("lanes", [1, 32])
+def test_path_counts_beyond_the_range_of_floats_stay_right(network_of, monkeypatch, lanes):
+    monkeypatch.setattr(centrality, "_lanes", lambda network, component: np.array([lanes]))
     # 4^600 shortest paths join the ends of this chain of bundles.
     graph = nx.empty_graph(3001)
     graph.add_edges_from(

@@ -90,13 +90,22 @@ def _search(
     return sums
 
 
-def _path_sums(graph: sparse.csr_array, component: np.ndarray, sample: _Sample, jobs: Jobs) -> np.ndarray:
+def _lanes(network: Network, component: np.ndarray) -> np.ndarray:
+    """Per component, the sources to search together. That pays only if they meet a household at nearly the
+    same distance, so not in a long street or a lattice, where the first steps reach few."""
+    roots = np.zeros(len(network), np.uint8)
+    roots[np.unique(component, return_index=True)[1]] = 1
+    near = np.bincount(component, _steps_short_of_farthest(network, roots) > 0)
+    return np.where(near < np.minimum(np.bincount(component) / 40, 2000), 1, _LANES)
+
+
+def _path_sums(network: Network, component: np.ndarray, sample: _Sample, jobs: Jobs) -> np.ndarray:
     """The sums of `kernels.shortest_paths`, with each component searched as a network of its own."""
     order, sizes = np.argsort(component, kind="stable"), np.bincount(component)
-    position = np.argsort(order)
+    position, graph = np.argsort(order), network.matrix(np.ones(len(network.indices), np.int8))
     if len(sizes) > 1:
         graph = graph[order][:, order]
-    begins = np.flatnonzero(sample.place % _LANES == 0)
+    begins = np.flatnonzero(sample.place % _lanes(network, component)[component[sample.sources]] == 0)
     own = component[sample.sources[begins]]
     last = np.cumsum(sizes)[own]
     batches = np.column_stack([last - sizes[own], last, begins, np.append(begins[1:], len(sample.sources))])
@@ -142,7 +151,7 @@ def measure_centrality(
     large = np.flatnonzero(np.bincount(component) > exact_up_to)
 
     sample = _sample(np.ones(len(network), bool), component, large, pivots, seed)
-    sums = _path_sums(network.matrix(ones), component, sample, jobs)
+    sums = _path_sums(network, component, sample, jobs)
     distance, distance_se = sample.total(sums[:, :2])
     through, through_se = sample.total(sums[:, 2:])
     others = np.maximum(network.sizes[network.village] - 1.0, 1)

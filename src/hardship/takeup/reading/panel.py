@@ -29,8 +29,8 @@ class Panel:
     village: np.ndarray
     period: np.ndarray
     share: np.ndarray
-    unmatched: int = 0
-    """Rows left out because the node table lacks their village."""
+    left_out: int = 0
+    """Rows after period 0 without a share, or of a village that the node table lacks."""
 
     def of_villages(self, villages: np.ndarray) -> "Panel":
         kept = np.isin(self.village, villages)
@@ -74,4 +74,4 @@ def read_panel(options: TakeupOptions, groups: Categories) -> Panel:
             f"period {period[row]:.0f} in village {groups.values[village[row]]}" for row in twice
         )
         raise table.fault(time, f"repeats {repeated}. Keep one row for each village and period.")
-    return Panel(village[rows], period[rows].astype(int), share[rows], int((village < 0).sum()))
+    return Panel(village[rows], period[rows].astype(int), share[rows], int((period > 0).sum()) - len(rows))

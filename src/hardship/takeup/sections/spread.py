@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from hardship.errors import plural
 from hardship.publish import charts
 from hardship.publish.guards import Count, Estimate, Private, Public
 from hardship.publish.output import Figure, Section, Sheet, Tables
@@ -64,7 +65,7 @@ def _percent(rate: float) -> str:
 def _rates_sentences(row: dict[str, Any]) -> str:
     basis = "assumed, not estimated"
     if row["pass_low"] is not None:
-        basis = f"the data allow {_percent(row['pass_low'])} to {_percent(row['pass_high'])}"
+        basis = f"the data put it between {_percent(row['pass_low'])} and {_percent(row['pass_high'])}"
     launch = (
         f"{row['launch_share']:.0%} of households hear at the launch, and "
         if row["launch_share"] > 0.005
@@ -77,6 +78,17 @@ def _rates_sentences(row: dict[str, Any]) -> str:
     )
 
 
+def _check_sentences(row: dict[str, Any], check: Check | None) -> str:
+    if check is None:
+        return "There were no other villages to check the model on."
+    own, average = 100 * row["modelled_error"], 100 * row["average_error"]
+    verdict = "That gain is more than chance." if check.clear_gain else "So the model is not clearly better."
+    return (
+        f"The model misses the take-up of a village that it has not seen by {own:.1f} points, and the "
+        f"other villages' average misses it by {average:.1f}. {verdict}"
+    )
+
+
 def spread_section(study: Study, spread: Spread, check: Check | None) -> Section:
     low, high = spread.supported or (np.nan, np.nan)
     rates = spread.model_dump(include={"pass_rate", "outside_rate", "launch_share", "dilution"})
@@ -84,9 +96,12 @@ def spread_section(study: Study, spread: Spread, check: Check | None) -> Section
     if check:
         rates |= {"modelled_error": check.modelled_error, "average_error": check.average_error}
     data = pl.DataFrame([rates]).cast(pl.Float64).fill_nan(None)
-    guard = Estimate(data.columns, min(study.households()))
-    sheets, figures = [Sheet("spread", "The spread model and its error", data, [guard])], []
-    panel = study.hearing.panel
+    guards, panel = (
+        [Estimate(data.columns, min(study.households())), Public(["panel_rows_left_out"])],
+        study.hearing.panel,
+    )
+    data = data.with_columns(panel_rows_left_out=panel.left_out if panel else 0)
+    sheets, figures = [Sheet("spread", "The spread model and its error", data, guards)], []
     if panel and check:
         sheets.append(_curve_sheet(study, check.shares))
         caption = (
@@ -98,19 +113,12 @@ def spread_section(study: Study, spread: Spread, check: Check | None) -> Section
         if figure_of(tables["spread"], "pass_rate") is None:
             return "Too few households joined, or did not, to say how word spreads."
         row = tables["spread"].row(0, named=True)
-        if check is None:
-            return f"{_rates_sentences(row)} There were no other villages to check the model on."
-        return (
-            f"{_rates_sentences(row)} The model misses the take-up of a village that it has not seen by "
-            f"{100 * row['modelled_error']:.1f} points, and simply taking the other villages' average misses "
-            f"it by {100 * row['average_error']:.1f}. "
-            + (
-                "That gain is more than chance."
-                if check.clear_gain
-                else "So the model is not clearly better."
-            )
-            + ("" if panel else " Without a panel of take-up over time, its timing has not been checked.")
-        )
+        sentences = [_rates_sentences(row), _check_sentences(row, check)]
+        if not panel:
+            sentences.append("Without a panel of take-up over time, its timing has not been checked.")
+        elif left_out := row["panel_rows_left_out"]:
+            sentences.append(f"The panel had {plural(left_out, 'row')} without a share or a known village.")
+        return " ".join(sentences)
 
     method = (
         "The leaders hear first. In each period, whoever has heard tells each neighbour with a chance that "
@@ -119,6 +127,4 @@ def spread_section(study: Study, spread: Spread, check: Check | None) -> Section
         "is a panel. Misses are root mean squares. Nobody recorded who told whom, so the paths in "
         "private/tables/paths.csv are the model's most probable ones."
     )
-    if panel and panel.unmatched:
-        method += " Rows of the panel whose village the node table lacks were left out."
     return Section("How does word spread?", finding, figures=figures, sheets=sheets, method=method)
