@@ -77,11 +77,10 @@ def test_variance_by_history_is_the_variance_by_household(lonely, clustered):
         histories = Histories.of(
             np.zeros((1, 1), int), pattern[None, households], design.mass[households], households
         )
-        parts.append(Values(histories, 2, lambda some: values[:, some.seen[0]], 2))
+        parts.append(Values(histories, 2 * number + np.arange(2), lambda some: values[:, some.seen[0]], 2))
         scores[households, 2 * number : 2 * number + 2] = values[:, pattern[households]].T
     wanted = covariance(scores, design)
     np.testing.assert_allclose(moments(design, parts)[0], wanted, atol=1e-9)
-    np.testing.assert_allclose(moments(design, parts, diagonal=True)[0], np.diag(wanted))
 
 
 def test_counts_equal_repeated_households():

@@ -7,7 +7,9 @@ import polars as pl
 import pytest
 
 from hardship import InputError, fit_dynamics
+from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.tabulating import chain as chain_tables
+from hardship.dynamics.tabulating.classify import count_rule
 from hardship.synthetic.dynamics import ITEMS, panel
 
 DATA = panel(np.random.default_rng(0), 600).drop("state")
@@ -98,7 +100,8 @@ def test_a_rotating_panel_uses_every_wave():
 def test_a_step_that_no_household_spans_has_no_rate():
     result = fit(DATA.filter((YEAR < 2023) == (HOUSEHOLD % 2 == 0)))
     entry = result.rates.filter(measure="entry")
-    assert entry["estimate"].is_null().to_list() == [False, True, False, True]
+    assert entry["wave"].to_list()[::2] == ["all", "2022 to 2023"]
+    assert entry["estimate"].is_null().to_list() == [True, False, True, False]
     assert result.rates.filter(measure="deprived")["se"].null_count() == 0
 
 
@@ -218,17 +221,41 @@ def test_a_covariate_that_separates_the_states_gets_no_odds_ratio():
     assert odds.filter(term="x")["se"].is_between(0.05, 1).sum() == 3
 
 
-def test_a_small_group_stays_in_the_pooled_model_only():
-    data = DATA.with_columns(
-        g=pl.when(HOUSEHOLD > 30).then(pl.lit("large")).when(HOUSEHOLD > 5).then(pl.lit("small"))
-    )
-    tables = fit(data, by="g").tables
-    assert tables["group_fits"]["group", "households"].rows() == [
-        ("large", 570),
-        ("small", 25),
-        ("(unknown)", 5),
-    ]
-    assert set(tables["deprivation"]["group"]) == {"all", "large"}
+def test_a_scale_that_runs_from_worst_to_best_does_not_turn_the_states_around():
+    rng = np.random.default_rng(5)
+    data = panel(rng, 1000)
+    data = data.with_columns(ease=rng.binomial(5, np.where(data["state"] == 2, 0.15, 0.75)) + 1)
+    result = fit(data, items="No holiday,No savings,In arrears,ease")
+    assert (result.rows["state"] == data["state"]).mean() > 0.97
+
+
+@pytest.mark.parametrize(
+    ("cutoff", "items"), [(2, 2), ("3/9", 3), ("1/3", 3), ("50%", 5), (5 / 9, 5), (0.33, 3)]
+)
+def test_a_cutoff_is_a_number_of_items_or_a_share_of_them(plain, cutoff, items):
+    assert count_rule(plain.panel.items, DynamicsOptions.parse({"cutoff": cutoff}).cutoff) == (items, 9)
+
+
+def test_a_missing_code_of_one_wave_stays_an_answer_in_the_others():
+    long = DATA.with_columns(x=(HOUSEHOLD + YEAR) % 3)
+    result = fit(long.pivot("year", index="household"), time=None, covariates="x", missing={"x_2022": 2})
+    long = long.with_columns(pl.when((YEAR != 2022) | (pl.col("x") != 2)).then("x"))
+    assert result.loglik == pytest.approx(fit(long, covariates="x").loglik, rel=1e-12)
+
+
+def test_labels_that_change_between_the_waves_of_a_wide_file_are_refused():
+    wide = WIDE.to_pandas()
+    wide.attrs["value_labels"] = {
+        "No car_2021": {"0": "No", "1": "Yes"},
+        "No car_2022": {"0": "Yes", "1": "No"},
+    }
+    with pytest.raises(InputError, match="'No car_2022' is coded otherwise than 'No car_2021'"):
+        fit(wide, time=None)
+
+
+def test_a_table_of_counties_is_not_taken_for_a_wide_panel(shared):
+    with pytest.raises(InputError, match="--items"):
+        fit_dynamics(shared / "data" / "formats" / "usda_PovertyEstimates.xlsx")
 
 
 @pytest.mark.parametrize(
@@ -268,10 +295,31 @@ def test_a_small_group_stays_in_the_pooled_model_only():
         (DATA.with_columns(x=None), {"covariates": "x"}, "'x' is blank in every row"),
         (DATA.with_columns(pl.lit(1).alias(f"a{j}") for j in range(101)), {"items": "a*"}, "limit is 100"),
         (DATA.with_columns(a=HOUSEHOLD % 31), {"items": (), "categories": "a="}, "limit is 30"),
-        (DATA.with_columns(g=HOUSEHOLD % 101), {"by": "g"}, "limit is 100"),
+        (DATA.with_columns(g=HOUSEHOLD % 101), {"by": "g", "min_households": 1}, "limit is 100"),
         (DATA.with_columns(x=HOUSEHOLD % 110), {"covariates": "x", "categorical": "x"}, "limit is 100"),
         (panel(np.random.default_rng(0), 5, 40), {"states": 10}, "limit is 3,000"),
         (DATA.with_columns(n=10**4), {"count": "n", "bootstrap": 9}, "limit is 2,000,000"),
+        (DATA, {"cutoff": "4/3"}, "--cutoff cannot be"),
+        (panel(np.random.default_rng(0), 5, 60), {"states": 10, "transitions": "constant"}, "limit is 5,000"),
+        (by_year(98, 99, 0, 1), {}, "'year' has the waves '0', '1', '98', '99'.*--waves"),
+        (DATA.with_columns(size=HOUSEHOLD % 4 + 1), {"items": ()}, "'size' is not yes or no"),
+        (WIDE.with_columns(debt=1), {"time": None, "items": ()}, "'debt' should end in one of the waves"),
+        (
+            WIDE.with_columns(q2026=1),
+            {"time": None, "items": "*20*"},
+            "'q2026' should end in one of the waves",
+        ),
+        (WIDE, {"time": None, "yes": {"No car_2022": 0}}, "'No car_2022' is coded otherwise"),
+        (
+            DATA.select(pl.col(name).alias(f"v{2001 + j}") for j, name in enumerate(ITEMS)),
+            {"id": None, "time": None, "items": ()},
+            "'v2001'.* or different items",
+        ),
+        (
+            WIDE.drop("No car_2022").rename(lambda name: name.replace("_202", "_")),
+            {"time": None, "items": ()},
+            "--layout wide",
+        ),
         (DATA, {"cutoff": 10}, "--cutoff is 10"),
         (DATA, {"covariates": "No car"}, "both an item and a covariate"),
         (

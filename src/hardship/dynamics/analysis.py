@@ -2,11 +2,13 @@
 
 import numpy as np
 
-from hardship.dynamics.fitting.estimate import MOST_PARAMETERS, Sample, estimate
+from hardship.dynamics.fitting.estimate import estimate
+from hardship.dynamics.fitting.sample import MOST_PARAMETERS, Sample, Side
 from hardship.dynamics.group import GroupModel
 from hardship.dynamics.inference.invariance import can_check
 from hardship.dynamics.inference.selection import check_bootstrap_size
 from hardship.dynamics.options import DynamicsOptions
+from hardship.dynamics.reading.covariates import Predictors
 from hardship.dynamics.reading.panel import Panel, read_panel
 from hardship.dynamics.result import NOT_CONVERGED, NOT_IDENTIFIED, Dynamics
 from hardship.dynamics.tabulating.classify import count_rule
@@ -14,6 +16,8 @@ from hardship.errors import InputError, check_limit, listing, plural
 from hardship.options import takes
 from hardship.publish.guards import ALL
 from hardship.tables import Source
+
+MOST_MOVES = 5000
 
 
 def _parameters(panel: Panel, states: int, transitions: str, groups: int = 1) -> int:
@@ -28,10 +32,8 @@ def _is_identified(panel: Panel, states: int, transitions: str) -> bool:
     return bool(np.log(_parameters(panel, states, transitions) + 1) <= cells + 1e-9)
 
 
-def _check(panel: Panel, sample: Sample, options: DynamicsOptions) -> None:
-    if max(options.states) > 1 and all(
-        len(np.unique(answers[answers >= 0])) < 2 for answers in panel.patterns.T
-    ):
+def _check_options(panel: Panel, options: DynamicsOptions) -> None:
+    if max(options.states) > 1 and not panel.has_differing_answers:
         raise InputError(
             "Everyone gives the same answers, so there are no states to tell apart. Check --items."
         )
@@ -44,18 +46,28 @@ def _check(panel: Panel, sample: Sample, options: DynamicsOptions) -> None:
         raise InputError(
             f"--persistent is {options.persistent}, but the panel has {plural(waves, 'wave')}. Lower it."
         )
-    for side, predictors in ((sample.initial, panel.initial), (sample.transition, panel.transition)):
-        if predictors and side.aliases is not None:
-            terms = [term.column for term in predictors.encoder.terms]
-            for tangled in side.aliases[side.aliases.sum(1) > 1]:
-                names = dict.fromkeys(np.array(terms)[tangled[1 : 1 + len(terms)]])
-                remedy = (
-                    "from the waves. Add --transitions constant"
-                    if tangled[1 + len(terms) :].any()
-                    else "apart. Leave one out"
-                )
-                raise InputError(f"The effects of the covariates {listing(names)} cannot be told {remedy}.")
-    sample.likelihood(max(options.states))  # refuses too many parameters
+
+
+def _check_covariates(side: Side, predictors: Predictors | None) -> None:
+    if predictors is None or side.aliases is None:
+        return
+    terms = [term.column for term in predictors.encoder.terms]
+    for tangled in side.aliases[side.aliases.sum(1) > 1]:
+        names = listing(dict.fromkeys(np.array(terms)[tangled[1 : 1 + len(terms)]]))
+        with_waves = tangled[1 + len(terms) :].any()
+        remedy = "from the waves. Add --transitions constant" if with_waves else "apart. Leave one out"
+        raise InputError(f"The effects of the covariates {names} cannot be told {remedy}.")
+
+
+def _check_size(panel: Panel, sample: Sample, options: DynamicsOptions) -> None:
+    (groups, waves, _), states = panel.shape, max(options.states)
+    sample.likelihood(states)  # refuses too many parameters
+    remedy = "Use --transitions constant, or fewer groups or states."
+    check_limit(
+        "parameters", _parameters(panel, states, options.transitions, groups), MOST_PARAMETERS, remedy
+    )
+    remedy = "Use fewer of one of them."
+    check_limit("groups × waves × states²", groups * waves * states**2, MOST_MOVES, remedy)
     if options.bootstrap:
         check_bootstrap_size(sample)
 
@@ -69,7 +81,10 @@ def _candidate(panel: Panel, sample: Sample, states: int, options: DynamicsOptio
 
 def _fit(panel: Panel, options: DynamicsOptions) -> Dynamics:
     sample = Sample.of(panel, options.transitions)
-    _check(panel, sample, options)
+    _check_options(panel, options)
+    _check_covariates(sample.initial, panel.initial)
+    _check_covariates(sample.transition, panel.transition)
+    _check_size(panel, sample, options)
     candidates = {states: _candidate(panel, sample, states, options) for states in options.states}
     if all(model == NOT_IDENTIFIED for model in candidates.values()):
         raise InputError(
@@ -79,8 +94,7 @@ def _fit(panel: Panel, options: DynamicsOptions) -> Dynamics:
     if all(isinstance(model, str) for model in candidates.values()):
         raise InputError(
             f"The fit did not converge in {plural(options.max_iterations, 'iteration')}, so there is no "
-            "result. "
-            "Raise --max-iterations, or try fewer --states or covariates."
+            "result. Raise --max-iterations, or try fewer --states or covariates."
         )
     return Dynamics(options, panel, candidates)
 
@@ -94,6 +108,6 @@ def fit_dynamics(frame: Source, options: DynamicsOptions) -> Dynamics:
 def run(file: Source, options: DynamicsOptions) -> Dynamics:
     panel = read_panel(file, options)
     if options.invariance != "none" and can_check(panel, max(options.states)):
-        size = _parameters(panel, max(options.states), "free", max(len(panel.groups), 1))
+        size = _parameters(panel, max(options.states), "free", panel.shape[0])
         check_limit("parameters in the check of invariance", size, MOST_PARAMETERS, "Add --invariance none.")
     return _fit(panel, options)

@@ -8,7 +8,7 @@ from itertools import accumulate
 import numpy as np
 
 from hardship.compute.parallel import generator
-from hardship.dynamics.fitting.estimate import Fit
+from hardship.dynamics.fitting.estimate import Fit, Part
 from hardship.dynamics.inference.sandwich import Inference
 from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.reading.panel import Panel
@@ -35,14 +35,8 @@ class GroupModel:
         return Definitions(waves, self.options.transitions, deprived, persistent)
 
     @cached_property
-    def posterior(self) -> np.ndarray:
-        """(T, K, H)."""
-        return self.fit.sample.histories.posterior(*self.fit.lookups)
-
-    @cached_property
-    def units(self) -> np.ndarray:
-        """Households per history, unweighted."""
-        return self.fit.sample.histories.total(self.panel.design.units)
+    def part(self) -> Part:
+        return self.fit.parts[0]
 
     @cached_property
     def answering(self) -> np.ndarray:
@@ -56,13 +50,12 @@ class GroupModel:
     @cached_property
     def state_sizes(self) -> np.ndarray:
         """The expected households in each state, in the wave in which it has most."""
-        return (self.posterior @ self.units).max(0)
+        return (self.part.posterior @ self.fit.sample.histories.total(self.panel.design.units)).max(0)
 
     @cached_property
     def one_wave(self) -> OneWave:
-        sample = self.fit.sample
-        observed = sample.answered[sample.histories.seen] @ sample.histories.mass > 0
-        shares = (self.posterior[observed] @ sample.histories.mass).sum(0)
+        mass = self.fit.sample.histories.mass
+        shares = (self.part.posterior @ mass)[self.part.answered @ mass > 0].sum(0)
         model = OneWave(
             self.fit.point.tables[2], shares / shares.sum(), self.definitions.deprived, self.panel.categories
         )

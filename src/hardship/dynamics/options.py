@@ -1,6 +1,7 @@
 """The options of `hardship dynamics`."""
 
 import re
+from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -34,6 +35,19 @@ def _state_counts(value: Any) -> tuple[int, ...]:
     return tuple(sorted(counts))
 
 
+def as_share(text: str) -> Fraction:
+    # Python's 5/9 arrives as 0.5555555555555556.
+    return (Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)).limit_denominator(10_000)
+
+
+def _cutoff(value: Any) -> str:
+    text = str(value).replace(" ", "")
+    is_number = re.fullmatch(r"\d{1,4}(/[1-9]\d{0,3}|\.\d{1,20}%?|%)?", text)
+    if not (is_number and as_share(text) > 0 and (text.isdigit() or as_share(text) <= 1)):
+        raise ValueError("give a number of items, or a share such as 3/9, 0.33 or 33%")
+    return text
+
+
 class WaveOptions(Settings):
     """Where the waves are in a file."""
 
@@ -50,7 +64,7 @@ class DynamicsOptions(Options, DesignOptions, RuleOptions, ItemOptions, WaveOpti
     id: OptionalKey = None
     """Column that identifies a household across waves."""
     by: OptionalKey = None
-    """Column of groups, such as countries. Each also gets a model of its own."""
+    """Column of groups, such as countries, to compare rates and items across."""
     states: Annotated[tuple[int, ...], BeforeValidator(_state_counts)] = (2,)
     """Number of states, or a range such as 1-5 to choose from by design-corrected BIC."""
     deprived_from: int | None = Field(None, ge=2, le=MOST_STATES)
@@ -82,10 +96,9 @@ class DynamicsOptions(Options, DesignOptions, RuleOptions, ItemOptions, WaveOpti
     """The scorecard's weights: exact log-odds, the slides' Eq. 2, or its unsorted form."""
     prevalence: float | None = Field(None, gt=0, lt=1)
     """The share deprived that the scorecard assumes; by default the panel's mean over waves."""
-    cutoff: Annotated[int | None, BeforeValidator(lambda v: v if v is None else str(v).split("/")[0])] = (
-        Field(None, ge=1)
-    )
-    """Items lacking from which the plain count calls a household deprived; by default a third of them."""
+    cutoff: Annotated[str, BeforeValidator(_cutoff)] = "1/3"
+    """The plain count calls a household deprived from this share of the items (3/9, 0.33 or 33%), or this
+    number of them."""
     persistent: int | None = Field(None, ge=2)
     """Waves in deprivation from which it counts as persistent; by default three quarters of them."""
 
@@ -105,13 +118,9 @@ class DynamicsOptions(Options, DesignOptions, RuleOptions, ItemOptions, WaveOpti
 
     def named_columns(self) -> list[str]:
         # In a wide file, a name may be only the stem of its columns.
-        return (
-            [*super().named_columns(), *self.covariate_patterns]
-            if self.time
-            else [self.id]
-            if self.id
-            else []
-        )
+        if self.time:
+            return [*super().named_columns(), *self.covariate_patterns]
+        return [self.id] if self.id else []
 
 
 class DynamicsScoreOptions(ScoreOptions, WaveOptions):

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.dynamics.fitting.estimate import Fit, Sample, estimate
+from hardship.dynamics.fitting.estimate import Fit, Part, estimate, refit
+from hardship.dynamics.fitting.sample import Sample
 from hardship.dynamics.group import GroupModel
 from hardship.dynamics.inference import selection
 from hardship.dynamics.inference.invariance import LEAST_ITEMS, Invariance, can_check, check_invariance
+from hardship.dynamics.inference.sandwich import Inference
 from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.reading.panel import Panel
 from hardship.dynamics.tabulating import chain as chain_tables
@@ -19,17 +21,42 @@ from hardship.dynamics.tabulating import classify
 from hardship.dynamics.tabulating import invariance as invariance_tables
 from hardship.dynamics.tabulating.rates import rates
 from hardship.errors import InputError
+from hardship.publish.guards import ALL
 from hardship.publish.output import Output
 from hardship.publish.result import Result
 
 LEAST_HOUSEHOLDS_IN_GROUP = 100
 FITTED, NOT_CONVERGED, NOT_IDENTIFIED = "fitted", "did not converge", "too few items or waves"
+_BOOTSTRAP = {"states": int, "against": int, "ratio": float, "replicates": int, "p_value": float}
 
 
 def ragged(rows: list[dict[str, Any]]) -> pl.DataFrame:
     """A table in which the rows of models that failed lack some columns."""
-    longest = max(rows, key=len)
-    return pl.DataFrame(rows, list(longest))
+    fullest = max(rows, key=len)
+    return pl.DataFrame(rows, list(fullest)).fill_nan(None)
+
+
+def summary(model: GroupModel | str) -> dict[str, Any]:
+    """How well a model fits and how its search went, or why there is none."""
+    if isinstance(model, str):
+        return {"status": model}
+    fit = model.fit
+    return {
+        "status": FITTED,
+        "loglik": fit.loglik,
+        "parameters": fit.likelihood.parameters,
+        **selection.criteria(model.inference),
+        "entropy": selection.entropy(fit),
+        "beats_one_state": selection.beats_one_state(model.inference),
+        "starts": fit.starts,
+        "starts_at_best": fit.starts_at_best,
+        "iterations": fit.iterations,
+    }
+
+
+def _stacked(by_group: dict[str, pl.DataFrame]) -> pl.DataFrame:
+    tables = [table.select(pl.lit(label).alias("group"), pl.all()) for label, table in by_group.items()]
+    return pl.concat(tables, how="vertical_relaxed")
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,11 +75,9 @@ class Dynamics(Result):
     def pooled(self) -> GroupModel:
         """The candidate with the lowest design-corrected BIC."""
         fitted = [model for model in self.candidates.values() if isinstance(model, GroupModel)]
-        return (
-            fitted[0]
-            if len(fitted) == 1
-            else min(fitted, key=lambda model: selection.criteria(model.inference)["bic_design"])
-        )
+        if len(fitted) == 1:
+            return fitted[0]
+        return min(fitted, key=lambda model: selection.criteria(model.inference)["bic_design"])
 
     @property
     def states(self) -> int:
@@ -81,48 +106,64 @@ class Dynamics(Result):
     @cached_property
     def fit(self) -> pl.DataFrame:
         """One row for each number of states."""
-        rows = []
-        for states, model in self.candidates.items():
-            if isinstance(model, str):
-                rows.append({"states": states, "chosen": False, "status": model})
-                continue
-            fit = model.fit
-            rows.append(
-                {"states": states, "loglik": fit.loglik, "parameters": fit.likelihood.parameters}
-                | selection.criteria(model.inference)
-                | {
-                    "entropy": selection.entropy(fit),
-                    "starts": fit.starts,
-                    "starts_at_best": fit.starts_at_best,
-                }
-                | {"iterations": fit.iterations, "chosen": model is self.pooled, "status": FITTED}
-            )
-        return ragged(rows).fill_nan(None)
+        rows = [
+            {"states": states, "chosen": model is self.pooled} | summary(model)
+            for states, model in self.candidates.items()
+        ]
+        return ragged(rows)
+
+    def _own_model(self, group: int) -> GroupModel | str:
+        if self.panel.group_sizes[group] < LEAST_HOUSEHOLDS_IN_GROUP:
+            return f"fewer than {LEAST_HOUSEHOLDS_IN_GROUP} households"
+        fit = estimate(Sample.of(self.panel, self.options.transitions, group), self.states, self.options)
+        if not fit.converged:
+            return NOT_CONVERGED
+        model = GroupModel(self.panel.groups[group], fit, self.panel, self.options)
+        return (
+            model if self.states == 1 or selection.beats_one_state(model.inference) else "no distinct states"
+        )
 
     @cached_property
     def groups(self) -> dict[str, GroupModel | str]:
         """For each level of `by`, its own model with the same number of states, or why there is none."""
-        found: dict[str, GroupModel | str] = {}
-        for group, label in enumerate(self.panel.groups):
-            if self.panel.design.units[self.panel.members(group)].sum() < LEAST_HOUSEHOLDS_IN_GROUP:
-                found[label] = f"fewer than {LEAST_HOUSEHOLDS_IN_GROUP} households"
-                continue
-            fit = estimate(Sample.of(self.panel, self.options.transitions, group), self.states, self.options)
-            found[label] = (
-                GroupModel(label, fit, self.panel, self.options) if fit.converged else NOT_CONVERGED
-            )
-        return found
+        return {label: self._own_model(group) for group, label in enumerate(self.panel.groups)}
 
     @property
     def models(self) -> list[GroupModel]:
         """The pooled model, then each group's."""
         return [self.pooled, *(model for model in self.groups.values() if isinstance(model, GroupModel))]
 
-    def by_group(self, table: Callable[[GroupModel], pl.DataFrame]) -> pl.DataFrame:
-        return pl.concat(
-            [table(model).select(pl.lit(model.label).alias("group"), pl.all()) for model in self.models],
-            how="vertical_relaxed",
-        )
+    def by_model(self, table: Callable[[GroupModel], pl.DataFrame]) -> pl.DataFrame:
+        """A table of the pooled model, and then of each group's own."""
+        return _stacked({model.label: table(model) for model in self.models})
+
+    def by_group(self, table: Callable[[GroupModel, Part], pl.DataFrame]) -> pl.DataFrame:
+        """A table of everyone, and then of each group under the joint model."""
+        parts = {ALL: self.pooled.part}
+        if self.panel.groups:
+            parts.update(zip(self.panel.groups, self.joint.parts, strict=True))
+        return _stacked({label: table(self.pooled, part) for label, part in parts.items()})
+
+    def _with_chains_by_group(self, transitions: str) -> Fit:
+        pooled = self.pooled.fit
+        initial, transition, response = pooled.point.counts
+        counts = [initial.sum(2, keepdims=True), transition.sum(2, keepdims=True), response]
+        return refit(pooled.sample.by_group(self.panel, transitions), counts, self.options.max_iterations)
+
+    @cached_property
+    def joint(self) -> Fit:
+        """Each group with its own shares and moves, but with states that mean the same in all.
+
+        The groups' rates come from this. A group's own model would find a "deprived" state even where
+        nobody is deprived.
+        """
+        fit = self._with_chains_by_group(self.options.transitions)
+        if not fit.converged:
+            raise InputError(
+                f"The model of the groups of {self.options.by!r} did not converge. Raise --max-iterations, "
+                "or try fewer groups or --states."
+            )
+        return fit
 
     def _need_states(self) -> None:
         if self.states == 1:
@@ -139,28 +180,29 @@ class Dynamics(Result):
     def rates(self) -> pl.DataFrame:
         """Shares deprived and in each state, entry and exit, transitions, flows and spells, by group."""
         self._need_states()
-        return self.by_group(lambda model: rates(model.inference, model.definitions))
+        definitions = self.pooled.definitions
+        tables = rates(self.pooled.inference, definitions)
+        if self.panel.groups:
+            tables += rates(Inference(self.joint, self.panel.design), definitions)
+        return _stacked(dict(zip([ALL, *self.panel.groups], tables, strict=True)))
 
     @cached_property
     def rows(self) -> pl.DataFrame:
         """Each household and wave under the pooled model: posteriors, local and Viterbi states, points."""
         self._need_states()
         panel, model = self.panel, self.pooled
-        waves = pl.Series(panel.time, panel.waves.labels) if panel.time else None
-        arrays = model.fit.sample.histories, model.fit.lookups, panel.patterns
-        return classify.household_rows(
-            panel.ids, waves, *arrays, panel.items, model.definitions.deprived, model.card
-        )
+        classifier = classify.Classifier(panel.items, model.definitions.deprived, model.card)
+        classes = classifier.classes(model.fit.sample.histories, model.fit.point.lookups, panel.patterns)
+        return classify.keyed(classify.household_waves(panel.ids, panel.time, panel.waves.labels), classes)
 
     @cached_property
     def checked(self) -> Invariance | str:
         """The invariance tests, or why there are none."""
         if not can_check(self.panel, self.states):
             return f"it takes two states, {LEAST_ITEMS} items, and two groups or waves"
-        return (
-            check_invariance(self.panel, self.pooled.fit, self.options.max_iterations)
-            or "a fit did not converge"
-        )
+        is_joint = self.panel.groups and self.options.transitions == "free"
+        null = self.joint if is_joint else self._with_chains_by_group("free")
+        return check_invariance(self.panel, null, self.options.max_iterations) or "a fit did not converge"
 
     def _invariance(self) -> Invariance:
         if isinstance(self.checked, str):
@@ -188,14 +230,7 @@ class Dynamics(Result):
             if fewer and fewer.converged:
                 ratio, p_value = selection.bootstrap_test(fewer, more, self.panel.design, options, replicates)
                 found.append((states, states - 1, ratio, replicates, p_value))
-        columns = {
-            "states": pl.Int64,
-            "against": pl.Int64,
-            "ratio": pl.Float64,
-            "replicates": pl.Int64,
-            "p_value": pl.Float64,
-        }
-        return pl.DataFrame(found, columns, orient="row")
+        return pl.DataFrame(found, _BOOTSTRAP, orient="row")
 
     @cached_property
     def _output(self) -> Output:

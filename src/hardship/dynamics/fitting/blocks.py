@@ -42,6 +42,10 @@ class Shares:
         return self.possible.shape
 
     @property
+    def columns(self) -> int:
+        return self.possible.shape[2]
+
+    @property
     def parameters(self) -> int:
         return int((self.possible.sum(1) - 1).sum())
 
@@ -76,11 +80,12 @@ class Shares:
     def add_scores(
         self, scores: np.ndarray, theta: np.ndarray, residual: np.ndarray, columns: np.ndarray
     ) -> None:
-        """To `scores` (*shape, n), add those of n residuals (rows, outcomes, n), each in its own column."""
-        if (columns == columns[0]).all():
-            scores[:, :, columns[0]] += self.slopes(theta)[:, :, columns[:1]] * residual
-        else:
-            scores[:, :, columns, np.arange(len(columns))] += self.slopes(theta)[:, :, columns] * residual
+        """To `scores` (*shape, n), add those of n residuals (rows, outcomes, n) in one same column."""
+        scores[:, :, columns[0]] += self.slopes(theta)[:, :, columns[:1]] * residual
+
+    def restricted(self, columns: np.ndarray, positions: np.ndarray) -> tuple["Shares", np.ndarray]:
+        """The block of some columns, and the `positions` (shaped as θ) of the parameters that it keeps."""
+        return Shares(self.possible[:, :, columns]), positions[:, :, columns]
 
 
 @dataclass(frozen=True)
@@ -96,6 +101,10 @@ class Logits:
     def shape(self) -> tuple[int, ...]:
         return self.rows, self.outcomes, len(self.design)
 
+    @property
+    def columns(self) -> int:
+        return self.design.shape[1]
+
     @cached_property
     def possible(self) -> np.ndarray:
         return np.repeat(1 - np.eye(self.rows, self.outcomes)[:, :, None], len(self.design), 2)
@@ -105,7 +114,8 @@ class Logits:
         return int(self.possible.sum())
 
     def table(self, theta: np.ndarray) -> np.ndarray:
-        return softmax(theta @ self.design)
+        logits = theta.reshape(-1, len(self.design)) @ self.design
+        return softmax(logits.reshape(self.rows, self.outcomes, -1))
 
     def fitted_to(self, counts: np.ndarray) -> np.ndarray:
         """The constants alone."""
@@ -114,7 +124,8 @@ class Logits:
         return self.normalised(theta)
 
     def gradient(self, theta: np.ndarray, residual: np.ndarray) -> np.ndarray:
-        return residual @ self.design.T * self.possible
+        by_outcome = residual.reshape(-1, residual.shape[2]) @ self.design.T
+        return by_outcome.reshape(self.shape) * self.possible
 
     def curvature(self, theta: np.ndarray, table: np.ndarray, counts: np.ndarray) -> np.ndarray:
         information = (counts.sum(1, keepdims=True) * table * (1 - table)).sum(2, keepdims=True)
@@ -130,7 +141,10 @@ class Logits:
     def add_scores(
         self, scores: np.ndarray, theta: np.ndarray, residual: np.ndarray, columns: np.ndarray
     ) -> None:
-        scores += residual[:, :, None] * self.design[:, columns]
+        scores += residual[:, :, None] * self.design.take(columns, 1)
+
+    def restricted(self, columns: np.ndarray, positions: np.ndarray) -> tuple["Logits", np.ndarray]:
+        return Logits(self.rows, self.outcomes, self.design.take(columns, 1)), positions
 
 
 Block = Shares | Logits

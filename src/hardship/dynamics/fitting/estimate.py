@@ -2,110 +2,44 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import pairwise
 
 import numpy as np
 
 from hardship.compute.parallel import generator, seeded_map
-from hardship.dynamics.fitting.blocks import Block, Logits, Shares, softmax
-from hardship.dynamics.fitting.histories import Histories, joined, renumbered
-from hardship.dynamics.fitting.likelihood import Answers, Likelihood, Point
+from hardship.dynamics.fitting.blocks import softmax
+from hardship.dynamics.fitting.histories import joined
+from hardship.dynamics.fitting.likelihood import Likelihood, Point
 from hardship.dynamics.fitting.optimise import TIGHT, Climb, climb
+from hardship.dynamics.fitting.sample import Sample
 from hardship.dynamics.options import DynamicsOptions
-from hardship.dynamics.reading.covariates import Predictors, orthonormal_basis
-from hardship.dynamics.reading.items import severity
-from hardship.dynamics.reading.panel import Panel
-from hardship.errors import check_limit
 
-MOST_PARAMETERS = 3000
 _WARM_UP = 2
 _SEARCH_TOLERANCE = 1e-10
 _SAME_OPTIMUM = 1e-7
+_SEARCH_SAMPLE = 40_000
+"""With over twice as many histories, the starts first climb on a sample of this many."""
+_CLEAR_GAP = 0.2
 
 
 @dataclass(frozen=True)
-class Side:
-    """The columns of the initial or the transition table: free ones, or covariate profiles."""
+class Part:
+    """One group's share of a fit, with only the parameters that bear on it."""
 
-    columns: int
-    route: np.ndarray
-    """(waves covered, households or 1)."""
-    basis: np.ndarray | None = None
-    """Coefficients on the covariates' own scales are θ·basis."""
-    design: np.ndarray | None = None
-    aliases: np.ndarray | None = None
-    """From `orthonormal_basis`."""
+    likelihood: Likelihood
+    point: Point
+    positions: np.ndarray
+    """Of its parameters among the fit's."""
 
-    @classmethod
-    def of(
-        cls, predictors: Predictors | None, steps: np.ndarray, households: np.ndarray, mass: np.ndarray
-    ) -> "Side":
-        if predictors is None:
-            return cls(int(steps.max(initial=-1)) + 1, steps[:, None])
-        terms, route = predictors.profiles(households, steps)
-        basis, aliases = orthonormal_basis(terms, np.bincount(route.ravel(), np.tile(mass, len(route))))
-        own = 1 + len(predictors.encoder.terms)
-        # Covariates that are themselves dummies for the waves make ours needless.
-        if aliases.diagonal()[own:].all():
-            aliases[own:] &= np.eye(len(terms), dtype=bool)[own:]
-        return cls(terms.shape[1], route.astype(np.uint32), basis, basis @ terms, aliases)
+    @cached_property
+    def posterior(self) -> np.ndarray:
+        """(T, K, H)."""
+        return self.likelihood.histories.posterior(*self.point.lookups)
 
-    def block(self, rows: int, states: int) -> Block:
-        if self.design is None:
-            return Shares(np.ones((rows, states, self.columns)))
-        return Logits(rows, states, self.design)
-
-
-def routes(initial: Side, transition: Side) -> np.ndarray:
-    width = max(initial.route.shape[1], transition.route.shape[1])
-    parts = initial.route, transition.route + initial.columns
-    return np.concatenate([np.broadcast_to(part, (len(part), width)) for part in parts])
-
-
-@dataclass(frozen=True)
-class Sample:
-    """Some households, ready for a model with any number of states. It holds no ids."""
-
-    histories: Histories
-    answers: Answers
-    initial: Side
-    transition: Side
-    categories: np.ndarray
-    severity: np.ndarray
-    units: float
-    """The households that count. The weights are rescaled to sum to this."""
-    scale: float
-    """The factor that rescaled them from the whole panel's."""
-
-    @classmethod
-    def of(cls, panel: Panel, transitions: str, group: int | None = None) -> "Sample":
-        households = panel.members(group)
-        mass, units = panel.design.mass[households], float(panel.design.units[households].sum())
-        scale = units / mass.sum()
-        initial = Side.of(panel.initial, np.zeros(1, np.intp), households, mass)
-        transition = Side.of(panel.transition, panel.waves.steps(transitions), households, mass)
-        patterns, seen = panel.patterns, panel.seen
-        if group is not None:
-            used, seen = renumbered(seen[:, households])
-            patterns = patterns[used]
-        histories = Histories.of(routes(initial, transition), seen, mass * scale, households)
-        answers = Answers.invariant(patterns)
-        return cls(
-            histories, answers, initial, transition, panel.categories, severity(panel.items), units, scale
-        )
-
-    @property
+    @cached_property
     def answered(self) -> np.ndarray:
-        """Per pattern, whether it has any answer."""
-        return self.answers.patterns.max(1) >= 0
-
-    def likelihood(self, states: int) -> Likelihood:
-        blocks = self.initial.block(1, states), self.transition.block(states, states)
-        likelihood = Likelihood(
-            self.histories, self.answers, *blocks, self.answers.block(states, self.categories)
-        )
-        remedy = "Use --transitions constant, or fewer states, groups or covariates."
-        check_limit("parameters", likelihood.parameters, MOST_PARAMETERS, remedy)
-        return likelihood
+        """(T, H)."""
+        return self.likelihood.answers.answered[self.likelihood.histories.seen]
 
 
 @dataclass(frozen=True)
@@ -118,8 +52,8 @@ class Fit:
     loglik: float
     converged: bool
     iterations: int
-    starts: int
-    starts_at_best: int
+    starts: int = 1
+    starts_at_best: int = 1
 
     @property
     def states(self) -> int:
@@ -130,15 +64,21 @@ class Fit:
         return self.likelihood.at(self.theta)
 
     @cached_property
-    def lookups(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.likelihood.lookups(self.point.tables)
+    def parts(self) -> list[Part]:
+        """One for each group that has a chain of its own, or else one for everyone."""
+        histories, initial = self.sample.histories, self.sample.initial
+        if initial.design is not None or initial.columns == 1:
+            return [Part(self.likelihood, self.point, np.arange(len(self.theta)))]
+        # Histories are sorted by their first column, which is their group.
+        edges = np.searchsorted(histories.route[0], np.arange(initial.columns + 1))
+        groups = (self.likelihood.restricted(histories.run(first, end)) for first, end in pairwise(edges))
+        return [Part(own, own.at(self.theta[positions]), positions) for own, positions in groups]
 
     @cached_property
     def _usage(self) -> np.ndarray:
-        histories, columns = self.sample.histories, self.lookups[0].shape[2]
-        return np.array(
-            [np.bincount(route, histories.mass / self.sample.units, columns) for route in histories.route]
-        )
+        histories, columns = self.sample.histories, self.point.lookups[0].shape[2]
+        shares = histories.mass / self.sample.units
+        return np.array([np.bincount(route, shares, columns) for route in histories.route])
 
     def mean_chain(self, theta: np.ndarray) -> np.ndarray:
         """(T, K, K): the matrix that leads into each wave, averaged over the households' covariates."""
@@ -151,13 +91,43 @@ class Fit:
         return self.likelihood.split(self.theta if theta is None else theta)[part] @ basis
 
 
+def _order(sample: Sample, response: np.ndarray) -> np.ndarray:
+    """The states by rising expected item sum.
+
+    Codes such as 1 to 6 may run from worst to best, and their long scale would then turn the order
+    around. So an item of assumed direction has no say if it runs against the items of known direction.
+    """
+    expected = np.einsum("kcj,cj->kj", response[:, :, sample.answers.slots[0]], sample.severity)
+    known = expected[:, ~sample.assumed].sum(1)
+    if sample.assumed.any() and np.ptp(known) > _CLEAR_GAP:
+        against = (known - known.mean()) @ expected < 0
+        expected = expected[:, ~(sample.assumed & against)]
+    return np.argsort(expected.sum(1), kind="stable")
+
+
+def _fit(sample: Sample, likelihood: Likelihood, best: Climb) -> Fit:
+    response = likelihood.response.table(likelihood.split(best.theta)[2])
+    theta = likelihood.reordered(best.theta, _order(sample, response))
+    return Fit(sample, likelihood, theta, best.loglik, best.converged, best.iterations)
+
+
+def _climb_from(likelihood: Likelihood, counts: list[np.ndarray], most: int) -> Climb:
+    # A probability of exactly 0 would be slow to leave.
+    theta = likelihood.fitted_to([count + 0.01 for count in counts])
+    return climb(likelihood, likelihood.fitted_to(likelihood.at(theta).counts), most)
+
+
+def refit(sample: Sample, counts: list[np.ndarray], most_iterations: int) -> Fit:
+    """One climb, from the expected counts of a simpler model."""
+    likelihood = sample.likelihood(len(counts[2]))
+    return _fit(sample, likelihood, _climb_from(likelihood, counts, most_iterations))
+
+
 def _marginal(sample: Sample) -> np.ndarray:
-    """(1, C, slots): each answer's share."""
+    """(1, C, J): each answer's share."""
     histories, answers = sample.histories, sample.answers
-    shown = np.bincount(
-        histories.seen.ravel(), np.tile(histories.mass, len(histories.seen)), len(answers.patterns)
-    )
-    counts = answers.tally(shown[None], sample.categories.max()) + 0.1
+    shown = sum(np.bincount(seen, histories.mass, len(answers.patterns)) for seen in histories.seen)
+    counts = answers.tally(np.atleast_2d(shown), sample.categories.max()) + 0.1
     return counts / counts.sum(1, keepdims=True)
 
 
@@ -190,32 +160,44 @@ def _search(
     return climb(likelihood, theta, most, _SEARCH_TOLERANCE if index else TIGHT)
 
 
-def starts_for(states: int, options: DynamicsOptions) -> int:
-    return 1 if states == 1 else options.starts or 10 * (states - 1)
+def _reaches(found: Climb, best: Climb) -> bool:
+    return found.loglik >= best.loglik - _SAME_OPTIMUM * (abs(best.loglik) + 100)
 
 
-def estimate(sample: Sample, states: int, options: DynamicsOptions, *, quietly: bool = False) -> Fit:
-    """`quietly` runs the starts one after another without a progress bar, inside a task of its own."""
-    likelihood, starts = sample.likelihood(states), starts_for(states, options)
-    tilt = np.zeros(likelihood.response.shape[1:])
-    tilt[:, sample.answers.slots] = (sample.severity / np.maximum(sample.categories - 1, 1))[:, None]
-    search = partial(_search, likelihood, _marginal(sample), tilt, options.max_iterations)
-    step = f"Fitting {states} states"
-    if quietly or starts == 1:
-        climbs = [search(index, generator(options.seed, step, index)) for index in range(starts)]
+def _on_everyone(likelihood: Likelihood, climbs: list[Climb], most: int) -> list[Climb]:
+    """Climb on from each different optimum of a sample of the histories."""
+    finished: list[Climb] = []
+    for index, found in enumerate(climbs):
+        twins = (i for i in range(index) if _reaches(found, climbs[i]) and _reaches(climbs[i], found))
+        if (twin := next(twins, None)) is not None:
+            finished.append(finished[twin])
+            continue
+        # Only expected counts carry over: the slope of a rare covariate may have run off in the sample.
+        counts = likelihood.at(found.theta).counts
+        finished.append(_climb_from(likelihood, counts, most))
+    return finished
+
+
+def estimate(sample: Sample, states: int, options: DynamicsOptions) -> Fit:
+    likelihood, most = sample.likelihood(states), options.max_iterations
+    starts = 1 if states == 1 else options.starts or 10 * (states - 1)
+    is_sampled = starts > 1 and len(sample.histories) > 2 * _SEARCH_SAMPLE
+    searched = (
+        likelihood.restricted(sample.histories.thinned(_SEARCH_SAMPLE))[0] if is_sampled else likelihood
+    )
+    tilt = sample.severity / np.maximum(sample.categories - 1, 1)
+    search, step = partial(_search, searched, _marginal(sample), tilt, most), f"Fitting {states} states"
+    if starts == 1:
+        climbs = [search(0, generator(options.seed, step))]
     else:
         climbs = seeded_map(search, starts, step=step, seed=options.seed, jobs=options.workers)
-    logliks = np.array([found.loglik for found in climbs])
-    at_best = logliks >= logliks.max() - _SAME_OPTIMUM * (abs(logliks.max()) + 100)
+    if is_sampled:
+        climbs = _on_everyone(likelihood, climbs, most)
+    highest = max(climbs, key=lambda found: found.loglik)
+    at_best = [found for found in climbs if _reaches(found, highest)]
     # The first among equals, so that rounding does not pick the winner.
-    winner = int(np.argmax(at_best * (1 + np.array([found.converged for found in climbs]))))
-    best = climbs[winner]
-    if winner and best.converged:
-        polished = climb(likelihood, best.theta, options.max_iterations)
+    best = max(at_best, key=lambda found: found.converged)
+    if best is not climbs[0] and best.converged and not is_sampled:
+        polished = climb(likelihood, best.theta, most)
         best = replace(polished, iterations=best.iterations + polished.iterations)
-    response = likelihood.response.table(likelihood.split(best.theta)[2])
-    sums = np.einsum("kcj,cj->k", response[:, :, sample.answers.slots[0]], sample.severity)
-    theta = likelihood.reordered(best.theta, np.argsort(sums, kind="stable"))
-    return Fit(
-        sample, likelihood, theta, best.loglik, best.converged, best.iterations, starts, int(at_best.sum())
-    )
+    return replace(_fit(sample, likelihood, best), starts=starts, starts_at_best=len(at_best))

@@ -6,27 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from hardship.compute.patterns import collapse
-from hardship.dynamics.fitting.kernels import forward_backward, number_densely
+from hardship.dynamics.fitting.kernels import forward_backward
 
-_CELLS_AT_ONCE = 2_000_000
+_CELLS_AT_ONCE = 1_000_000
 _NO_PAIRS = np.empty((0, 0, 0, 0))
 
 
-def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The codes that occur, and the same array as positions among them."""
-    flat = codes.astype(np.int64, copy=False).ravel()
-    if flat.size and (span := int(flat.max()) - (low := int(flat.min())) + 1) < 4 * flat.size + 1024:
-        # Ids and waves are mostly close together, and then need no sort and no copies.
-        occurs, ranks = np.zeros(span, np.int32), np.empty(flat.size, np.int32)
-        flat.flags.writeable = False  # one signature, whether or not polars owns the memory
-        number_densely(flat, low, occurs, ranks)
-        return np.flatnonzero(occurs) + low, ranks.reshape(codes.shape)
-    used, positions = collapse(codes.reshape(-1, 1))
-    return used[:, 0], positions.reshape(codes.shape)
-
-
-def _indices(codes: np.ndarray) -> np.ndarray:
-    # Unsigned, so that the kernels need not check for negative indices.
+def indices(codes: np.ndarray) -> np.ndarray:
+    """Unsigned, so that the kernels need not check for negative indices."""
     return np.ascontiguousarray(codes, np.uint32)
 
 
@@ -49,18 +36,37 @@ class Histories:
         distinct, members = collapse((seen if shared else np.concatenate([route, seen])).T)
         route = route.repeat(len(distinct), 1) if shared else distinct.T[: len(seen)]
         seen = distinct.T[-len(seen) :]
-        return cls(_indices(route), _indices(seen), np.bincount(members, mass), households, members)
+        return cls(indices(route), indices(seen), np.bincount(members, mass), households, members)
 
     def __len__(self) -> int:
         return len(self.mass)
 
     def take(self, which: slice | np.ndarray) -> "Histories":
+        """Some of the histories. `households` and `members` no longer apply to them."""
         return replace(
             self,
-            route=_indices(self.route[:, which]),
-            seen=_indices(self.seen[:, which]),
+            route=indices(self.route[:, which]),
+            seen=indices(self.seen[:, which]),
             mass=self.mass[which],
         )
+
+    def run(self, first: int, end: int) -> "Histories":
+        """The histories from `first` up to `end`, with their households."""
+        inside = (self.members >= first) & (self.members < end)
+        return replace(
+            self.take(slice(first, end)),
+            households=self.households[inside],
+            members=self.members[inside] - first,
+        )
+
+    def thinned(self, size: int) -> "Histories":
+        """A systematic sample in proportion to mass, if there are more histories than `size`."""
+        if len(self) <= size:
+            return self
+        ends = self.mass.cumsum()
+        gap = ends[-1] / size
+        chosen, copies = np.unique(np.searchsorted(ends, (np.arange(size) + 0.5) * gap), return_counts=True)
+        return replace(self.take(chosen), mass=copies * gap)
 
     def total(self, per_household: np.ndarray) -> np.ndarray:
         """Sum a value of the panel's households by history."""
@@ -104,6 +110,12 @@ class Histories:
             for t in reversed(range(len(origins))):
                 path[t] = origins[t][path[t + 1], np.arange(path.shape[1])]
         return paths
+
+
+def routes(initial: np.ndarray, transition: np.ndarray) -> np.ndarray:
+    """(T, households or 1), from routes into the first wave and the later ones, either shared by all."""
+    width = max(initial.shape[1], transition.shape[1])
+    return np.concatenate([np.broadcast_to(part, (len(part), width)) for part in (initial, transition)])
 
 
 def joined(initial: np.ndarray, transition: np.ndarray) -> np.ndarray:

@@ -14,19 +14,6 @@ _LEAST_PRODUCT = 1e-100
 
 
 @vector_kernel
-def number_densely(codes: np.ndarray, low: int, occurs: np.ndarray, positions: np.ndarray) -> None:
-    """Mark codes − low in `occurs`, and put each code's rank among the distinct ones in `positions`."""
-    for i in range(len(codes)):
-        occurs[codes[i] - low] = 1
-    rank = 0
-    for code in range(len(occurs)):
-        rank += occurs[code]
-        occurs[code] *= rank
-    for i in range(len(codes)):
-        positions[i] = occurs[codes[i] - low] - 1
-
-
-@vector_kernel
 def emissions(
     patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, response: np.ndarray
 ) -> np.ndarray:
@@ -35,13 +22,18 @@ def emissions(
     `patterns` (R, J) has −1 for no answer. Item j of pattern r uses column slots[context[r], j] of
     `response` (K, C, slots).
     """
-    emission = np.empty((len(response), len(patterns)))
-    for k in range(len(response)):
+    states, categories, columns = response.shape
+    # A first row of ones stands for no answer, which spares the loop a branch that is hard to predict.
+    padded, emission = np.empty((categories + 1, columns)), np.empty((states, len(patterns)))
+    for k in range(states):
+        for slot in range(columns):
+            padded[0, slot] = 1.0
+            for c in range(categories):
+                padded[c + 1, slot] = response[k, c, slot]
         for r in range(len(patterns)):
-            product = 1.0
+            product, own = 1.0, context[r]
             for j in range(patterns.shape[1]):
-                if patterns[r, j] >= 0:
-                    product *= response[k, patterns[r, j], slots[context[r], j]]
+                product *= padded[np.uint8(patterns[r, j] + 1), slots[own, j]]
             emission[k, r] = product + _LEAST_EMISSION
     return emission
 
@@ -50,13 +42,12 @@ def emissions(
 def tally_answers(
     patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, shown: np.ndarray, answers: np.ndarray
 ) -> None:
-    """Add the counts by pattern, `shown` (K, R), to the counts by answer, `answers` (K, C, slots)."""
+    """Add the counts by pattern, `shown` (K, R), to `answers` (K, 1 + C, slots), with no answer first."""
     for k in range(len(shown)):
         for r in range(len(patterns)):
-            count = shown[k, r]
+            count, own = shown[k, r], context[r]
             for j in range(patterns.shape[1]):
-                if patterns[r, j] >= 0:
-                    answers[k, patterns[r, j], slots[context[r], j]] += count
+                answers[k, np.uint8(patterns[r, j] + 1), slots[own, j]] += count
 
 
 @vector_kernel

@@ -1,22 +1,22 @@
 """Does a group or a wave answer an item differently in the same state? Score tests, item by item.
 
 Every group keeps its own initial and transition probabilities in every wave, so that being poorer is not
-mistaken for answering differently.
+mistaken for answering differently. Arrays by level have the shape (K, C, groups + waves, J).
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
+from hardship.compute.patterns import renumbered
 from hardship.compute.progress import advance
 from hardship.dynamics.fitting.blocks import residuals
-from hardship.dynamics.fitting.estimate import Fit, Sample, Side, routes
-from hardship.dynamics.fitting.histories import Histories, renumbered
-from hardship.dynamics.fitting.likelihood import Answers
-from hardship.dynamics.fitting.optimise import climb
+from hardship.dynamics.fitting.estimate import Fit, refit
+from hardship.dynamics.fitting.histories import Histories, indices
+from hardship.dynamics.fitting.likelihood import Likelihood, Point
 from hardship.dynamics.inference.sandwich import Inference
 from hardship.dynamics.inference.significance import LEVEL, rao_scott_test
-from hardship.dynamics.inference.variance import moments
 from hardship.dynamics.reading.panel import Panel
 
 FACETS = ("group", "wave")
@@ -47,159 +47,156 @@ class Invariance:
     """(groups + waves, J), of a shift in that level's answers; NaN where the answers are too few."""
 
 
-def contextual_sample(panel: Panel, pooled: Sample) -> Sample:
-    """The panel without covariates, with every pattern marked by its group and wave."""
-    groups, waves = max(len(panel.groups), 1), len(panel.waves)
-    group = np.zeros(len(panel.ids), np.intp) if panel.group is None else panel.group.astype(np.intp)
-    steps = panel.waves.steps("free")
-    count = int(steps.max(initial=-1)) + 1
-    initial, transition = Side(groups, group[None]), Side(groups * count, group * count + steps[:, None])
-    used, seen = renumbered((group * waves + np.arange(waves)[:, None]) * len(panel.patterns) + panel.seen)
-    context, pattern = np.divmod(used, len(panel.patterns))
-    answers = Answers(
-        panel.patterns[pattern], context.astype(np.uint32), _slots((groups, waves, len(panel.items)), set())
-    )
-    histories = Histories.of(routes(initial, transition), seen, panel.design.mass, panel.members())
-    return replace(pooled, histories=histories, answers=answers, initial=initial, transition=transition)
-
-
 def _slots(shape: tuple[int, int, int], freed: set[Question]) -> np.ndarray:
     """(groups·waves, J): a freed item has a column of its own in each level of that facet."""
     group, wave, item = np.indices(shape)
     apart = np.array([[(facet, j) in freed for j in range(shape[2])] for facet in range(len(FACETS))])
     keys = (item * shape[0] + group * apart[0]) * shape[1] + wave * apart[1]
-    return renumbered(keys)[1].reshape(-1, shape[2]).astype(np.uint32)
+    return indices(renumbered(keys)[1].reshape(-1, shape[2]))
 
 
-def by_context(answers: Answers) -> Answers:
-    """The same patterns, with every item apart in every group and wave."""
-    return replace(answers, slots=np.arange(answers.slots.size, dtype=np.uint32).reshape(answers.slots.shape))
-
-
-def _refit(sample: Sample, earlier: Fit, counts: list[np.ndarray], most: int) -> Fit:
-    likelihood = sample.likelihood(earlier.states)
-    # A probability of exactly 0 would be slow to leave.
-    theta = likelihood.fitted_to([count + 0.01 for count in counts])
-    found = climb(likelihood, likelihood.fitted_to(likelihood.at(theta).counts), most, 1e-12)
-    return Fit(sample, likelihood, found.theta, found.loglik, found.converged, found.iterations, 1, 1)
-
-
-def _by_level(values: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
-    """(K, C, groups + waves, J) from (K, C, groups·waves·J)."""
-    cells = values.reshape(*values.shape[:2], *shape)
+def _by_level(values: np.ndarray, waves: int, items: int) -> np.ndarray:
+    """From (K, C, groups·waves·J)."""
+    cells = values.reshape(*values.shape[:2], -1, waves, items)
     return np.concatenate([cells.sum(3), cells.sum(2)], 2)
 
 
-def _round(
-    inference: Inference, shape: tuple[int, int, int], freed: set[Question]
-) -> tuple[dict[Question, ItemTest], np.ndarray]:
-    """Test each item that is not yet freed, by the efficient scores of shifts in its logits."""
-    fit, design, (groups, waves, items) = inference.fit, inference.design, shape
-    likelihood, histories = fit.likelihood, fit.sample.histories
-    apart, slots, response = (
-        by_context(likelihood.answers),
-        likelihood.answers.slots.ravel(),
-        fit.point.tables[2],
-    )
+def _scores(likelihood: Likelihood, point: Point) -> np.ndarray:
+    """By level, the gradient in a shift of each answer's logit."""
+    answers, response = likelihood.answers, point.tables[2]
+    counts = answers.apart.tally(point.shown, response.shape[1])
+    residual = residuals(response[:, :, answers.slots.ravel()], counts)
+    return _by_level(residual, len(likelihood.histories.seen), answers.slots.shape[1])
 
-    def scores_at(theta: np.ndarray) -> np.ndarray:
-        point = likelihood.at(theta)
-        return _by_level(
-            residuals(point.tables[2][:, :, slots], apart.tally(point.shown, response.shape[1])), shape
-        )
 
-    chance = response[:, :, slots]
-    squared = replace(histories, mass=histories.total(design.mass**2 / np.maximum(design.counts, 1)))
-    trials, squares = (
-        apart.tally(shown, response.shape[1]).sum(1, keepdims=True)
-        for shown in (fit.point.shown, squared.expect(*fit.lookups)[2])
-    )
-    spread, variance = (_by_level(size * chance * (1 - chance), shape) for size in (trials, squares))
-    facet = np.repeat([0, 1], [groups, waves])
-    tested = spread**2 > LEAST_EXPECTED * variance + 1e-9
-    tested[:, 0, :, fit.sample.categories == 2] = False
-    for number in range(len(FACETS)):
-        tested[:, :, facet == number] &= tested[:, :, facet == number].sum(2, keepdims=True) > 1
-    for number, item in freed:
-        tested[:, :, facet == number, item] = False
-    effects = np.full((groups + waves, items), np.nan)
-    if not tested.any():
-        return {}, effects
-    state, answer, level, item_of = np.nonzero(tested)
-    through_fit = inference.jacobian(lambda theta: scores_at(theta)[tested]) @ inference.inverse_information
+@dataclass(frozen=True)
+class _ShiftScores:
+    """The scores of the tested cells, as `Sums`. A group adds to its own cells and to those of the waves."""
 
-    def efficient(some: Histories, pairs: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        values, posterior = through_fit @ scores, pairs.sum(1)[:, :, None]
-        group = likelihood.answers.context[some.seen[0]] // waves
-        for item in np.unique(item_of):
-            own = (
-                np.array([likelihood.answer_residuals(response, seen, item)[0] for seen in some.seen])
-                * posterior
-            )
-            rows = np.flatnonzero((item_of == item) & (level < groups))
-            values[rows] += own.sum(0)[state[rows], answer[rows]] * (level[rows, None] == group)
-            rows = np.flatnonzero((item_of == item) & (level >= groups))
-            values[rows] += own[level[rows] - groups, state[rows], answer[rows]]
+    fit: Fit
+    tested: np.ndarray
+
+    def _of_group(self, by_level: np.ndarray, group: int) -> np.ndarray:
+        return by_level[:, :, [group, *range(len(self.fit.parts), by_level.shape[2])]]
+
+    @cached_property
+    def _own(self) -> list[np.ndarray]:
+        return [self._of_group(self.tested, group) for group in range(len(self.fit.parts))]
+
+    def columns(self, part: int) -> np.ndarray:
+        numbers = self.tested.cumsum().reshape(self.tested.shape) - 1
+        return self._of_group(numbers, part)[self._own[part]]
+
+    def totals(self, part: int, likelihood: Likelihood, point: Point) -> np.ndarray:
+        return _scores(likelihood, point)[self._own[part]]
+
+    def values(self, part: int, histories: Histories, pairs: np.ndarray) -> np.ndarray:
+        group, own = self.fit.parts[part], self._own[part]
+        level = np.nonzero(own)[2]
+        values = np.zeros((len(level), len(histories)))
+        for t, (seen, pair) in enumerate(zip(histories.seen, pairs, strict=True), 1):
+            residual = group.likelihood.answers.residuals(group.point.tables[2], seen, pair.sum(0))
+            values[level == 0] += residual[own[:, :, 0]]
+            values[level == t] = residual[own[:, :, t]]
         return values
 
-    covariance, plain = moments(
-        design, [inference.values(len(level), efficient, waves * response[:, :, 0].size)]
-    )
-    unit, score = variance[tested] ** -0.5, scores_at(fit.theta)
-    sums = [
-        np.bincount(level * items + item_of, np.diag(v) * unit**2, effects.size).reshape(effects.shape)
-        for v in (covariance, plain)
-    ]
-    np.divide(sums[0], sums[1], out=effects, where=sums[1] > 1e-6)
-    observed = np.ma.masked_array(
-        (score + _by_level(trials * chance, shape)) / (_by_level(trials, shape) + 1e-300), ~tested
-    )
-    tests = {}
-    for number, item in sorted(set(zip(facet[level].tolist(), item_of.tolist(), strict=True))):
-        rows = np.flatnonzero((facet[level] == number) & (item_of == item))
-        block = covariance[np.ix_(rows, rows)] * np.outer(unit[rows], unit[rows])
-        # Once most items are freed, the rest may be all that ties the states together across levels.
-        if np.trace(block) > 1e-3:
-            found = rao_scott_test(score[tested][rows] * unit[rows], block, inference.degrees_of_freedom)
-            tests[number, item] = ItemTest(
-                *found, float(np.ma.ptp(observed[:, :, facet == number, item], axis=2).max())
-            )
-    return tests, effects
+
+class _Round:
+    """Tests of each item that is not yet freed, by the efficient scores of shifts in its logits."""
+
+    def __init__(self, fit: Fit, panel: Panel, freed: set[Question]) -> None:
+        self.fit, self.panel = fit, panel
+        groups, waves, items = panel.shape
+        self.facet = np.repeat([0, 1], [groups, waves])
+        design, histories, answers = panel.design, fit.sample.histories, fit.sample.answers
+        chance = fit.point.tables[2][:, :, answers.slots.ravel()]
+        squared = replace(histories, mass=histories.total(design.mass**2 / np.maximum(design.counts, 1)))
+        trials, squares = (
+            answers.apart.tally(shown, chance.shape[1]).sum(1, keepdims=True)
+            for shown in (fit.point.shown, squared.expect(*fit.point.lookups)[2])
+        )
+        self.scores = _scores(fit.likelihood, fit.point)
+        self.variance = _by_level(squares * chance * (1 - chance), waves, items)
+        given = self.scores + _by_level(trials * chance, waves, items)
+        self.observed = given / (_by_level(trials, waves, items) + 1e-300)
+        self.tested = self._testable(_by_level(trials * chance * (1 - chance), waves, items), freed)
+
+    def _testable(self, information: np.ndarray, freed: set[Question]) -> np.ndarray:
+        tested = information**2 > LEAST_EXPECTED * self.variance + 1e-9
+        tested[:, 0, :, self.panel.categories == 2] = False
+        for number in range(len(FACETS)):
+            levels = self.facet == number
+            tested[:, :, levels] &= tested[:, :, levels].sum(2, keepdims=True) > 1
+        for number, item in freed:
+            tested[:, :, self.facet == number, item] = False
+        return tested
+
+    def run(self) -> tuple[dict[Question, ItemTest], np.ndarray]:
+        """The tests, and the design effects (groups + waves, J)."""
+        effects = np.full(self.tested.shape[2:], np.nan)
+        if not self.tested.any():
+            return {}, effects
+        inference = Inference(self.fit, self.panel.design)
+        _, covariance, plain = inference.of_sums(_ShiftScores(self.fit, self.tested))
+        _, _, level, item_of = np.nonzero(self.tested)
+        unit, cells = (
+            self.variance[self.tested] ** -0.5,
+            np.ravel_multi_index((level, item_of), effects.shape),
+        )
+        sums = [
+            np.bincount(cells, np.diag(v) * unit**2, effects.size).reshape(effects.shape)
+            for v in (covariance, plain)
+        ]
+        np.divide(sums[0], sums[1], out=effects, where=sums[1] > 1e-6)
+        scores, observed = self.scores[self.tested] * unit, np.ma.masked_array(self.observed, ~self.tested)
+        tests = {}
+        for number, item in sorted(set(zip(self.facet[level].tolist(), item_of.tolist(), strict=True))):
+            rows = np.flatnonzero((self.facet[level] == number) & (item_of == item))
+            block = covariance[np.ix_(rows, rows)] * np.outer(unit[rows], unit[rows])
+            # Once most items are freed, the rest may be all that ties the states together across levels.
+            if np.trace(block) > 1e-3:
+                gap = float(np.ma.ptp(observed[:, :, self.facet == number, item], axis=2).max())
+                found = rao_scott_test(scores[rows], block, inference.degrees_of_freedom)
+                tests[number, item] = ItemTest(*found, gap)
+        return tests, effects
+
+
+def _settle(tests: dict[Question, ItemTest], settled: dict[Question, ItemTest]) -> bool:
+    """Holm's next steps: settle the clearest cases or, if nothing differs, all. True if anything differs."""
+    # Where many items differ, ever more are freed at once, to keep the refits few.
+    batch, differing = max(len(settled) // 2, 1), 0
+    adjusted = max((test.p_adjusted for test in settled.values()), default=0.0)
+    ranked = sorted(tests.items(), key=lambda entry: (entry[1].p_value, -entry[1].statistic * entry[1].df))
+    for rank, (question, test) in enumerate(ranked):
+        adjusted = max(adjusted, min(test.p_value * (len(tests) - rank), 1))
+        if differing == batch or (differing and adjusted > LEVEL):
+            break
+        settled[question] = replace(test, p_adjusted=adjusted)
+        differing += adjusted <= LEVEL
+    return differing > 0
 
 
 def can_check(panel: Panel, states: int) -> bool:
-    return states > 1 and len(panel.items) >= LEAST_ITEMS and (len(panel.groups) > 1 or len(panel.waves) > 1)
+    groups, waves, items = panel.shape
+    return states > 1 and items >= LEAST_ITEMS and max(groups, waves) > 1
 
 
-def check_invariance(panel: Panel, pooled: Fit, most_iterations: int) -> Invariance | None:
-    """Holm's step-down, refitting as it goes. None if a fit did not converge.
+def check_invariance(panel: Panel, null: Fit, most_iterations: int) -> Invariance | None:
+    """Holm's step-down from a fit of `Sample.by_group`, refitting as it goes. None if a fit did not converge.
 
     An item that differs distorts the states and makes sound items look different too. So the clearest
     case is freed before the others are tested again.
     """
-    sample = contextual_sample(panel, pooled.sample)
-    shape = max(len(panel.groups), 1), len(panel.waves), len(panel.items)
-    counts = [*(count.sum(2, keepdims=True) for count in pooled.point.counts[:2]), pooled.point.counts[2]]
-    fit = _refit(sample, pooled, counts, most_iterations)
     settled: dict[Question, ItemTest] = {}
-    found, floor = None, 0.0
+    fit, found = null, None
     while fit.converged:
-        advance("Testing invariance", len(settled), 2 * shape[2])
-        tests, effects = _round(Inference(fit, panel.design), shape, set(settled))
-        found = found or Invariance(fit, settled, effects)
-        # Where many items differ, ever more are freed at once, to keep the refits few.
-        batch, differing = max(len(settled) // 2, 1), 0
-        ranked = sorted(tests, key=lambda q: (tests[q].p_value, -tests[q].statistic * tests[q].df))
-        for rank, question in enumerate(ranked):
-            adjusted = max(floor, min(tests[question].p_value * (len(tests) - rank), 1))
-            if differing == batch or (differing and adjusted > LEVEL):
-                break
-            settled[question], floor = replace(tests[question], p_adjusted=adjusted), adjusted
-            differing += adjusted <= LEVEL
-        if not differing:
+        advance("Testing invariance", len(settled), 2 * len(panel.items))
+        tests, effects = _Round(fit, panel, set(settled)).run()
+        found = found or Invariance(null, settled, effects)
+        if not _settle(tests, settled):
             advance("Testing invariance", 1, 1)
             return found
-        sample = replace(sample, answers=replace(sample.answers, slots=_slots(shape, set(settled))))
-        counts = [*fit.point.counts[:2], sample.answers.tally(fit.point.shown, panel.categories.max())]
-        fit = _refit(sample, fit, counts, most_iterations)
+        answers = replace(fit.sample.answers, slots=_slots(panel.shape, set(settled)))
+        counts = [*fit.point.counts[:2], answers.tally(fit.point.shown, panel.categories.max())]
+        fit = refit(replace(fit.sample, answers=answers), counts, most_iterations)
     return None

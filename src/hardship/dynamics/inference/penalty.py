@@ -16,7 +16,7 @@ from scipy import special
 
 from hardship.compute.progress import advance
 from hardship.dynamics.fitting.histories import joined
-from hardship.dynamics.inference.invariance import Invariance, by_context
+from hardship.dynamics.inference.invariance import Invariance
 from hardship.dynamics.reading.panel import Panel
 
 _RATIOS = ((2.0, 2.0), (0.5, 2.0), (0.15, 1.0))
@@ -75,7 +75,7 @@ class Shifts:
     """The penalised model of one panel."""
 
     def __init__(self, panel: Panel, invariance: Invariance) -> None:
-        self.null, self.apart = invariance.null, by_context(invariance.null.sample.answers)
+        self.null, self.apart = invariance.null, invariance.null.sample.answers.apart
         self.waves = np.flatnonzero(panel.waves.observed)
         self.answer, self.item = np.nonzero(np.arange(1, panel.categories.max())[:, None] < panel.categories)
         sizes = (
@@ -98,7 +98,7 @@ class Shifts:
         self.effects = np.where(self.barred | panel.design.is_simple, 1, effects)
         self.log_n = np.log(self.null.sample.units)
 
-        chain = self.null.lookups[0]
+        chain = self.null.point.lookups[0]
         worse, trials = self._binomials(self.null.point.shown)
         self.overall = (worse.sum((1, 2, 3), keepdims=True) + 0.5) / (
             trials.sum((1, 2, 3), keepdims=True) + 1

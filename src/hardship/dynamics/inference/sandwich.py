@@ -2,20 +2,47 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
+from typing import Protocol
 
 import numpy as np
 
-from hardship.dynamics.fitting.estimate import Fit
+from hardship.dynamics.fitting.estimate import Fit, Part
 from hardship.dynamics.fitting.histories import Histories
+from hardship.dynamics.fitting.likelihood import Likelihood, Point
 from hardship.dynamics.inference.variance import Values, moments
 from hardship.survey.design import Design
 
-_STEP = 1e-6
+_STEP = 5e-8
 # The share of the complete-data information below which the data say nothing about a direction.
 _UNIDENTIFIED = 1e-5
 
 Function = Callable[[np.ndarray], np.ndarray]
+Total = Callable[[Likelihood, Point], np.ndarray]
+
+
+class Sums(Protocol):
+    """Weighted sums over a fit's histories that depend on its parameters. Each part adds to some of them."""
+
+    def columns(self, part: int) -> np.ndarray:
+        """The sums that a part adds to."""
+
+    def totals(self, part: int, likelihood: Likelihood, point: Point) -> np.ndarray:
+        """What some of its histories add to those, at any point."""
+
+    def values(self, part: int, histories: Histories, pairs: np.ndarray) -> np.ndarray:
+        """(columns, n): what one household with each history adds, at the fit."""
+
+
+def _differences(function: Function, theta: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """(values, positions): forward differences."""
+    here = function(theta).ravel()
+    slopes = np.empty((len(positions), len(here)))
+    for row, position in enumerate(positions):
+        moved = theta.copy()
+        moved[position] += _STEP
+        slopes[row] = (function(moved).ravel() - here) / (moved[position] - theta[position])
+    return slopes.T
 
 
 @dataclass(frozen=True)
@@ -42,16 +69,31 @@ class Inference:
         """Kish's effective sample size over the actual one."""
         return self._own_design.effective_size / self.fit.sample.units
 
-    def jacobian(self, function: Function, *, central: bool = False) -> np.ndarray:
-        """(values, free parameters), by finite differences."""
-        theta = self.fit.theta
-        here, columns = None if central else function(theta).ravel(), []
-        for position in self.free:
-            step = np.zeros(len(theta))
-            step[position] = _STEP
-            behind = function(theta - step).ravel() if here is None else here
-            columns.append((function(theta + step).ravel() - behind) / (_STEP * (1 + central)))
-        return np.column_stack(columns)
+    def jacobian(self, function: Function) -> np.ndarray:
+        """(values, free parameters)."""
+        return _differences(function, self.fit.theta, self.free)
+
+    def _free_in(self, positions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Which of some parameters are free, and their places among all that are."""
+        own = np.flatnonzero(np.isin(positions, self.free))
+        return own, np.searchsorted(self.free, positions[own])
+
+    def _slopes(self, part: Part, histories: Histories, total: Total) -> np.ndarray:
+        """(values, free parameters): the Jacobian of a sum over some of a part's histories.
+
+        Only the part's own parameters are moved, so many groups cost no more than one.
+        """
+        own, places = self._free_in(part.positions)
+
+        def of_piece(piece: slice) -> np.ndarray:
+            # Every piece of a group uses all of its parameters, but only a few of the tables' columns.
+            likelihood = part.likelihood.restricted(histories.take(piece))[0]
+            return _differences(lambda theta: total(likelihood, likelihood.at(theta)), part.point.theta, own)
+
+        found = np.sum(list(map(of_piece, histories.pieces(8 * len(histories.seen) * self.fit.states))), 0)
+        slopes = np.zeros((len(found), len(self.free)))
+        slopes[:, places] = found
+        return slopes
 
     @cached_property
     def _unit(self) -> np.ndarray:
@@ -60,7 +102,10 @@ class Inference:
     @cached_property
     def _spectrum(self) -> tuple[np.ndarray, np.ndarray]:
         """Of the observed information, in units of the complete-data information."""
-        hessian = self.jacobian(lambda theta: self.fit.likelihood.at(theta).gradient[self.free], central=True)
+        hessian = np.zeros((len(self.free), len(self.free)))
+        for part in self.fit.parts:
+            own, places = self._free_in(part.positions)
+            hessian[places] += self._slopes(part, part.likelihood.histories, lambda _, at: at.gradient)[own]
         values, vectors = np.linalg.eigh(-(hessian + hessian.T) / 2 * np.outer(self._unit, self._unit))
         return values, vectors * self._unit[:, None]
 
@@ -76,30 +121,54 @@ class Inference:
         drift = ((jacobian @ vectors[:, values <= _UNIDENTIFIED]) ** 2).sum(1)
         return drift > 0.01 * np.nan_to_num(variance) + 1e-12
 
-    def values(
-        self, width: int, of: Callable[[Histories, np.ndarray, np.ndarray], np.ndarray], work: int = 0
-    ) -> Values:
-        """`of(histories, their posterior pairs, their scores)`, on the scale of the fit's own weights."""
-        fit = self.fit
+    def _values(self, number: int, sums: Sums | None = None) -> Values:
+        """A part's scores, and after them its `sums`, on the scale of the fit's own weights."""
+        part = self.fit.parts[number]
+        own, columns = self._free_in(part.positions)
 
         def evaluate(histories: Histories) -> np.ndarray:
-            pairs = histories.pairs(*fit.lookups)
-            return (
-                of(histories, pairs, fit.likelihood.scores(fit.point, histories, pairs)[self.free])
-                * fit.sample.scale
-            )
+            pairs = histories.pairs(*part.point.lookups)
+            values = part.likelihood.scores(part.point, histories, pairs)[own]
+            if sums:
+                values = np.vstack([values, sums.values(number, histories, pairs)])
+            values *= self.fit.sample.scale
+            return values
 
-        histories = fit.sample.histories
-        return Values(histories, width, evaluate, work + len(fit.theta) + len(histories.seen) * fit.states**2)
+        if sums:
+            columns = np.append(columns, len(self.free) + sums.columns(number))
+        histories = part.likelihood.histories
+        work = len(columns) + len(part.positions) + len(histories.seen) * self.fit.states**2
+        return Values(histories, columns, evaluate, work)
 
-    def influence(self, jacobian: np.ndarray) -> Values:
-        """What each history adds to the error of a function with this Jacobian."""
-        loading = jacobian @ self.inverse_information
-        return self.values(len(loading), lambda histories, pairs, scores: loading @ scores)
+    def influence(self, jacobian: np.ndarray, first: int) -> Values:
+        """What each history adds to the error of a function with this Jacobian, in columns from `first`."""
+        loading, scores = jacobian @ self.inverse_information, self._values(0)
+        columns = first + np.arange(len(loading))
+        return Values(scores.histories, columns, lambda some: loading @ scores.of(some), scores.work)
+
+    def of_sums(self, sums: Sums, most: int | None = None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The sums' Jacobian, and their design and plain covariances, which allow for the fit's own error.
+
+        The Jacobian is taken on at most `most` histories of each part.
+        """
+        parts, free = self.fit.parts, len(self.free)
+        joint = moments(self.design, [self._values(number, sums) for number in range(len(parts))])
+        jacobian = np.zeros((len(joint[0]) - free, free))
+        for number, part in enumerate(parts):
+            histories = part.likelihood.histories
+            few = histories.thinned(most or len(histories))
+            jacobian[sums.columns(number)] += self._slopes(part, few, partial(sums.totals, number))
+        through_fit = jacobian @ self.inverse_information
+
+        def sandwiched(moment: np.ndarray) -> np.ndarray:
+            half = through_fit @ moment[:free] + moment[free:]
+            return half[:, :free] @ through_fit.T + half[:, free:]
+
+        return jacobian, sandwiched(joint[0]), sandwiched(joint[1])
 
     @cached_property
     def _score_moments(self) -> tuple[np.ndarray, np.ndarray]:
-        covariance, plain = moments(self.design, [self.values(len(self.free), lambda _, __, scores: scores)])
+        covariance, plain = moments(self.design, list(map(self._values, range(len(self.fit.parts)))))
         return covariance, plain / self.fit.sample.scale
 
     @cached_property

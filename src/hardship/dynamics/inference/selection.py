@@ -8,9 +8,10 @@ from scipy import special
 
 from hardship.compute.parallel import seeded_map
 from hardship.compute.patterns import collapse
-from hardship.dynamics.fitting.estimate import Fit, Sample, estimate
+from hardship.dynamics.fitting.estimate import Fit, estimate
 from hardship.dynamics.fitting.histories import Histories
 from hardship.dynamics.fitting.likelihood import Answers
+from hardship.dynamics.fitting.sample import Sample
 from hardship.dynamics.inference.sandwich import Inference
 from hardship.dynamics.options import DynamicsOptions
 from hardship.errors import check_limit
@@ -32,11 +33,20 @@ def criteria(inference: Inference) -> dict[str, float]:
     }
 
 
+def beats_one_state(inference: Inference) -> bool:
+    """Whether design-corrected BIC prefers the fit to items that are unrelated."""
+    fit = inference.fit
+    answers = fit.point.counts[2].sum(0)
+    gain = fit.loglik - special.xlogy(answers, answers / answers.sum(0).clip(1e-300)).sum()
+    extra = fit.likelihood.parameters - (fit.sample.categories - 1).sum()
+    return bool(extra and 2 * gain > np.log(fit.sample.units) * extra * inference.design_effect)
+
+
 def entropy(fit: Fit) -> float:
     """1 where every answered wave is classified with certainty, 0 where the answers say nothing."""
-    histories = fit.sample.histories
-    mass = fit.sample.answered[histories.seen] * histories.mass
-    doubt = (special.entr(histories.posterior(*fit.lookups)).sum(1) * mass).sum() / mass.sum()
+    (everyone,) = fit.parts
+    mass = everyone.answered * fit.sample.histories.mass
+    doubt = (special.entr(everyone.posterior).sum(1) * mass).sum() / mass.sum()
     return float(1 - doubt / np.log(fit.states)) if fit.states > 1 else np.nan
 
 
@@ -47,12 +57,10 @@ def draw(probabilities: np.ndarray, rng: np.random.Generator) -> np.ndarray:
 
 def _simulated(fit: Fit, design: Design, rng: np.random.Generator) -> tuple[Sample, Design]:
     """The same households, weights, covariates and gaps, with answers drawn from the fit."""
-    sample, chain, response = fit.sample, fit.lookups[0], fit.point.tables[2]
+    sample, chain, response = fit.sample, fit.point.lookups[0], fit.point.tables[2]
     copies = np.repeat(np.arange(len(design)), design.units.astype(np.intp))
-    design, history = (
-        replace(design.take(copies), counts=np.ones(len(copies))),
-        sample.histories.members[copies],
-    )
+    design = replace(design.take(copies), counts=np.ones(len(copies)))
+    history = sample.histories.members[copies]
     route = sample.histories.route[:, history]
     answers = sample.answers.patterns[sample.histories.seen[:, history]]
     state = np.zeros(len(copies), np.intp)
@@ -73,7 +81,7 @@ def _replicate(
     null: Fit, design: Design, options: DynamicsOptions, _: int, rng: np.random.Generator
 ) -> float:
     sample, design = _simulated(null, design, rng)
-    fewer, more = (estimate(sample, null.states + extra, options, quietly=True) for extra in (0, 1))
+    fewer, more = (estimate(sample, null.states + extra, options) for extra in (0, 1))
     # A replicate that failed counts against rejecting.
     return _ratio(fewer, more, design) if fewer.converged and more.converged else np.inf
 

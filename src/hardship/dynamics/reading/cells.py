@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from hardship.dynamics.fitting.histories import renumbered
+from hardship.compute.patterns import renumbered
 from hardship.tables import Table, numbers
 
 
@@ -19,7 +19,9 @@ def narrowed(table: Table, coded: Sequence[str], others: Sequence[str | None]) -
     def compact(cells: pl.Series) -> pl.Series:
         return cells.cast(pl.Categorical) if cells.dtype == pl.String and cells.name in coded else cells
 
-    parts = [pl.DataFrame([compact(batch.get_column(name)) for name in names]) for batch in table.batches()]
+    parts = [
+        pl.DataFrame([compact(batch.get_column(name)) for name in names]) for batch in table.batches(names)
+    ]
     return replace(table, stored=pl.concat(parts), columns=names)
 
 

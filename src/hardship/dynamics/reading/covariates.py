@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hardship.compute.patterns import collapse
-from hardship.dynamics.fitting.histories import renumbered
+from hardship.compute.patterns import collapse, renumbered
 from hardship.dynamics.reading.grid import Grid
 from hardship.learning.encoding import Encoder
 from hardship.learning.features import Features

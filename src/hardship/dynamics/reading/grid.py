@@ -6,8 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from hardship.compute.patterns import collapse
-from hardship.dynamics.fitting.histories import renumbered
+from hardship.compute.patterns import collapse, renumbered
 from hardship.dynamics.options import WaveOptions
 from hardship.dynamics.reading.cells import plain_integers
 from hardship.dynamics.reading.waves import ONLY_WAVE, read_waves
@@ -32,9 +31,14 @@ class Layout:
 
 
 def lay_out(
-    table: Table, id: str | None, options: WaveOptions, items: Sequence[str], exclude: Sequence[str] = ()
+    table: Table,
+    id: str | None,
+    options: WaveOptions,
+    items: Sequence[str],
+    exclude: Sequence[str] = (),
+    has_rules: bool = False,
 ) -> Layout:
-    """Stack a wide file. Without `items`, any column that no other option names may hold waves."""
+    """Stack a wide file. Without `items`, every column that no other option names is one."""
     id = id and table.find(id)
     if options.time or options.layout == "long":
         return Layout(table, id, options.time and table.find(options.time))
@@ -42,7 +46,8 @@ def lay_out(
     columns = [c for c in wide.chosen_columns(table, items or ["*"], options.waves) if c not in barred]
     if not (options.layout or options.waves or wide.is_wide(table, items, columns)):
         return Layout(table, id, None)
-    if not items:
+    if has_rules:
+        # The rules choose the columns, so those without waves need not be excluded.
         repeated = [family for family in wide.families(columns, options.waves).values() if len(family) > 1]
         columns = [column for family in repeated for column in family.values()]
     long = wide.to_long(table, columns, options.waves)
@@ -77,6 +82,7 @@ def _households(table: Table, column: str | None) -> tuple[pl.Series, np.ndarray
 @dataclass(frozen=True)
 class Grid:
     ids: pl.Series
+    time: str | None
     labels: list[str]
     rows: np.ndarray
     """(T, households): the table's row; −1 where there is none."""
@@ -117,4 +123,4 @@ def read_grid(table: Table, id: str | None, time: str | None, order: Sequence[st
             f"{table.source}: column {id!r} has household {str(ids[who])[:60]!r} twice{where} "
             f"({plural(len(repeats), 'duplicate row')} in all). {remedy}, or choose another --id."
         )
-    return Grid(ids, labels, rows.reshape(len(labels), -1), wave)
+    return Grid(ids, time, labels, rows.reshape(len(labels), -1), wave)

@@ -29,6 +29,8 @@ class Item(BaseModel):
     """As the file spells them; None for a yes/no item."""
     ordered: bool = True
     """Whether later answers are more deprived. Other items neither order the states nor add to a count."""
+    assumed: bool = Field(False, exclude=True)
+    """Whether nothing but its rising codes says that later answers are more deprived."""
 
 
 def _is_yes_no(table: Table, column: str) -> bool:
@@ -79,6 +81,7 @@ def _undeclared(table: Table, column: str) -> Item:
         answers=tuple(coded.labels),
         values=tuple(coded.values),
         ordered=ordered,
+        assumed=ordered,
     )
 
 

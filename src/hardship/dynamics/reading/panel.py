@@ -8,25 +8,26 @@ import numpy as np
 import polars as pl
 from narwhals.dependencies import is_pandas_dataframe
 
+from hardship.compute.patterns import renumbered
 from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.reading.cells import floats, narrowed
 from hardship.dynamics.reading.covariates import MOST_TERMS, Predictors, Profiles
-from hardship.dynamics.reading.grid import Grid, lay_out, read_grid, with_indicators
+from hardship.dynamics.reading.grid import Grid, Layout, lay_out, read_grid, with_indicators
 from hardship.dynamics.reading.items import MOST_ITEMS, Item, read_items
 from hardship.dynamics.reading.waves import Waves
 from hardship.errors import InputError, check_limit, listing
 from hardship.learning.features import read_features
 from hardship.options import EVERY_COLUMN
-from hardship.publish.guards import ALL
+from hardship.publish.groups import Grouping
 from hardship.publish.model import SavedModel
 from hardship.publish.output import Usage
 from hardship.rules.apply import choose_rules, source_columns
 from hardship.rules.model import Rules
 from hardship.survey.design import Design, read_design
-from hardship.tables import Source, Table, as_table, categories, numbers
+from hardship.tables import Source, Table, as_table, numbers
 
 MOST_GROUPS = 100
-UNKNOWN = "(unknown)"
+NO_ANSWER, NO_COVARIATE = "with no answer in any wave", "with a covariate that is blank in every wave"
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,8 @@ class Panel:
     time: str | None = None
     shown: Sequence[int] = ()
     """The items' positions, in the order in which the user gave them."""
+    by: str | None = None
+    """The label of the column of groups."""
     groups: Sequence[str] = ()
     group: np.ndarray | None = None
     initial: Predictors | None = None
@@ -55,6 +58,22 @@ class Panel:
     @cached_property
     def categories(self) -> np.ndarray:
         return np.array([len(item.answers) for item in self.items])
+
+    @property
+    def has_differing_answers(self) -> bool:
+        answered = self.patterns >= 0
+        return bool((answered & (self.patterns < self.patterns.max(0))).any())
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Groups (one without `by`), waves and items."""
+        return max(len(self.groups), 1), len(self.waves), len(self.items)
+
+    @cached_property
+    def group_sizes(self) -> np.ndarray:
+        """Unweighted households."""
+        group = np.zeros(len(self.ids), np.intp) if self.group is None else self.group
+        return np.bincount(group, self.design.units)
 
     def members(self, group: int | None = None) -> np.ndarray:
         return np.arange(len(self.ids)) if group is None else np.flatnonzero(self.group == group)
@@ -114,46 +133,112 @@ def _design(households: Table, options: DynamicsOptions) -> Design:
     return read_design(households, options)
 
 
-def _groups(table: Table, column: str) -> tuple[list[str], np.ndarray]:
-    coded = categories(table, column, most=MOST_GROUPS)
-    labels = [f"{label} (group)" if label == ALL else label for label in coded.labels]
-    blank = coded.codes < 0
-    return [*labels, *[UNKNOWN] * bool(blank.any())], np.where(blank, len(labels), coded.codes)
+def _with_groups(panel: Panel, households: Table, options: DynamicsOptions) -> Panel:
+    """Groups too small to show are pooled before the fit: they could not carry a chain of their own."""
+    if not options.by:
+        return panel
+    grouping = Grouping.read(households, households.find(options.by))
+    grouping = grouping.pooled(
+        np.bincount(grouping.codes, panel.design.units, len(grouping.names))[None], options
+    )
+    used, group = renumbered(grouping.codes)
+    what = f"groups in column {grouping.column!r} of {households.source}"
+    check_limit(what, len(used), MOST_GROUPS, "Merge them into fewer, or choose another column.")
+    return replace(panel, by=grouping.label, groups=[grouping.names[code] for code in used], group=group)
 
 
-def _open(
-    source: Source, options: DynamicsOptions
-) -> tuple[Table, Grid, str | None, list[str], Rules | None]:
-    """The columns that are needed in long form, with the time column's name and those of the items."""
-    named = [*options.named_columns(), *options.categorical]
-    if is_pandas_dataframe(source) and options.time and options.items and not options.rules:
-        # Converting text columns that nobody asked for would take longer than the fit.
-        named += [*options.missing, *options.yes, *options.no, *options.categories]
-        if source.columns.is_unique and all(name in source.columns for name in named):
-            source = source.drop(columns=[name for name in source.columns if name not in named])
-    table = as_table(source, options, only_input=False)
-    items, exclude = ((), ()) if options.rules else (options.items, options.exclude)
-    layout = lay_out(table, options.id, options, items, [*exclude, *options.covariate_patterns])
+def _without_other_columns(source: Source, options: DynamicsOptions) -> Source:
+    """Converting pandas text columns that nobody asked for would take longer than the fit."""
+    if not (is_pandas_dataframe(source) and options.time and options.items and not options.rules):
+        return source
+    named = [*options.named_columns(), *options.categorical, *options.categories]
+    named += [*options.missing, *options.yes, *options.no]
+    if source.columns.is_unique and all(name in source.columns for name in named):
+        return source.drop(columns=[name for name in source.columns if name not in named])
+    return source
+
+
+def _item_names(layout: Layout, covariates: list[str], options: DynamicsOptions) -> list[str]:
     table = layout.table
-    table.match({*options.missing, *options.yes, *options.no} - {EVERY_COLUMN})
+    if layout.stems:
+        return table.choose(layout.stems)
+    names = table.choose(options.items, options.exclude)
+    if both := [name for name in names if name in covariates and name in options.items]:
+        raise table.fault(both[0], "is both an item and a covariate. Leave it out of one of them.")
+    return [name for name in names if name not in covariates]
+
+
+def _open(source: Source, options: DynamicsOptions) -> tuple[Table, Grid, list[str], Rules | None]:
+    """The columns that are needed, in long form, and the names of the items among them."""
+    table = as_table(_without_other_columns(source, options), options, only_input=False)
+    items, exclude = ((), ()) if options.rules else (options.items, options.exclude)
+    layout = lay_out(
+        table, options.id, options, items, [*exclude, *options.covariate_patterns], bool(options.rules)
+    )
+    table = layout.table
+    table.match({*options.missing, *options.yes, *options.no} - {EVERY_COLUMN})  # refuses a misspelt column
     covariates = table.match(options.covariate_patterns)
     rules = choose_rules(table, options.rules, options.items, options.exclude) if options.rules else None
-    if rules:
-        names = list(rules.indicators)
-    elif layout.stems:
-        names = table.choose(layout.stems)
-    else:
-        names = table.choose(items, exclude)
-        if both := [name for name in names if name in covariates and name in items]:
-            raise table.fault(both[0], "is both an item and a covariate. Leave it out of one of them.")
-        names = [name for name in names if name not in covariates]
+    names = list(rules.indicators) if rules else _item_names(layout, covariates, options)
     if not names:
         raise InputError(f"{table.source}: no items are left. Name them with --items.")
     check_limit("items", len(names), MOST_ITEMS, "Choose fewer with --items.")
     keys = [layout.id, layout.time, *options.key_columns(), *covariates]
     table = narrowed(table, source_columns(table, rules) if rules else names, keys)
     grid = read_grid(table, layout.id, layout.time, options.waves)
-    return with_indicators(table, rules, grid.wave) if rules else table, grid, layout.time, names, rules
+    return with_indicators(table, rules, grid.wave) if rules else table, grid, names, rules
+
+
+def _answers(
+    table: Table, grid: Grid, names: list[str], options: DynamicsOptions
+) -> tuple[list[Item], np.ndarray, np.ndarray]:
+    """`Panel.items`, `patterns` and `seen`."""
+    items, answers = read_items(table, sorted(names), options.categories)
+    patterns, seen = grid.patterns(answers)
+    for item, column in zip(items, patterns.T, strict=True):
+        if column.max() < 0:
+            raise table.fault(item.name, "has no answer in any row. Leave it out with --exclude.")
+        # A region or a household's size would pass for an item.
+        if not options.items and (item.assumed or not item.ordered):
+            raise table.fault(
+                item.name,
+                f"is not yes or no: it has {listing(item.answers, 4)}. Name the items with --items, or leave "
+                "this one out with --exclude.",
+            )
+    if not any(item.ordered for item in items):
+        name = items[0].name
+        raise table.fault(
+            name,
+            f"has the answers {listing(items[0].answers)}, whose order is not evident. List them from least "
+            f"to most deprived: --categories '{name}=A,{name}=B'.",
+        )
+    return items, patterns, seen
+
+
+def _profiles(table: Table, grid: Grid, options: DynamicsOptions) -> Profiles | None:
+    if not (columns := sorted(table.match(options.covariate_patterns))):
+        return None
+    features = read_features(table, columns, categorical=table.match(options.categorical))
+    for name in np.array(features.names)[np.isnan(features.values).all(0)]:
+        raise table.fault(str(name), "is blank in every row. Leave it out of the covariates.")
+    return Profiles.of(features, grid)
+
+
+def _observed(table: Table, id: str, counted: np.ndarray) -> tuple[slice, np.ndarray]:
+    """The waves from the first to the last in which a household counts, and whether one does in each."""
+    observed = np.asarray(counted.any(1))
+    if not (waves := np.flatnonzero(observed)).size:
+        raise InputError(
+            f"{table.source}: no household has an answer, a weight above 0 and all its covariates."
+        )
+    if len(waves) > 1 and counted.sum(0, np.uint8).max() < 2:
+        raise table.fault(
+            id,
+            "has no household that answers in two waves, so transitions cannot be seen. Choose the --id that "
+            "stays the same across waves, or analyse one wave.",
+        )
+    span = slice(waves[0], waves[-1] + 1)
+    return span, observed[span]
 
 
 def _predictors(
@@ -174,73 +259,40 @@ def _predictors(
 
 
 def read_panel(source: Source, options: DynamicsOptions) -> Panel:
-    table, grid, time, names, rules = _open(source, options)
-    items, answers = read_items(table, sorted(names), options.categories)
-    if not any(item.ordered for item in items):
-        raise table.fault(
-            items[0].name,
-            f"has the answers {listing(items[0].answers)}, whose order is not evident. List them from least "
-            "to "
-            f"most deprived: --categories '{items[0].name}=A,{items[0].name}=B'.",
-        )
-    patterns, seen = grid.patterns(answers)
-    del answers
-    for item, column in zip(items, patterns.T, strict=True):
-        if column.max() < 0:
-            raise table.fault(item.name, "has no answer in any row. Leave it out with --exclude.")
-
+    table, grid, names, rules = _open(source, options)
+    items, patterns, seen = _answers(table, grid, names, options)
     households = _per_household(table, grid, options)
-    everyone = _design(households, options)
+    design, ids, profiles = _design(households, options), grid.ids, _profiles(table, grid, options)
     usable = seen.any(0)
-    left_out = {"with no answer in any wave": everyone.counts @ ~usable}
-    if columns := sorted(table.match(options.covariate_patterns)):
-        features = read_features(table, columns, categorical=table.match(options.categorical))
-        for name in np.array(features.names)[np.isnan(features.values).all(0)]:
-            raise table.fault(str(name), "is blank in every row. Leave it out of the covariates.")
-        profiles = Profiles.of(features, grid)
-        left_out["with a covariate that is blank in every wave"] = everyone.counts @ (
-            usable & ~profiles.complete
-        )
+    left_out = {NO_ANSWER: design.counts @ ~usable}
+    if profiles:
+        left_out[NO_COVARIATE] = design.counts @ (usable & ~profiles.complete)
         usable &= profiles.complete
-    left_out["with a weight of 0"] = (everyone.counts - everyone.units) @ usable
+    left_out["with a weight of 0"] = (design.counts - design.units) @ usable
     kept = np.flatnonzero(usable)
-    design = everyone
     if not usable.all():
-        design, seen, households = everyone.take(kept), seen[:, kept], households.take(kept)
-    counted = (seen > 0) & (design.units > 0)
-    if not (occupied := np.flatnonzero(counted.any(1))).size:
-        raise InputError(
-            f"{table.source}: no household has an answer, a weight above 0 and all its covariates."
-        )
-    span = slice(occupied[0], occupied[-1] + 1)
-    if len(occupied) > 1 and counted.sum(0).max() < 2:
-        raise table.fault(
-            grid.ids.name,
-            "has no household that answers in two waves, so transitions cannot be seen. Choose the --id that "
-            "stays the same across waves, or analyse one wave.",
-        )
-    groups, group = _groups(households, options.by) if options.by else ([], None)
+        design, seen, households, ids = design.take(kept), seen[:, kept], households.take(kept), ids[kept]
+    span, observed = _observed(table, ids.name, (seen > 0) & (design.units > 0))
     panel = Panel(
-        items,
-        patterns,
-        seen[span],
-        Waves(grid.labels[span], counted[span].max(1)),
-        design,
-        grid.ids if usable.all() else grid.ids.gather(kept),
-        time,
-        [sorted(names).index(name) for name in names],
-        groups,
-        group,
+        items=items,
+        patterns=patterns,
+        seen=seen[span],
+        waves=Waves(grid.labels[span], observed),
+        design=design,
+        ids=ids,
+        time=grid.time,
+        shown=[sorted(names).index(name) for name in names],
         rules=rules,
         codes=SavedModel.codes_of(table.options),
         usage=Usage(float(design.units.sum()), left_out, "households", table.skipped),
     )
-    if not columns:
-        return panel
-    index, both = profiles.index[span][:, kept], options.covariates
-    moving = (*(both if len(index) > 1 else ()), *options.transition_covariates)
-    return replace(
-        panel,
-        initial=_predictors(table, profiles, (*both, *options.initial_covariates), index[:1], design.units),
-        transition=_predictors(table, profiles, moving, index[1:], design.units),
-    )
+    if profiles:
+        index, both = profiles.index[span].take(kept, 1), options.covariates
+        first = (*both, *options.initial_covariates)
+        moving = (*(both if len(index) > 1 else ()), *options.transition_covariates)
+        panel = replace(
+            panel,
+            initial=_predictors(table, profiles, first, index[:1], design.units),
+            transition=_predictors(table, profiles, moving, index[1:], design.units),
+        )
+    return _with_groups(panel, households, options)

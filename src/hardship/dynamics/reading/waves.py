@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 import polars as pl
 
-from hardship.dynamics.fitting.histories import renumbered
+from hardship.compute.patterns import renumbered
 from hardship.dynamics.reading.cells import plain_integers, spellings
-from hardship.errors import check_limit
+from hardship.errors import check_limit, listing
 from hardship.tables import Table, periods
 
 MOST_WAVES = 240
@@ -54,6 +54,12 @@ def _grid(positions: np.ndarray) -> np.ndarray:
         thousandths = np.maximum(np.round(gaps * 1000), 1).astype(np.int64)
         steps = thousandths // math.gcd(*thousandths)
     return np.concatenate([[0], np.cumsum(steps)]).astype(np.intp)
+
+
+def _wraps_around(labels: list[str]) -> bool:
+    """Whether the waves look like two-digit years on both sides of 2000, which would sort wrongly."""
+    numbers = [re.fullmatch(r"\D*(\d\d?)", label) for label in labels]
+    return all(numbers) and np.diff([int(found[1]) for found in numbers if found]).max(initial=0) > 50
 
 
 def _filled(labels: list[str], places: np.ndarray) -> list[str]:
@@ -103,6 +109,12 @@ def _placed(
     codes: np.ndarray,
     order: Sequence[str] = (),
 ) -> tuple[list[str], np.ndarray]:
+    if not order and _wraps_around(labels):
+        raise table.fault(
+            column,
+            f"has the waves {listing(labels)}, which lie far apart. If they are years such as 99 and 00, or "
+            "stand in another order, list them from first to last under --waves.",
+        )
     check_limit(
         f"steps from the first wave to the last in column {column!r} of {table.source}",
         int(places[-1]) + 1,

@@ -1,39 +1,31 @@
 """From a fitted model to the report."""
 
-from typing import TYPE_CHECKING
-
+from hardship.dynamics.model import Model
+from hardship.dynamics.result import Dynamics
+from hardship.dynamics.sections import certainty, choice, covariates, invariance, items, rates, weights
+from hardship.dynamics.sections.cover import with_cover
 from hardship.publish.output import Output
 
-if TYPE_CHECKING:
-    from hardship.dynamics.result import Dynamics
 
-
-def output(result: "Dynamics") -> Output:
-    # The saved model has a section of its own, so these cannot be imported with the package.
-    from hardship.dynamics.model import Model
-    from hardship.dynamics.sections import checks, items, over_time
-
+def output(result: Dynamics) -> Output:
     title, usage = "Who falls in, and who gets out?", result.panel.usage
     private = {"parameters": result.standard_errors()}
     if result.states == 1:
-        return Output(title, [checks.choice(result)], usage, private_tables=private)
+        return Output(title, [choice.section(result)], usage, private_tables=private)
+    guarded = with_cover(result.rates, result.pooled.definitions, result.options)
     sections = [
-        over_time.deprivation(result),
-        over_time.moves(result),
-        over_time.persistence(result),
-        over_time.covariates(result),
-        items.accuracy(result),
-        items.certainty(result),
-        items.weights(result),
-        items.scorecard(result),
-        checks.invariance(result),
-        checks.choice(result),
+        rates.deprivation(result, guarded),
+        rates.moves(result, guarded),
+        rates.persistence(result, guarded),
+        covariates.section(result),
+        items.section(result),
+        certainty.section(result),
+        weights.section(result),
+        weights.scorecard(result),
+        invariance.section(result),
+        choice.section(result),
     ]
+    model = Model.of(result.pooled)
     return Output(
-        title,
-        list(filter(None, sections)),
-        usage,
-        rows=result.rows,
-        model=Model.of(result.pooled),
-        private_tables=private,
+        title, list(filter(None, sections)), usage, rows=result.rows, model=model, private_tables=private
     )

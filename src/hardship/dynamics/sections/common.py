@@ -18,7 +18,9 @@ def in_group(result: Dynamics) -> list[Condition]:
 
 
 def with_group(result: Dynamics, show: dict[str, str]) -> dict[str, str]:
-    return {"Group": "{group}"} | show if result.options.by else show
+    """A table's printed columns, after one for the group if there are groups."""
+    heading = result.panel.by
+    return {f"{heading} " if heading in show else heading: "{group}"} | show if heading else show
 
 
 def counted(
@@ -31,14 +33,32 @@ def counted(
 ) -> list[Guard | Named]:
     """The guards of a table of rates whose evidence is in its columns `part` and `whole`.
 
-    `among` names the whole that a row's `level` is part of. Each group has its own model, so the groups'
-    rates do not add up to the pooled one.
+    `among` names the whole that a row's `level` is part of. The groups' rates come from another model than
+    everyone's, so they do not add up to it exactly.
     """
     whole = pl.col("group") + ": " + among
     count = Count(
         columns, "part", "whole", [(whole + ", by outcome", level)], [(whole, "yes")], nested=nested
     )
     return [count, Private(["part", "whole"]), Public(public)]
+
+
+def item_guards(result: Dynamics, columns: list[str], cell: pl.Expr) -> list[Guard | Named]:
+    """An item's figures rest on the households on the rarer side of an answer.
+
+    Over several waves a household can be on both sides, so the whole counts each household twice.
+    """
+    among = [*in_group(result), ("sides of an answer", "both")]
+    count = Count(columns, "rarer", 2 * pl.col("households"), [(cell, "rarer side")], among)
+    return [count, Named("households"), Private(["rarer", "households"])]
+
+
+def answer_guards(result: Dynamics, columns: list[str]) -> list[Guard | Named]:
+    """An answer's name comes from the data, so its row goes if few gave it; a plain yes or no stays."""
+    is_plain = pl.col("answer").is_in(["yes", "no"])
+    cell = pl.when(is_plain).then("item").otherwise(pl.format("{}: {}", "item", "answer"))
+    named = Named(pl.when(is_plain).then("households").otherwise("gave"))
+    return [*item_guards(result, columns, cell), named, Private(["gave"])]
 
 
 def pick(table: pl.DataFrame, column: str, **where: Any) -> Any:

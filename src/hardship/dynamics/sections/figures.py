@@ -1,6 +1,5 @@
 """The charts that only this analysis draws."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,40 +13,51 @@ _BAR, _GAP = 0.06, 0.04
 MOST_FLOW_STEPS = 12
 
 
-def flows(table: pl.DataFrame, names: Sequence[str]) -> Any:
-    """Ribbons from each wave's states to the next's, as wide as their shares, the most deprived lowest."""
-    waves = list(
-        dict.fromkeys(wave for pair in table.select("from_wave", "wave").iter_rows() for wave in pair)
-    )
-    waves = waves[-MOST_FLOW_STEPS - 1 :]
-    table = table.filter(pl.col("from_wave").is_in(waves)).drop_nulls("estimate")
-    if table.is_empty():
-        return None
-    moves = [
-        (waves.index(w), j - 1, k - 1, share)
-        for w, j, k, share in table.select("from_wave", "from_state", "state", "estimate").iter_rows()
-    ]
-    leaving, arriving = np.zeros((2, len(waves), len(names)))
+def _ribbons(
+    moves: list[tuple[int, int, int, float]], floors: np.ndarray, names: Sequence[str]
+) -> pl.DataFrame:
+    along = np.linspace(0, 1, 13)
+    bend = along**2 * (3 - 2 * along)
+    leaving, arriving, points = floors.copy(), floors.copy(), []
+    for number, (t, j, k, share) in enumerate(sorted(moves, reverse=True)):
+        start, end = leaving[t, j], arriving[t + 1, k]
+        leaving[t, j] += share
+        arriving[t + 1, k] += share
+        for x, low in zip(t + _BAR + along * (1 - 2 * _BAR), start + bend * (end - start), strict=True):
+            points.append((number, names[j], x, low, low + share, 0.22 if j == k else 0.65))
+    return pl.DataFrame(points, ["ribbon", "state", "x", "low", "high", "shade"], orient="row")
+
+
+def _sizes(
+    moves: list[tuple[int, int, int, float]], states: pl.DataFrame, shape: tuple[int, int]
+) -> np.ndarray:
+    """Each wave's share in each state. An empty wave has only the flows through it."""
+    stated, leaving, arriving = np.zeros((3, *shape))
+    for t, k, share in states.iter_rows():
+        stated[t, k] = share
     for t, j, k, share in moves:
         leaving[t, j] += share
         arriving[t + 1, k] += share
-    sizes = np.maximum(leaving, arriving)
+    return np.maximum.reduce([stated, leaving, arriving])
+
+
+def flows(table: pl.DataFrame, states: pl.DataFrame, labels: list[str], names: Sequence[str]) -> Any:
+    """Ribbons from each wave's states to the next's, as wide as their shares, the most deprived lowest."""
+    waves = labels[-MOST_FLOW_STEPS - 1 :]
+
+    def numbered(data: pl.DataFrame, wave: str, *columns: str) -> pl.DataFrame:
+        place = pl.col(wave).replace_strict(waves, range(len(waves)), default=None)
+        return data.select(place, pl.col(*columns) - 1, "estimate").drop_nulls()
+
+    moves = numbered(table, "from_wave", "from_state", "state").rows()
+    if not moves:
+        return None
+    sizes = _sizes(moves, numbered(states, "wave", "state"), (len(waves), len(names)))
     floors = (sizes + _GAP)[:, ::-1].cumsum(1)[:, ::-1] - sizes - _GAP
-    along = np.linspace(0, 1, 13)
-    bend = along**2 * (3 - 2 * along)
-    used: dict[tuple[str, int, int], float] = defaultdict(float)
-    ribbons = []
-    for number, (t, j, k, share) in enumerate(sorted(moves, reverse=True)):
-        start, end = floors[t, j] + used["out", t, j], floors[t + 1, k] + used["in", t, k]
-        used["out", t, j] += share
-        used["in", t, k] += share
-        for x, low in zip(t + _BAR + along * (1 - 2 * _BAR), start + bend * (end - start), strict=True):
-            ribbons.append((number, names[j], x, low, low + share, 0.22 if j == k else 0.65))
     bars = [
         (names[k], t - _BAR, t + _BAR, floors[t, k], floors[t, k] + size)
         for (t, k), size in np.ndenumerate(sizes)
     ]
-
     palette = [charts.BLUE, *charts.PALETTE[2 : len(names)], charts.ORANGE]
     colour = alt.Color(
         "state:N",
@@ -58,7 +68,7 @@ def flows(table: pl.DataFrame, names: Sequence[str]) -> Any:
     y = alt.Y("low:Q", axis=None, scale=alt.Scale(nice=False))
     every = -(-len(waves) * (max(map(len, waves)) * 7 + 12) // charts.WIDTH)
     return alt.layer(
-        alt.Chart(pl.DataFrame(ribbons, ["ribbon", "state", "x", "low", "high", "shade"], orient="row"))
+        alt.Chart(_ribbons(moves, floors, names))
         .mark_area(interpolate="monotone")
         .encode(
             x=x,

@@ -6,12 +6,11 @@ from hardship.publish.guards import ALL, Count
 from hardship.publish.output import Section, Sheet, Tables, say
 
 
-def scored_section(wave: pl.Series | None, chance: pl.Series, answered: pl.Series) -> Section:
-    rows = (
-        pl.DataFrame({"wave": ALL if wave is None else wave, "deprived": chance > 0.5})
-        .filter(answered)
-        .drop_nulls()
+def section(wave: pl.Series | None, classes: pl.DataFrame) -> Section:
+    rows = classes.with_columns(
+        wave=pl.lit(ALL) if wave is None else wave, deprived=pl.col("p_deprived") > 0.5
     )
+    rows = rows.filter(pl.col("answered") > 0).drop_nulls("deprived")
     data = rows.group_by("wave").agg(households=pl.len(), deprived=pl.col("deprived").sum()).sort("wave")
     data = data.with_columns(pl.col("wave").cast(pl.String), share=pl.col("deprived") / pl.col("households"))
     among = [] if wave is None else [(pl.lit("answered in ") + pl.col("wave"), "yes")]

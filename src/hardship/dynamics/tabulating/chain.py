@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy import special
 
-from hardship.dynamics.fitting.estimate import Side
 from hardship.dynamics.fitting.likelihood import Likelihood
+from hardship.dynamics.fitting.sample import Side
 from hardship.dynamics.group import GroupModel
 from hardship.dynamics.reading.covariates import Predictors
 from hardship.dynamics.tabulating.items import probabilities, responses

@@ -154,9 +154,7 @@ def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFra
     if len(groups) > 1:
         own, jacobians, testable = (list(column) for column in zip(*estimates[1:], strict=True))
         # Groups may share PSUs and strata, so their errors are taken together.
-        parts = [
-            model.inference.influence(jacobian) for model, jacobian in zip(groups, jacobians, strict=True)
-        ]
+        parts = [model.inference.influence(jacobians[i], i * len(answer)) for i, model in enumerate(groups)]
         covariance, plain = moments(pooled.panel.design, parts)
         by_group = linalg.block_diag(
             *(np.diff(np.eye(len(groups))[usable], axis=0) for usable in np.array(testable).T)

@@ -1,0 +1,169 @@
+"""Groups on one yardstick, and the rates that share/ must hold back."""
+
+from itertools import product
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import optimize, special
+
+from hardship import fit_dynamics
+from hardship.publish.disclosure import release
+from hardship.synthetic.dynamics import ITEMS, panel
+
+KEYS = {"id": "household", "time": "year", "items": list(ITEMS), "starts": 2, "jobs": 1, "invariance": "none"}
+HOUSEHOLD = pl.col("household")
+
+
+def stacked(**groups):
+    return pl.concat(
+        data.with_columns(HOUSEHOLD + 100_000 * number, g=pl.lit(name))
+        for number, (name, data) in enumerate(groups.items())
+    )
+
+
+def released(result):
+    return {name: table.data for name, table in release(result.output().sheets, result.options).items()}
+
+
+def test_a_group_in_which_nobody_is_deprived_is_not_found_deprived():
+    rng = np.random.default_rng(0)
+    rich = panel(rng, 400, initial=(1, 0), transition=np.eye(2))
+    data = stacked(town=panel(rng, 2000), rich=rich)
+    result = fit_dynamics(data, **KEYS, by="g")
+    for group in ("town", "rich"):
+        truth = (data.filter(g=group)["state"] == 2).to_numpy().reshape(-1, 4).mean(0)
+        np.testing.assert_allclose(
+            result.rates.filter(measure="deprived", group=group)["estimate"], truth, atol=0.02
+        )
+    assert result.tables["thresholds"].filter(group="rich")["share"].max() < 0.02
+    assert result.groups["rich"] == "no distinct states"
+    assert set(result.tables["sensitivity"]["group"]) == {"all", "town"}
+
+
+def test_the_groups_rates_and_errors_are_those_of_the_joint_likelihood():
+    """Against a likelihood summed over paths, maximised and differentiated by brute force."""
+    rng, items = np.random.default_rng(1), {"a": (0.1, 0.8), "b": (0.2, 0.7), "c": (0.1, 0.6)}
+    data = stacked(x=panel(rng, 300, 2, items=items), y=panel(rng, 400, 2, items=items, initial=(0.4, 0.6)))
+    weights = rng.lognormal(0, 0.4, 700)
+    result = fit_dynamics(
+        data.with_columns(w=np.repeat(weights, 2)), **KEYS | {"items": "a,b,c"}, by="g", weight="w"
+    )
+    answers, group = data.select(*items).to_numpy().reshape(-1, 2, 3), np.repeat([0, 1], [300, 400])
+
+    def logliks(theta):
+        (first, entry, leaving), lacking = (
+            special.expit(theta[:6].reshape(3, 2))[:, group],
+            special.expit(theta[6:]),
+        )
+        chances = lacking.reshape(2, 1, 1, 3)
+        shown = np.where(answers, chances, 1 - chances).prod(3)
+        start, step = [1 - first, first], [[1 - entry, entry], [leaving, 1 - leaving]]
+        paths = product((0, 1), repeat=2)
+        return np.log(sum(start[j] * shown[j, :, 0] * step[j][k] * shown[k, :, 1] for j, k in paths))
+
+    def scores(theta):
+        return np.array([logliks(theta + step) - logliks(theta - step) for step in 1e-5 * np.eye(12)]) / 2e-5
+
+    guess = np.repeat([0.0, -2, -2, -2, 1], [2, 2, 2, 3, 3])
+    theta = optimize.minimize(lambda x: -weights @ logliks(x), guess, jac=lambda x: -scores(x) @ weights).x
+    inverse = np.linalg.inv(optimize.approx_fprime(theta, lambda x: scores(x) @ weights, 1e-5))
+    se = np.sqrt(np.diag(inverse @ np.cov(scores(theta) * weights) @ inverse) * 700)[:6]
+    wanted = special.expit(theta[:6])
+    rates = result.rates.filter(pl.col("group") != "all", pl.col("wave").is_in(["2021", "all"]))
+    found = pl.concat(rates.filter(measure=measure) for measure in ("deprived", "entry", "exit"))
+    np.testing.assert_allclose(found["estimate"], wanted, atol=1e-5)
+    np.testing.assert_allclose(found["se"], se * wanted * (1 - wanted), rtol=1e-3)
+
+
+def test_a_group_that_joins_late_has_no_earlier_rates():
+    rng = np.random.default_rng(2)
+    data = stacked(old=panel(rng, 500), new=panel(rng, 500).filter(pl.col("year") > 2022))
+    rates = fit_dynamics(data, **KEYS, by="g").rates.filter(measure="deprived", group="new")
+    assert rates["estimate"].is_null().to_list() == [True, True, False, False]
+
+
+def test_small_groups_are_pooled_and_a_group_without_weight_has_no_rate():
+    label = pl.when(HOUSEHOLD > 160).then(pl.lit("large")).when(HOUSEHOLD > 100).then(pl.lit("middle"))
+    label = (
+        label.when(HOUSEHOLD > 60)
+        .then(pl.lit("weightless"))
+        .otherwise(pl.format("hamlet {}", HOUSEHOLD % 12))
+    )
+    data = panel(np.random.default_rng(3), 600).with_columns(g=label, w=(label != "weightless").cast(pl.Int8))
+    result = fit_dynamics(data, **KEYS | {"invariance": "all"}, by="g", weight="w")
+    assert result.tables["group_fits"]["group", "households"].rows() == [
+        ("large", 440),
+        ("middle", 60),
+        ("weightless", 0),
+        ("(small groups)", 60),
+    ]
+    first = result.tables["deprivation"].filter(wave="2021")
+    assert first["estimate"].is_null().to_list() == [False, False, False, True, False]
+    assert "hamlet" not in "".join(table.write_csv() for table in released(result).values())
+
+
+def test_answers_without_states_are_called_so():
+    data = panel(np.random.default_rng(4), 500, initial=(0, 1), transition=np.eye(2))
+    result = fit_dynamics(data, **KEYS)
+    assert "set no households apart" in result.output().sections[0].finding(released(result))
+
+
+def flow_bounds(tables, waves, states):
+    """The least and the most that each flow can be, given all released rates of one model."""
+    cell = np.eye((len(waves) - 1) * states**2).reshape(len(waves) - 1, states, states, -1)
+    in_state = np.concatenate([cell[:1].sum(2), cell.sum(1)])
+    steps = {f"{before} to {waves[t + 1]}": cell[t] for t, before in enumerate(waves[:-1])} | {
+        "all": cell.sum(0)
+    }
+    exact = [
+        (cell[0].sum((0, 1)), 1),
+        *((row, 0) for row in np.concatenate(cell[1:].sum(2) - cell[:-1].sum(1))),
+    ]
+    stated = []
+    for name in ("states", "deprivation", "entry_exit", "transitions", "flows"):
+        for row in tables[name].drop_nulls("estimate").to_dicts():
+            j, k, wave = row.get("from_state", 0) - 1, row.get("state", states) - 1, row["wave"]
+            if name == "entry_exit":
+                origin, end = (slice(-1), slice(-1, None))[:: 1 if row["measure"] == "entry" else -1]
+                part, whole = steps[wave][origin, end].sum((0, 1)), steps[wave][origin].sum((0, 1))
+            elif name == "transitions":
+                part, whole = steps[wave][j, k], steps[wave][j].sum(0)
+            else:
+                t = waves.index(wave)
+                part, whole = cell[t - 1, j, k] if name == "flows" else in_state[t, k], exact[0][0]
+            stated.append(part - row["estimate"] * whole)
+    limits = np.array([*stated, *np.negative(stated)]), np.full(2 * len(stated), 1e-5)
+    sums, values = zip(*exact, strict=True)
+    return np.array(
+        [
+            [sign * optimize.linprog(sign * flow, *limits, sums, values).fun for sign in (1, -1)]
+            for flow in cell.reshape(-1, cell.shape[-1])
+        ]
+    )
+
+
+@pytest.mark.parametrize("states", [2, 3])
+def test_a_rare_move_does_not_follow_from_the_released_rates(states):
+    rng = np.random.default_rng(5)
+    if states == 2:
+        data = panel(rng, 270)
+    else:
+        moves = ((0.7, 0.29, 0.01), (0.2, 0.6, 0.2), (0.15, 0.15, 0.7))
+        items = dict(zip(ITEMS, [(0.05, 0.9, 0.9), (0.05, 0.1, 0.9), (0.05, 0.5, 0.9)] * 3, strict=True))
+        data = panel(rng, 900, items=items, initial=(0.4, 0.3, 0.3), transition=moves)
+    result = fit_dynamics(data, **KEYS, states=states)
+    tables, flows = released(result), result.tables["flows"]
+    bounds = flow_bounds(tables, result.panel.waves.labels, states) * data["household"].n_unique()
+    is_rare = (flows["part"] < 10).to_numpy()
+    assert is_rare.any() and tables["flows"]["estimate"].count() > 0
+    assert (np.ptp(bounds[is_rare], axis=1) > 10).all()
+    assert tables["deprivation"]["estimate"].null_count() == 0
+
+
+def test_a_rate_withheld_in_one_group_is_covered_by_another():
+    rng = np.random.default_rng(6)
+    rich = panel(rng, 200, initial=(0.98, 0.02), transition=np.eye(2))
+    data = stacked(city=panel(rng, 2000), town=panel(rng, 1000), rich=rich)
+    shares = released(fit_dynamics(data, **KEYS, by="g"))["deprivation"]
+    assert set(shares.drop_nulls("estimate")["group"]) == {"all", "city"}
