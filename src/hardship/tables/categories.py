@@ -36,8 +36,14 @@ def distinct(cells: pl.Series) -> tuple[pl.Series, np.ndarray]:
 
 def categories(table: Table, column: str, *, most: int = MOST_CATEGORIES) -> Categories:
     """Code a column. More than `most` categories are refused."""
-    cells = table.column(column)
-    spellings, positions = distinct(cells)
+    cells = table.cells.get_column(table.find(column))
+    if cells.dtype == pl.String:
+        # Text is slow to clean, so each spelling is cleaned once.
+        raw, raw_positions = distinct(cells)
+        spellings, positions = distinct(table.clean(raw))
+        positions = np.append(positions, np.int32(-1))[raw_positions]
+    else:
+        spellings, positions = distinct(table.clean(cells))
     what = f"categories in column {cells.name!r} of {table.source}"
     remedy = "Group them into fewer, or choose another column."
     check_limit(what, len(spellings), max(20 * most, MOST_CATEGORIES), remedy)
@@ -50,9 +56,8 @@ def categories(table: Table, column: str, *, most: int = MOST_CATEGORIES) -> Cat
     check_limit(what, len(usual), most, remedy)
 
     order = sorted(usual, key=natural_order)
-    dtype = table.cells.get_column(cells.name).dtype
-    if isinstance(dtype, pl.Enum):
-        order = [key for key in dict.fromkeys(map(fold, dtype.categories)) if key in usual]
+    if isinstance(cells.dtype, pl.Enum):
+        order = [key for key in dict.fromkeys(map(fold, cells.dtype.categories)) if key in usual]
     place = {key: position for position, key in enumerate(order)}
     recode = np.array([*(place[key] for key in keys), -1], np.int32)
     values = [usual[key] for key in order]

@@ -259,6 +259,11 @@ class Table:
         changed = self.cells.select(step for step in steps.values() if step is not None)
         return [(self.cells if steps[column] is None else changed).get_column(column) for column in columns]
 
+    def clean(self, cells: pl.Series) -> pl.Series:
+        """The same for some cells of a column, such as its distinct ones."""
+        step = self._cleaned(cells.name, cells.dtype)
+        return cells if step is None else cells.to_frame().select(step).to_series()
+
     def column(self, name: str) -> pl.Series:
         return self.cleaned([name])[0]
 

@@ -86,33 +86,50 @@ def _refusal(table: Table, cells: pl.Series, values: list[str], stray: np.ndarra
     )
 
 
-def _is_zero_one(table: Table, cells: pl.Series) -> bool:
+def _zero_or_one(table: Table, cells: pl.Series) -> pl.Series | None:
+    """The quick way, for a column that plainly holds 0 and 1, or true and false."""
     if table.options.yes or table.options.no or cells.name in table.value_labels:
-        return False
+        return None
+    if cells.dtype == pl.String:
+        ones = cells == "1"
+        is_plain = (ones | (cells == "0")).all() and not {"0", "1"} & set.union(
+            *table.codes("missing", cells.name)
+        )
+        return ones if is_plain else None
+    cells = table.clean(cells)
     if cells.dtype.is_float():
-        return bool(((cells == 0) | (cells == 1)).all())
-    return cells.dtype == pl.Boolean or (cells.dtype.is_integer() and {cells.min(), cells.max()} <= {0, 1})
+        return cells if ((cells == 0) | (cells == 1)).all() else None
+    is_plain = cells.dtype == pl.Boolean or (
+        cells.dtype.is_integer() and {cells.min(), cells.max()} <= {0, 1}
+    )
+    return cells if is_plain else None
+
+
+def _spelled_out(table: Table, cells: pl.Series) -> np.ndarray:
+    if table.clean(cells.head(5 * _MOST_SPELLINGS).unique()).n_unique() > _MOST_SPELLINGS:
+        raise table.fault(
+            cells.name,
+            "is not a yes/no column. Choose the columns with --items, name an id column with --id, "
+            "or leave this one out with --exclude.",
+        )
+    coded = categories(table, cells.name)
+    values = [fold(value) for value in coded.values]
+    meanings = _meanings(table, cells.name, values)
+    answers = np.array([*(meanings.get(value, -2) for value in values), -1], np.int8)[coded.codes]
+    if (stray := answers == -2).any():
+        raise _refusal(table, table.clean(cells), values, stray)
+    return answers
 
 
 def yes_no(table: Table, columns: Sequence[str]) -> np.ndarray:
     """An int8 array (rows, columns), column-major: 1 for yes, 0 for no, -1 where missing."""
     answers = np.empty((len(table), len(columns)), np.int8, order="F")
-    for position, cells in enumerate(table.cleaned(columns)):
-        if _is_zero_one(table, cells):
+    for position, column in enumerate(columns):
+        cells = table.cells.get_column(table.find(column))
+        if (digits := _zero_or_one(table, cells)) is None:
+            answers[:, position] = _spelled_out(table, cells)
+        else:
             answers[:, position] = (
-                cells.cast(pl.Int8).fill_null(-1) if cells.has_nulls() else cells
+                digits.cast(pl.Int8).fill_null(-1) if digits.has_nulls() else digits
             ).to_numpy()
-            continue
-        if cells.head(20 * _MOST_SPELLINGS).n_unique() > _MOST_SPELLINGS:
-            raise table.fault(
-                cells.name,
-                "is not a yes/no column. Choose the columns with --items, name an id column with --id, "
-                "or leave this one out with --exclude.",
-            )
-        coded = categories(table, cells.name)
-        values = [fold(value) for value in coded.values]
-        meanings = _meanings(table, cells.name, values)
-        answers[:, position] = np.array([*(meanings.get(value, -2) for value in values), -1])[coded.codes]
-        if (stray := answers[:, position] == -2).any():
-            raise _refusal(table, cells, values, stray)
     return answers
