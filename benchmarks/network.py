@@ -7,10 +7,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks import harness
+from benchmarks.shapes.network import many_services
 from hardship import fit_network
-from hardship.network.estimation.gibbs import gibbs
-from hardship.network.joint.exact import draw
-from hardship.synthetic.network import town, truth
+from hardship.synthetic.network import town
 
 REFERENCE = harness.SHARED / "reference" / "network"
 SCALED_NODES = 4
@@ -18,17 +17,6 @@ SCALED_NODES = 4
 
 def peer(method, file, *nodes):
     return float(harness.rscript("network.R", method, file, *nodes)) if harness.has_r(method) else None
-
-
-def hundred_services(rows, rng):
-    """The town's network six times over, cut to 100 services, with 60 further edges between the copies."""
-    thresholds, weights = truth()
-    thresholds, weights = np.tile(thresholds, 6)[:100], np.kron(np.eye(6), weights)[:100, :100]
-    answers = draw(thresholds, weights, rows, rng)
-    a, b = rng.integers(0, 100, (2, 60))
-    weights[a, b] = weights[b, a] = np.where(a != b, 0.5, 0)
-    gibbs(answers, np.broadcast_to(thresholds, answers.shape), weights, 20, rng)
-    return pl.DataFrame(answers, orient="row")
 
 
 def reference_file(case, folder, rng):
@@ -67,7 +55,7 @@ def main(folder):
         note = f"scaled from {SCALED_NODES} of the nodes" if scaled else ""
         harness.row(name, ours, "bare glmnet", peer("glmnet", file, *scaled), note)
 
-    wide = hundred_services(100_000, rng)
+    wide = many_services(100_000, rng)
     wide.write_csv(folder / "wide.csv")
     ours = harness.seconds(lambda: fit_network(wide, jobs=1), 1, warm=False)
     theirs = peer("glmnet", folder / "wide.csv", SCALED_NODES)

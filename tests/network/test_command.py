@@ -61,6 +61,16 @@ def test_every_section_copes_when_all_is_withheld():
         assert all(figure.draw(tables) is None for figure in section.figures)
 
 
+def test_replicates_that_are_cut_are_reported(monkeypatch):
+    monkeypatch.setattr("hardship.network.result._MOST_WORK", 1)
+    data = frame(exact.draw(*small_truth(), 500, np.random.default_rng(0))[:, :3])
+    methods = " ".join(
+        section.method for section in fit_network(data).bootstrap().stability().output().sections
+    )
+    assert "100 replicates (fewer than the usual 1,000" in methods
+    assert "250 replicates (fewer than the usual 2,500" in methods
+
+
 def test_weak_edges_are_counted_and_not_drawn():
     data = frame(exact.draw(*small_truth(), 300_000, np.random.default_rng(0)))
     output, tables = released(fit_network(data, min_odds_ratio=1.5))

@@ -236,13 +236,45 @@ def test_permuting_paired_and_clustered_rows_finds_a_planted_difference():
     assert found["p"].median() > 0.3
 
 
-def test_small_and_blank_groups_are_left_out_and_counted(planted):
+@pytest.mark.parametrize(
+    ("blank", "small", "wanted"),
+    [
+        (7, 5, {"0": 19_988, "1 + (small groups)": 3012}),
+        (7, 40, {"0": 19_953, "1": 3000, "(small groups)": 47}),
+        (50, 5, {"0": 19_945, "1 + (small groups)": 3005}),
+    ],
+)
+def test_small_groups_are_pooled_and_many_blanks_left_out(planted, blank, small, wanted):
     row = pl.int_range(pl.len())
-    group = pl.when(row < 5).then(pl.lit("typo")).when(row >= 12).then(pl.col("group").cast(pl.String))
-    comparison = compared(planted.with_columns(group=group)).comparison
-    assert list(comparison.networks) == ["0", "1"]
-    assert [count for count in comparison.usage.left_out.values() if count] == [7, 5]
-    assert comparison.usage.used == len(planted) - 12
+    named = pl.when(row < small).then(pl.format("typo {}", row % 4)).when(row >= small + blank)
+    result = compared(planted.with_columns(group=named.then(pl.col("group").cast(pl.String))))
+    usage = result.comparison.usage
+    assert dict(result.tables["groups"].select("group", "rows").rows()) == wanted
+    assert usage.used == sum(wanted.values()) == len(planted) - usage.left_out["with no group"]
+
+
+def test_the_strength_test_allows_for_thresholds_that_lean_towards_each_psu():
+    """Against a jackknife that fits the thresholds again without each PSU."""
+    data, options = cases.clustered(np.random.default_rng(1), psus=24)
+    result = compared(data, **options)
+    answers, group, psu = (
+        data.select(result.items).to_numpy(),
+        data["group"].to_numpy(),
+        data["psu"].to_numpy(),
+    )
+    terms, feature = sm.add_constant(answers), (answers @ np.sign(result.weights) * answers).sum(axis=1) / 2
+    chance = sm.Logit(group, terms).fit(disp=0).predict()
+    direction = sm.WLS(feature, terms, chance * (1 - chance)).fit().resid
+    left_out = np.empty(len(data))
+    for rows in psu == np.arange(24)[:, None]:
+        left_out[rows] = sm.Logit(group[~rows], terms[~rows]).fit(disp=0).predict(terms[rows])
+    score = (group - chance) @ direction
+    plain, jackknife = (
+        score / np.linalg.norm(np.bincount(psu, (group - fitted) * direction))
+        for fitted in (chance, left_out)
+    )
+    z = result.comparison.differences["1"].strength.z[0]
+    assert abs(z - jackknife) < abs(z - plain) / 2
 
 
 def test_faults_name_their_remedy(planted):

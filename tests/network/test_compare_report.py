@@ -25,9 +25,9 @@ def test_the_command_reports_groups_subgroups_and_onsets(command, open_page, tmp
     status, printed = command("network", tmp_path / "panel.csv", *options, "--out", tmp_path / "out")
     assert status == 0, printed
     text = open_page(tmp_path / "out/share/report.html").inner_text("body")
-    assert "area = =1+1 ../x {y}, against area = </script><b>N: 1 edge differs" in text
+    assert "area = =1+1 ../x {y}, against area = </script><b>N: 1 link differs" in text
     assert "1 has an exceptional network" in text
-    assert "after x00, the odds that x01 starts" in text
+    assert "after “x00”, the odds that “x01” starts" in text
     assert "\n=1+1" not in (tmp_path / "out/share/tables/groups.csv").read_text(encoding="utf-8")
     figures = {path.stem for path in (tmp_path / "out/share/figures").iterdir()}
     assert {"group_1", "group_2", "group_differences_1", "subgroup_1", "onsets"} <= figures

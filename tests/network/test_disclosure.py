@@ -54,3 +54,25 @@ def test_a_what_if_total_does_not_give_away_its_withheld_pair(town):
     assert 0 < abs(shared["fewer"][0] - true["fewer"][0]) <= 2.5
     pairs = network.tables["what_if_pairs"].filter(a="x1")
     assert true["fewer"][0] == pytest.approx(-1000 * pairs["change"].sum())
+
+
+@pytest.mark.parametrize("others", [0, 3])
+def test_a_lone_edge_does_not_give_away_a_small_cell_of_its_pair(others):
+    """Three households have x0 without x1. The weight and the prevalences would say so."""
+    pair = np.repeat([[1, 1], [1, 0], [0, 1], [0, 0]], [200, 3, 300, 2497], axis=0)
+    rest = exact.draw(*small_truth(), 3000, np.random.default_rng(1))[:, :others]
+    network = fit_network(frame(np.hstack([pair, rest]))).bootstrap(5).check().what_if()
+    assert network.edges.filter(pl.col("a").is_in(["x0", "x1"]))["b"].to_list() == ["x1"]
+    tables = shared_tables(network)
+    assert "x0" not in tables["edges"]["a"]
+    hidden = [
+        tables["edge_intervals"].filter(a="x0", b="x1")["weight"],
+        tables["what_if_pairs"].filter(a="x0", b="x1")["change"],
+        tables["centrality"].filter(item="x0")["strength"],
+        tables["centrality"]["strength_z"],
+        tables["centrality_differences"].filter(a="x0")["difference"],
+        tables["network"]["global_strength"],
+        tables["models"]["loglik"],
+    ]
+    assert all(column.is_null().all() for column in hidden)
+    assert others or len(tables["problem_counts"]) == 1

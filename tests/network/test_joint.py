@@ -5,6 +5,7 @@ from itertools import product
 import numpy as np
 import polars as pl
 import pytest
+import statsmodels.api as sm
 from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
@@ -102,17 +103,34 @@ def test_the_sweep_equals_separate_fits(fitted):
 
 
 def test_removing_and_reducing_a_problem(fitted):
-    _, network, tables, *_ = fitted
-    field = network.unshrunk.field
-    states, chances, _ = enumerated(field.thresholds, field.weights)
+    answers, network, tables, states, _ = fitted
+    products = np.column_stack(
+        [states[:, j] * states[:, k] for j, k in zip(*np.triu_indices(6), strict=True)]
+    )
+    observed = np.bincount(answers @ 2 ** np.arange(5, -1, -1), minlength=64)
+    chances = sm.GLM(observed, sm.add_constant(products), sm.families.Poisson()).fit().predict() / len(
+        answers
+    )
+    chosen = enumerated(network.unshrunk.field.thresholds, network.unshrunk.field.weights)[1]
     for row in tables["what_if_pairs"].to_dicts():
         j, k = (network.items.index(row[end]) for end in "ab")
         absent, share = states[:, j] == 0, chances @ states[:, j]
-        assert row["removed"] == pytest.approx(chances[absent] @ states[absent, k] / chances[absent].sum())
-        lowered = field.thresholds.copy()
-        lowered[j] += np.log(0.7 * (1 - share) / (1 - 0.7 * share))
-        reduced = enumerated(lowered, field.weights)[1] @ states
+        assert row["removed"] == pytest.approx(np.average(states[absent, k], weights=chances[absent]))
+        assert row["now"] + row["change_in_network"] == pytest.approx(
+            np.average(states[absent, k], weights=chosen[absent])
+        )
+        lowered = chances * np.where(absent, 1, 0.7 * (1 - share) / (1 - 0.7 * share))
+        reduced = lowered @ states / lowered.sum()
         assert (reduced[j], reduced[k]) == pytest.approx((0.7 * share, row["reduced"]))
+
+
+def test_what_ifs_count_edges_too_weak_to_be_chosen():
+    weights = 0.1 * (1 - np.eye(12))
+    states, chances, _ = enumerated(np.full(12, -1.0), weights)
+    wanted = (chances @ states - np.average(states, 0, chances * (1 - states[:, 0])))[1:].sum()
+    network = fit_network(frame(exact.draw(np.full(12, -1.0), weights, 3000, np.random.default_rng(0))))
+    assert len(network.edges) < 20
+    assert network.what_if().tables["what_if"]["fewer"].mean() == pytest.approx(1000 * wanted, rel=0.2)
 
 
 def test_dependence_is_the_conditional_mutual_information(fitted):
@@ -149,6 +167,7 @@ def test_what_if_holds_the_background_fixed():
     network = fit_network(aged_town(20_000, np.random.default_rng(1)), adjust="age")
     change = changes(network.joint)
     assert change[0, 1] == 0 and change[2, 3] < -0.03
+    np.testing.assert_allclose(network.what_if().removal.change[0], change, atol=0.005)
     simulated = network.simulate(50_000).to_numpy()
     np.testing.assert_allclose(simulated.mean(axis=0), network.joint.prevalence, atol=0.01)
     assert np.corrcoef(simulated.T)[0, 1] > 0.2

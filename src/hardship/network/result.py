@@ -13,7 +13,7 @@ from hardship.network import graph
 from hardship.network.data.reading import Coding, Rows
 from hardship.network.data.sample import Sample
 from hardship.network.estimation import accuracy
-from hardship.network.estimation.accuracy import Bootstrap, Stability
+from hardship.network.estimation.accuracy import BOOTSTRAP, STABILITY, Bootstrap, Stability
 from hardship.network.estimation.estimator import Completed, Estimator
 from hardship.network.estimation.field import Field
 from hardship.network.estimation.prediction import Prediction, predictability
@@ -21,7 +21,7 @@ from hardship.network.estimation.refit import Refit, refit
 from hardship.network.joint import checking, exact
 from hardship.network.joint.checking import Candidate, Observed
 from hardship.network.joint.distribution import Joint
-from hardship.network.joint.what_if import FEWEST_REPLICATES, REPLICATES, WhatIf, what_if
+from hardship.network.joint.what_if import WhatIf, what_if
 from hardship.network.lasso.elasso import Regressions
 from hardship.network.layout import fruchterman_reingold
 from hardship.network.options import NetworkOptions
@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from hardship.network.compare.subgroups import Search
     from hardship.network.temporal import Temporal
 
-BOOTSTRAP, STABILITY = 1000, 2500
 # The default replicates are cut, to no less than a tenth, where together they would pass this much work.
 _MOST_WORK = 6e10
 
@@ -126,7 +125,7 @@ class Network(Result):
 
     @cached_property
     def unshrunk(self) -> Joint:
-        """The joint model on the same edges without the lasso, whose shrinkage would understate a what-if."""
+        """The joint model on the same edges without the lasso, whose shrinkage understates dependence."""
         return self.observed.joint(
             self.observed.unshrunk(self.weights), generator(self.options.seed, "joint")
         )
@@ -139,11 +138,8 @@ class Network(Result):
 
     def _replicate_count(self, name: str, given: int | None, usual: int) -> int:
         chosen = getattr(self.options if given is None else NetworkOptions.parse({name: given}), name)
-        return self._affordable(usual) if chosen is None else chosen
-
-    def _affordable(self, usual: int) -> int:
         share = np.clip(_MOST_WORK / (self.estimator.work * (BOOTSTRAP + STABILITY)), 0.1, 1)
-        return int(usual * np.ceil(10 * share) / 10)
+        return int(usual * np.ceil(10 * share) / 10) if chosen is None else chosen
 
     def bootstrap(self, replicates: int | None = None) -> "Network":
         """Add intervals, the share of replicates that hold each edge, and difference tests."""
@@ -179,9 +175,8 @@ class Network(Result):
 
     def what_if(self) -> "Network":
         """Add the implied effect of removing each problem, with intervals, and the bridges."""
-        seed, jobs = self.options.seed, self.options.workers
-        count = max(FEWEST_REPLICATES, self._affordable(REPLICATES))
-        return self._with(removal=what_if(self.estimator, self.observed, self.unshrunk, count, seed, jobs))
+        found = what_if(self.estimator, self.observed, self.options.seed, self.options.workers)
+        return self._with(removal=found)
 
     def compare(self) -> "Network":
         """Add the networks of the groups in `by`, with tests of their differences."""

@@ -16,9 +16,9 @@ from hardship.network.data.design_effects import total_variance
 from hardship.network.data.reading import Rows
 from hardship.network.data.sample import Sample
 from hardship.network.result import Network
+from hardship.options import DisclosureOptions
 from hardship.publish import Usage
 from hardship.publish.groups import Grouping
-from hardship.tables import categories
 
 MOST_GROUPS, MOST_ITEMS, LEAST_ROWS = 100, 120, 30
 
@@ -48,7 +48,7 @@ class Comparison:
             )
             answered = np.where(known.any(axis=0), entries.mass @ known, np.nan)
             among_known = entries.mass @ (yes & known) / answered
-            filled = network.data.mass @ network.data.patterns.values / network.data.mass.sum()
+            filled = network.data.prevalence
             is_filled = (network.sample.patterns.values < 0).any(axis=0) & (network.sample.rarer > 1)
             shares.append(np.where(is_filled, filled, among_known))
             # One PSU shows no variance.
@@ -74,34 +74,39 @@ def _score_task(
     return score_differences(tester.contrast(masks[index], ~masks[index]), pooled)
 
 
-def _read_groups(rows: Rows, column: str) -> tuple[list[str], np.ndarray, Usage]:
-    """The groups that are large enough, and each row's position among them, or -1."""
-    coded = categories(rows.table, column)
-    sizes = np.bincount(coded.codes + 1, rows.design.counts, len(coded.labels) + 1)
-    large = np.flatnonzero(sizes[1:] >= LEAST_ROWS)
-    if len(large) < 2:
+def _read_groups(rows: Rows, column: str) -> tuple[list[str], np.ndarray]:
+    """The groups' names, and each row's position among them.
+
+    Small groups are pooled, and join the smallest other group if they are still too few: left out, their
+    figures would be the whole's less the others'. Rows with no group get -1, unless they too are few.
+    """
+    grouping = Grouping.read(rows.table, column)
+    sizes = np.bincount(grouping.codes, rows.design.counts, len(grouping.names))
+    is_blank = (np.arange(len(sizes)) >= len(grouping.values)) & (sizes >= LEAST_ROWS)
+    policy = DisclosureOptions(min_households=LEAST_ROWS // 2)
+    pooled = grouping.pooled((sizes * ~is_blank)[None], policy)
+    grouped = ~is_blank[grouping.codes]
+    present = np.unique(pooled.codes[grouped])
+    if len(present) < 2:
+        large = [name for name, size in zip(grouping.values, sizes, strict=False) if size >= LEAST_ROWS]
         raise rows.table.fault(
             column,
             f"needs two groups of {LEAST_ROWS} rows or more to compare, and has "
-            f"{'only ' + listing([coded.labels[large[0]]]) if len(large) else 'none'}. "
+            f"{'only ' + listing(large) if large else 'none'}. "
             "Merge its groups, or choose another column for --by.",
         )
     what = f"groups in column {column!r} of {rows.table.source}"
-    check_limit(what, len(large), MOST_GROUPS, "Merge them into fewer, or choose another column.")
-    position = np.full(len(sizes), -1)
-    position[large] = np.arange(len(large))
-    used, usage = float(sizes[1:][large].sum()), rows.coding.usage
-    left_out = {"with no group": sizes[0], f"in a group of under {LEAST_ROWS} rows": sizes[1:].sum() - used}
-    usage = replace(usage, used=used, left_out={**usage.left_out, **left_out})
-    names = Grouping.of(rows.table, column, coded.codes, coded.values, coded.labels).names
-    return [names[k] for k in large], position[coded.codes], usage
+    check_limit(what, len(present), MOST_GROUPS, "Merge them into fewer, or choose another column.")
+    return [pooled.names[k] for k in present], np.where(grouped, np.searchsorted(present, pooled.codes), -1)
 
 
 def compare(network: Network) -> Comparison:
     options, rows = network.options, kept_rows(network, "by", "by='district'")
     check_items(network)
     column = rows.table.find(options.by or "")
-    labels, group, usage = _read_groups(rows, column)
+    labels, group = _read_groups(rows, column)
+    usage, blank = rows.coding.usage, float(rows.design.counts[group < 0].sum())
+    usage = replace(usage, used=usage.used - blank, left_out={**usage.left_out, "with no group": blank})
     rows, estimator = unadjusted_for([column], rows, network.estimator, options.seed)
     split, seed, jobs = Split.of(rows, estimator, group), options.seed, options.workers
     tested = [1] if len(labels) == 2 else list(range(len(labels)))

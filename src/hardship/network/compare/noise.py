@@ -47,19 +47,17 @@ class Noise:
         psus = None if design.psu is None else totals
         return cls(squares, psus, merging @ totals, multipliers.astype(np.float32))
 
-    def variance(self, spread: sparse.csr_array, directions: np.ndarray) -> np.ndarray:
-        """The variance (k) for the scores `spread @ directions`, with one entry in each row of `spread`."""
-        if self.psus is None:
-            return (self.squares @ spread.power(2)) @ directions**2
-        totals = self.psus @ spread
-        if np.diff(totals.indptr).max() ** 2 * totals.shape[0] < totals.nnz * directions.shape[1]:
-            # Households have a few patterns each, and repeat each other's.
-            return np.einsum("ij,ij->j", directions, (totals.T @ totals) @ directions)
-        blocks = column_blocks(directions.shape[1], totals.shape[0])
-        return np.concatenate([((totals @ directions[:, block]) ** 2).sum(axis=0) for block in blocks])
-
     def replicates(self, spread: sparse.csr_array, directions: np.ndarray) -> np.ndarray:
         """The sums of the same scores (replicates, k), each over its standard error."""
         totals = (self.buckets @ spread) @ directions
         totals /= np.maximum(np.linalg.norm(totals, axis=0), 1e-300)
         return self.multipliers @ totals.astype(np.float32)
+
+
+def clustered_variance(totals: sparse.csr_array, directions: np.ndarray) -> np.ndarray:
+    """The variance (k) of the scores whose PSU totals are `totals @ directions`."""
+    if np.diff(totals.indptr).max() ** 2 * totals.shape[0] < totals.nnz * directions.shape[1]:
+        # Households have a few patterns each, and repeat each other's.
+        return np.einsum("ij,ij->j", directions, (totals.T @ totals) @ directions)
+    blocks = column_blocks(directions.shape[1], totals.shape[0])
+    return np.concatenate([((totals @ directions[:, block]) ** 2).sum(axis=0) for block in blocks])

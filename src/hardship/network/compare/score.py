@@ -7,6 +7,7 @@ signed root of the likelihood ratio, which is close to normal, and divided by it
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import pairwise
 
 import numpy as np
 from scipy import linalg, sparse, special
@@ -14,16 +15,19 @@ from scipy.special import expit
 
 from hardship.compute.parallel import generator
 from hardship.learning.logistic import Logistic, fit_logistic
-from hardship.network.compare.noise import Noise
+from hardship.network.compare.noise import Noise, clustered_variance
 from hardship.network.compare.split import Split
 from hardship.network.compare.thresholds import WEAK, Terms, cell_chances, evenly_asked
 from hardship.network.data.design_effects import column_blocks
+from hardship.survey.variance import summing
 
 # A score's variance is about the cases expected on the smaller side. Below the first there is no test.
 _LEAST_INFORMATION, _FEW_CASES = 1e-3, 5
 # The largest statistics decide the tests, and for those all the thresholds are fitted again.
 _REFITS_BY_CHANCE, _LEAST_REFIT_P, _MOST_REFITS = 3, 0.1, 5
 _PLAIN_BELOW = 1.5
+# Beyond this many PSUs, the thresholds hardly lean towards any one.
+_FEW_PSUS = 1000
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,20 @@ class Tester:
 
 
 @dataclass(frozen=True)
+class Fitted:
+    """The regression of membership under equal edges: its `columns` (m, k) with the constant, each pattern's
+    chance of being inside with its binomial variance, and the Cholesky factor of the information."""
+
+    columns: np.ndarray
+    chance: np.ndarray
+    variance: np.ndarray
+    factor: tuple[np.ndarray, bool]
+
+    def solve(self, scores: np.ndarray) -> np.ndarray:
+        return linalg.cho_solve(self.factor, scores, check_finite=False)
+
+
+@dataclass(frozen=True)
 class Contrast:
     """`is_inside` and `scale` are by entry; the mass `within`, the `total` and the `offset` by pattern."""
 
@@ -126,24 +144,52 @@ class Contrast:
     def deviance(self) -> float:
         return float(self.terms.ridge @ self.fit.slopes**2 - 2 * self.fit.loglik)
 
+    @cached_property
+    def fitted(self) -> Fitted:
+        chance = expit(self.fit.log_odds(self.terms.columns) + self.offset)
+        columns = np.column_stack([np.ones(len(chance)), self.terms.columns])
+        return Fitted(columns, chance, chance * (1 - chance), linalg.cho_factor(self.fit.information))
+
+    def _by_entry(self, values: np.ndarray) -> sparse.csr_array:
+        """The matrix (entries, m) with each entry's scaled value in the column of its pattern."""
+        return summing(self.tester.split.base, len(self.total), self.scale * values).T
+
+    @cached_property
+    def residuals(self) -> sparse.csr_array:
+        return self._by_entry(self.is_inside - self.fitted.chance[self.tester.split.base])
+
+    @cached_property
+    def psu_residuals(self) -> sparse.csr_array:
+        """The residual mass (PSUs, m). The thresholds lean towards each PSU, which hides a part of its
+        residuals; where PSUs are few, that part is put back, as in the jackknife."""
+        psus, fitted = self.tester.noise.psus, self.fitted
+        assert psus is not None
+        totals = psus @ self.residuals
+        if psus.shape[0] > _FEW_PSUS:
+            return totals
+        leaning = fitted.solve((totals @ fitted.columns).T).T
+        hidden = psus @ self._by_entry(fitted.variance[self.tester.split.base])
+        for psu, (start, stop) in enumerate(pairwise(hidden.indptr)):
+            hidden.data[start:stop] *= fitted.columns[hidden.indices[start:stop]] @ leaning[psu]
+        return totals + hidden
+
+    def _design_effects(self, directions: np.ndarray, squares: np.ndarray) -> np.ndarray:
+        """Each score's variance under the design, over that with independent rows of equal weight."""
+        noise, squared = self.tester.noise, self.residuals.power(2)
+        simple = self.tester.split.entries.mass / np.where(self.scale > 0, self.scale, 1) @ squared @ squares
+        if noise.psus is None:
+            return noise.squares @ squared @ squares / np.maximum(simple, 1e-300)
+        return clustered_variance(self.psu_residuals, directions) / np.maximum(simple, 1e-300)
+
     def scores(self, features: np.ndarray, *, screening: bool = False) -> Scores:
         """Test each feature (m, k). `screening` looks for the largest statistic: it adds the replicates, and
         leaves small statistics as plain scores."""
-        split, noise, factor = self.tester.split, self.tester.noise, linalg.cho_factor(self.fit.information)
-        log_odds = self.fit.log_odds(self.terms.columns) + self.offset
-        columns = np.column_stack([np.ones(len(log_odds)), self.terms.columns])
-        chance = expit(log_odds)
-        curvature = self.total * chance * (1 - chance)
-        directions = features - columns @ linalg.cho_solve(factor, (columns.T * curvature) @ features)
+        noise, fitted = self.tester.noise, self.fitted
+        chance, curvature, spread = fitted.chance, self.total * fitted.variance, self.residuals
+        directions = features - fitted.columns @ fitted.solve((fitted.columns.T * curvature) @ features)
         squares = directions**2
         score, information = (self.within - self.total * chance) @ directions, curvature @ squares
-
-        residuals = self.is_inside - chance[split.base]
-        spread = sparse.csr_array(
-            (self.scale * residuals, split.base, np.arange(len(residuals) + 1)), (len(residuals), len(chance))
-        )
-        unweighted = np.bincount(split.base, self.scale * split.entries.mass * residuals**2, len(chance))
-        effect = noise.variance(spread, directions) / np.maximum(unweighted @ squares, 1e-300)
+        effect = self._design_effects(directions, squares)
         tested = (information > _LEAST_INFORMATION) & (effect > 1e-6)
         information, effect = np.where(tested, information, np.nan), np.where(tested, effect, np.nan)
         cases = information / effect

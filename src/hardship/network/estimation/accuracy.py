@@ -10,6 +10,7 @@ from hardship.network.data.resampling import subsample_factors
 from hardship.network.estimation.estimator import Estimator
 from hardship.network.graph import CENTRALITIES, centralities
 
+BOOTSTRAP, STABILITY = 1000, 2500
 DROPPED = np.arange(1, 20) / 20
 STABILITY_MEASURES = (*CENTRALITIES, "edge")
 

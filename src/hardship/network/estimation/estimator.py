@@ -29,6 +29,10 @@ class Completed:
     mass: np.ndarray
     counts: np.ndarray
 
+    @property
+    def prevalence(self) -> np.ndarray:
+        return self.mass @ self.patterns.values / self.mass.sum()
+
 
 @dataclass(frozen=True)
 class Estimator:

@@ -14,7 +14,7 @@ from hardship.survey.variance import interval
 
 # Dependence is measured between whole patterns up to this many items, and between counts beyond.
 _MOST_PATTERN_ITEMS = 20
-REPLICATES, FEWEST_REPLICATES = 200, 50
+REPLICATES = 200
 
 
 def changes(joint: Joint) -> np.ndarray:
@@ -54,24 +54,20 @@ class WhatIf:
 
     change: np.ndarray
     total: np.ndarray
-    replicates: int
 
 
-def what_if(
-    estimator: Estimator, observed: Observed, joint: Joint, count: int, seed: int, jobs: Jobs
-) -> WhatIf:
-    """The model lacks the edges too weak to be chosen, so a bootstrap of its figures misses the truth too
-    often. The intervals are those of the model with every edge, stretched where needed to hold ours."""
+def what_if(estimator: Estimator, observed: Observed, seed: int, jobs: Jobs) -> WhatIf:
+    """Under the model with every edge. A what-if adds up many weak edges, so the chosen ones alone would
+    understate it for a loosely linked problem, and overstate it for those that stand in for the rest."""
     task = partial(_replicate, estimator, observed.type_of)
-    replicates = np.array(seeded_map(task, count, step="Repeating the what-ifs", seed=seed, jobs=jobs))
-    freedom = min(estimator.sample.design.degrees_of_freedom, count - 1)
+    replicates = np.array(seeded_map(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
+    freedom = min(estimator.sample.design.degrees_of_freedom, REPLICATES - 1)
 
-    def bounded(estimate: np.ndarray, saturated: np.ndarray, repeated: np.ndarray) -> np.ndarray:
-        low, high = interval(saturated, repeated.std(axis=0, ddof=1, dtype=float), freedom)
-        return np.array([estimate, np.minimum(low, estimate), np.maximum(high, estimate)])
+    def bounded(estimate: np.ndarray, repeated: np.ndarray) -> np.ndarray:
+        return np.array([estimate, *interval(estimate, repeated.std(axis=0, ddof=1, dtype=float), freedom)])
 
-    pairs = changes(joint), saturated_changes(observed.data, observed.type_of), replicates
-    return WhatIf(bounded(*pairs), bounded(*(part.sum(axis=-1) for part in pairs)), count)
+    change = saturated_changes(observed.data, observed.type_of)
+    return WhatIf(bounded(change, replicates), bounded(change.sum(axis=1), replicates.sum(axis=2)))
 
 
 @dataclass(frozen=True)

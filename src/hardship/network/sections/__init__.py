@@ -1,20 +1,25 @@
 """From a fitted network to the report's tables and sections."""
 
+from collections.abc import Iterator
+
 import polars as pl
 
 from hardship.network.result import Network
 from hardship.network.sections import (
     accuracy,
+    bridges,
     centrality,
     checks,
+    communities,
     comparison,
-    implied,
+    graph,
     prediction,
-    structure,
+    prevalence,
     subgroups,
     temporal,
+    what_if,
 )
-from hardship.publish import Output
+from hardship.publish import Output, Section
 
 TITLE = "Which problems come together?"
 
@@ -25,33 +30,40 @@ def _exact(network: Network) -> dict[str, pl.DataFrame]:
     if network.prediction is not None:
         tables["mean_predictability"] = prediction.mean_scores(network.prediction)[0]
     if network.removal is not None:
-        totals = implied.what_if_totals(network, network.removal)
+        totals = what_if.what_if_totals(network, network.removal)
         tables["what_if"] = totals.sort("fewer", descending=True, nulls_last=True, maintain_order=True)
     if network.candidates is not None:
         tables["problem_counts_unbanded"] = checks.problem_counts(network)
     return tables
 
 
-def output(network: Network) -> Output:
-    sections = [structure.graph(network), structure.prevalence(network), structure.communities(network)]
+def _findings(network: Network) -> Iterator[Section]:
+    yield from (graph.graph(network), prevalence.prevalence(network), communities.communities(network))
+    yield centrality.centrality(network)
     if network.comparison is not None:
-        sections += comparison.sections(network, network.comparison)
+        yield from comparison.sections(network, network.comparison)
     if network.search is not None:
-        sections.append(subgroups.section(network, network.search))
+        yield subgroups.section(network, network.search)
     if network.temporal is not None:
-        sections.append(temporal.section(network, network.temporal))
-    if network.replicates is not None:
-        sections.append(accuracy.intervals(network, network.replicates))
-    sections.append(centrality.centrality(network))
-    if network.replicates is not None:
-        sections.append(accuracy.differences(network, network.replicates))
-    if network.dropping is not None:
-        sections.append(accuracy.stability(network, network.dropping))
+        yield temporal.section(network, network.temporal)
     if network.prediction is not None:
-        sections.append(prediction.predictability(network, network.prediction))
-        sections.append(prediction.screening(network, network.prediction))
+        yield prediction.screening(network, network.prediction)
     if network.removal is not None:
-        sections += [implied.what_if(network, network.removal), implied.bridges(network)]
+        yield from (what_if.what_if(network, network.removal), bridges.bridges(network))
+
+
+def _checks(network: Network) -> Iterator[Section]:
+    if network.replicates is not None:
+        yield accuracy.intervals(network, network.replicates)
+        yield accuracy.differences(network, network.replicates)
+    if network.dropping is not None:
+        yield accuracy.stability(network, network.dropping)
+    if network.prediction is not None:
+        yield prediction.predictability(network, network.prediction)
     if network.candidates is not None:
-        sections += [checks.choice(network, network.candidates), checks.fit(network)]
+        yield from (checks.choice(network, network.candidates), checks.fit(network))
+
+
+def output(network: Network) -> Output:
+    sections = [*_findings(network), *_checks(network)]
     return Output(TITLE, sections, network.coding.usage, model=network.model, private_tables=_exact(network))

@@ -7,14 +7,31 @@ import numpy as np
 import polars as pl
 
 from hardship.network.estimation import accuracy
-from hardship.network.estimation.accuracy import STABILITY_MEASURES, Bootstrap, Stability, percentiles
+from hardship.network.estimation.accuracy import (
+    BOOTSTRAP,
+    STABILITY,
+    STABILITY_MEASURES,
+    Bootstrap,
+    Stability,
+    percentiles,
+)
 from hardship.network.graph import CENTRALITIES
 from hardship.network.result import Network
-from hardship.network.sections.common import MEASURE_NAMES, TOO_FEW, by_pair, edge_evidence, top
+from hardship.network.sections.common import (
+    MEASURE_NAMES,
+    TOO_FEW,
+    bootstrap_columns,
+    by_pair,
+    driving_households,
+    edge_evidence,
+    replicates_text,
+    strength_evidence,
+    top,
+)
 from hardship.publish import Estimate, Figure, Named, Public, Section, Sheet, Tables, charts
 from hardship.publish.charts import BLUE, GREY, INK, RED
 
-_MOST_TESTED_EDGES, _MOST_NAMED, _MOST_CURVE_POINTS = 150, 25, 1500
+_MOST_TESTED_EDGES, _MOST_NAMED, _MOST_CURVE_POINTS = 150, 20, 1500
 
 
 def _resampling(network: Network) -> str:
@@ -44,7 +61,7 @@ def _all_intervals(tables: Tables) -> Any:
     curves = (
         alt.Chart(long)
         .mark_line(strokeWidth=1.3)
-        .encode(across, colour, y=alt.Y("value:Q", title="Edge weight"))
+        .encode(across, colour, y=alt.Y("value:Q", title="Weight (log odds ratio)"))
     )
     return alt.layer(curves, band)
 
@@ -58,16 +75,23 @@ def _named_intervals(tables: Tables) -> Any:
     shown = shown.filter(~pl.col("unbounded")).with_columns(pair=pl.concat_str(short, separator=" – "))
     shown = shown.unique("pair", keep="first", maintain_order=True)
     return charts.bars(
-        shown, "pair", "weight", "Edge weight", low="ci_low", high="ci_high", dots=True, reference=0
+        shown,
+        "pair",
+        "weight",
+        "Weight (log odds ratio)",
+        low="ci_low",
+        high="ci_high",
+        dots=True,
+        reference=0,
     )
 
 
 def _intervals_finding(tables: Tables) -> str:
     edges = tables["edges"]
     if edges.is_empty():
-        return "There is no edge to show an interval for."
+        return "There is no link to show an interval for."
     steady = (edges["share_of_replicates"] >= 0.95).sum()
-    text = f"Of the {len(edges):,} edges shown, {steady:,} came back in at least 95% of replicates."
+    text = f"Of the {len(edges):,} links shown, {steady:,} came back in at least 95% of resamples."
     if fragile := (edges["share_of_replicates"] < 0.5).sum():
         text += f" Treat with caution the {fragile:,} that came back in fewer than half."
     return text
@@ -75,18 +99,19 @@ def _intervals_finding(tables: Tables) -> str:
 
 def intervals(network: Network, bootstrap: Bootstrap) -> Section:
     a, b = upper = np.triu_indices(len(network.items), 1)
-    replicates, (low, high) = bootstrap.edges, percentiles(bootstrap.edges)
+    replicates = bootstrap.edges
     columns = {
         "weight": network.weights[upper],
         "mean": replicates.mean(axis=0),
         "sd": replicates.std(axis=0, ddof=min(1, len(replicates) - 1)),
-        "ci_low": low,
-        "ci_high": high,
-        "share_of_replicates": (replicates != 0).mean(axis=0),
+        **bootstrap_columns(replicates),
     }
-    leaning = network.weights.copy()
-    leaning[upper] = np.where(leaning[upper] != 0, leaning[upper], low + high)
-    guard = Estimate(list(columns), edge_evidence(network.sample, leaning)[upper])
+    # A pair without an edge may still have one in the replicates.
+    leaning = (columns["ci_low"] + columns["ci_high"]) * (columns["weight"] == 0)
+    driving = np.where(leaning != 0, driving_households(network.sample.cells[:, :, a, b], leaning), np.inf)
+    guard = Estimate(
+        list(columns), np.minimum(edge_evidence(network.sample, network.weights)[upper], driving)
+    )
     sheet = Sheet(
         "edge_intervals",
         "Bootstrap intervals of all pairs",
@@ -94,13 +119,14 @@ def intervals(network: Network, bootstrap: Bootstrap) -> Section:
         [guard],
         order=[-pl.col("weight").abs()],
     )
+    count = replicates_text(len(replicates), BOOTSTRAP, "bootstrap")
     return Section(
-        "How sure are the edges?",
+        "How sure are the links?",
         _intervals_finding,
         figures=[
             Figure(
                 "strongest_edges",
-                "The strongest edges' weights, with 95% bootstrap intervals.",
+                "The strongest links' weights, with 95% bootstrap intervals.",
                 _named_intervals,
             ),
             Figure(
@@ -108,7 +134,7 @@ def intervals(network: Network, bootstrap: Bootstrap) -> Section:
             ),
         ],
         sheets=[sheet],
-        method=f"The network was estimated again in {len(replicates):,} replicates, {_resampling(network)}. "
+        method=f"The network was estimated again in {count}, {_resampling(network)}. "
         "A weight is a log odds ratio. These intervals show how the shrunken weights vary; one that holds "
         "zero is no test that the edge is absent.",
     )
@@ -167,13 +193,13 @@ def _differences_finding(tables: Tables) -> str:
         text = f"“{first['label']}” is clearly stronger than {(signs > 0).sum()} of the {len(signs)} others."
     if len(tests := tables["edge_differences"]):
         text += (
-            f" Among the edges, {tests['differs'].sum():,} of {len(tests):,} pairs clearly differ in weight."
+            f" Among the links, {tests['differs'].sum():,} of {len(tests):,} pairs clearly differ in weight."
         )
     return text
 
 
 def differences(network: Network, bootstrap: Bootstrap) -> Section:
-    coding, rarer = network.coding, network.sample.rarer
+    coding, rarer = network.coding, strength_evidence(network)
     edges, central = accuracy.statistics(network.weights)
     parts, evidence = [], []
     for k, measure in enumerate(CENTRALITIES):
@@ -264,6 +290,7 @@ def stability(network: Network, dropping: Stability) -> Section:
         ["measure", "name", "cs", "verdict"],
         orient="row",
     )
+    count = replicates_text(len(dropping.dropped), STABILITY, "stability")
     units = "sampling units" if network.sample.design.psu is not None else "households"
     return Section(
         "Would fewer households give the same ranking?",
@@ -291,7 +318,7 @@ def stability(network: Network, dropping: Stability) -> Section:
                 [Public(["dropped", "replicates"]), Estimate(figures, households)],
             ),
         ],
-        method=f"In {len(dropping.dropped):,} replicates, 5% to 95% of the {units} were dropped. The CS "
+        method=f"In {count}, 5% to 95% of the {units} were dropped. The CS "
         "coefficient is the largest share up to which over 95% of the replicates correlate above 0.7 with "
         "the full data. It should be at least 0.25, and preferably 0.5.",
     )

@@ -7,7 +7,15 @@ import polars as pl
 
 from hardship.network import graph as graphs
 from hardship.network.result import Network
-from hardship.network.sections.common import MEASURE_NAMES, MOST_BARS, by_item, quoted, top
+from hardship.network.sections.common import (
+    MEASURE_NAMES,
+    MOST_BARS,
+    by_item,
+    quoted,
+    strength_evidence,
+    top,
+    total_evidence,
+)
 from hardship.publish import Estimate, Figure, Section, Sheet, Tables, say
 
 
@@ -44,12 +52,13 @@ def _centrality_chart(tables: Tables) -> Any:
 
 def centrality(network: Network) -> Section:
     raw = dict(zip(graphs.CENTRALITIES, graphs.centralities(network.weights), strict=True))
-    columns = raw | {f"{name}_z": graphs.standardised(values) for name, values in raw.items()}
+    scores = {f"{name}_z": graphs.standardised(values) for name, values in raw.items()}
+    evidence = strength_evidence(network)
     sheet = Sheet(
         "centrality",
         "Centrality of each problem",
-        by_item(network.coding, **columns),
-        [Estimate(list(columns), network.sample.rarer)],
+        by_item(network.coding, **raw, **scores),
+        [Estimate([*raw, *scores], evidence), Estimate(list(scores), total_evidence(network))],
         show={
             "Problem": "{label}",
             "Strength": "{strength:.2f}",
@@ -58,6 +67,7 @@ def centrality(network: Network) -> Section:
             "Betweenness": "{betweenness:,.0f}",
         },
         order=[-pl.col("strength")],
+        most_rows=10,
     )
     return Section(
         "Which problems are central?",

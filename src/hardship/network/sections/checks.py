@@ -8,7 +8,13 @@ import polars as pl
 from hardship.network.joint import exact
 from hardship.network.joint.checking import CROSS_VALIDATION, FOLDS, Candidate
 from hardship.network.result import Network
-from hardship.network.sections.common import TOO_FEW, by_item, prevalence_guards
+from hardship.network.sections.common import (
+    TOO_FEW,
+    by_item,
+    prevalence_guards,
+    strength_evidence,
+    total_evidence,
+)
 from hardship.publish import Count, Estimate, Figure, Private, Public, Section, Sheet, Tables, charts
 
 
@@ -18,10 +24,10 @@ def _choice_finding(tables: Tables) -> str:
         return TOO_FEW
     swept, used = table.drop_nulls("gamma"), table.filter("used").row(0, named=True)
     fewest, most = min(swept["edges"]), max(swept["edges"])
-    text = f"Across the values of γ the network has {f'{fewest:,} to ' * (fewest < most)}{most:,} edges"
-    text += f"; cross-validation keeps {table.filter(model=CROSS_VALIDATION)['edges'][0]:,}."
+    text = f"Stricter or looser rules give {f'{fewest:,} to ' * (fewest < most)}{most:,} links"
+    text += f"; one that aims at prediction keeps {table.filter(model=CROSS_VALIDATION)['edges'][0]:,}."
     if used["explained"] is not None and used["edges"]:
-        text += f" This report's edges remove {used['explained']:.0%} of the misfit (G²) of having none."
+        text += f" This report's links remove {used['explained']:.0%} of the misfit of having none."
     return text
 
 
@@ -49,22 +55,23 @@ def choice(network: Network, candidates: list[Candidate]) -> Section:
     is_exact = network.joint.draws is None
     sheet = Sheet(
         "models",
-        "Other ways of choosing the edges",
+        "Other ways of choosing the links",
         pl.DataFrame(settings | columns).fill_nan(None),
         [
             Public(["gamma", "used"]),
             Estimate(list(columns), sample.all_households),
             # Without edges the likelihood depends on the prevalences alone, and gives a withheld one away.
             Estimate(["explained"], sample.rarer.min()),
+            Estimate(["loglik", "g2", "explained", "bic"], total_evidence(network)),
             Estimate(["loglik", "g2", "bic"], sample.rarer.min(), where=pl.col("edges") == 0),
         ],
         show={
             "Model": "{model}",
             "In this report": "{used}",
-            "Edges": "{edges:,}",
+            "Links": "{edges:,}",
             "Also in this report's": "{shared_edges:,}",
             "Log-likelihood": "{loglik:,.0f}" + ("" if is_exact else " ± {loglik_error:,.0f}"),
-            "G²": "{g2:,.0f}",
+            "Misfit (G²)": "{g2:,.0f}",
             "BIC": "{bic:,.0f}",
         },
     )
@@ -90,9 +97,9 @@ def _fit_finding(tables: Tables) -> str:
         return TOO_FEW
     row = known.sort((pl.col("observed") - pl.col("implied")).abs()).row(-1, named=True)
     return (
-        f"On the number of problems a household has, the model is furthest off at {row['problems']}: it "
-        f"implies {row['implied']:.1%} of households, and the data show {row['observed']:.1%}. With the "
-        f"edges unshrunk, as the what-ifs have them, it implies {row['unshrunk']:.1%}."
+        f"The model is furthest off for households with {row['problems']} of the problems: it implies a "
+        f"share of {row['implied']:.1%}, and the data show {row['observed']:.1%}. Without the shrinkage of "
+        f"its links it implies {row['unshrunk']:.1%}."
     )
 
 
@@ -121,7 +128,7 @@ def _banded_counts(network: Network) -> Sheet:
     """Numbers of problems are merged until each band can be released: the total and the mean would give
     away withheld cells."""
     sample, data, size = network.sample, network.data, len(network.items)
-    problems = data.patterns.values.sum(axis=1)
+    problems, least = data.patterns.values.sum(axis=1), network.options.min_households
 
     def households(low: int, high: int) -> float:
         inside = (low <= problems) & (problems <= high)
@@ -130,8 +137,11 @@ def _banded_counts(network: Network) -> Sheet:
         return float(sample.households(inside[:, None])[0])
 
     bands, high = [], size
-    for low in range(size, 0, -1):
-        if min(households(low, high), households(0, low - 1)) >= network.options.min_households:
+    # Of two items, the number with both would give away the rest of their cross-table.
+    pair = sample.cells[:, :, 0, 1]
+    hides_cell = size == 2 and ((pair > 0) & (pair < least)).any()
+    for low in range(0 if hides_cell else size, 0, -1):
+        if min(households(low, high), households(0, low - 1)) >= least:
             bands.append((low, high))
             high = low - 1
     bands = [(0, high), *reversed(bands)]
@@ -150,14 +160,8 @@ def _banded_counts(network: Network) -> Sheet:
         table,
         [
             Count(["observed"], counts, sample.all_households, of=cell),
-            Estimate(["implied", "unshrunk"], counts),
+            Estimate(["implied", "unshrunk"], np.minimum(counts, total_evidence(network))),
         ],
-        show={
-            "Problems": "{problems}",
-            "Observed": "{observed:.2%}",
-            "Implied": "{implied:.2%}",
-            "Implied, unshrunk": "{unshrunk:.2%}",
-        },
     )
 
 
@@ -169,7 +173,7 @@ def fit(network: Network) -> Section:
             joint.shares @ exact.moments(network.parameters.tendencies(joint.profiles), network.weights).means
         )
     shares = {
-        "observed": data.mass @ data.patterns.values / data.mass.sum(),
+        "observed": data.prevalence,
         "implied_before": raw,
         "implied": joint.prevalence,
     }
@@ -178,8 +182,6 @@ def fit(network: Network) -> Section:
         "threshold": joint.field.thresholds,
         "unshrunk_threshold": network.unshrunk.field.thresholds,
     }
-
-    before = {"Implied before recalibrating": "{implied_before:.2%}"} if joint.draws is None else {}
     return Section(
         "Does the model reproduce the data?",
         _fit_finding,
@@ -194,13 +196,11 @@ def fit(network: Network) -> Section:
                 "implied_prevalence",
                 "Observed and implied prevalences",
                 by_item(network.coding, **shares, **thresholds),
-                [*prevalence_guards(sample, list(shares)), Private(list(thresholds))],
-                show={
-                    "Problem": "{label}",
-                    "Observed": "{observed:.2%}",
-                    **before,
-                    "Implied": "{implied:.2%}",
-                },
+                [
+                    *prevalence_guards(sample, list(shares)),
+                    Estimate(["implied_before"], strength_evidence(network)),
+                    Private(list(thresholds)),
+                ],
                 order=[-pl.col("observed")],
             ),
         ],

@@ -8,15 +8,18 @@ import polars as pl
 
 from hardship.network.data.reading import Coding
 from hardship.network.data.sample import Sample
+from hardship.network.estimation.accuracy import percentiles
+from hardship.network.result import Network
 from hardship.publish import Count, Estimate
 
 TOO_FEW = "Too few households are involved for these figures to be released."
+CAUTION = "This is association under the model, not a proven effect."
 MEASURE_NAMES = {
     "strength": "Strength",
     "expected_influence": "Expected influence",
     "closeness": "Closeness",
     "betweenness": "Betweenness",
-    "edge": "Edge weights",
+    "edge": "Link weights",
 }
 MOST_BARS = 40
 
@@ -32,14 +35,43 @@ def by_pair(coding: Coding, a: np.ndarray, b: np.ndarray, **columns: Any) -> pl.
     return pl.DataFrame(names | columns).fill_nan(None)
 
 
+def _lone_pair_evidence(sample: Sample, weights: np.ndarray) -> np.ndarray:
+    """The smallest filled cell (p, p) of two items linked to nothing else, and infinity for other pairs.
+    With the prevalences, the weight of such an edge gives away the pair's whole cross-table."""
+    has_one_edge = np.count_nonzero(weights, axis=1) == 1
+    is_lone = (weights != 0) & has_one_edge & has_one_edge[:, None]
+    return np.where(is_lone & (sample.cells > 0), sample.cells, np.inf).min(axis=(0, 1))
+
+
+def driving_households(cells: np.ndarray, weights: np.ndarray | float) -> np.ndarray:
+    """Of `cells` (2, 2, …), those with both or neither behind a positive weight, else with either alone."""
+    return np.where(weights > 0, np.minimum(cells[1, 1], cells[0, 0]), np.minimum(cells[0, 1], cells[1, 0]))
+
+
 def edge_evidence(sample: Sample, weights: np.ndarray) -> np.ndarray:
-    """The households (p, p) that drive each edge: those with both problems, and with neither, if it is
-    positive; those with either alone if it is negative; and the rarer item's if there is none."""
-    cells = sample.cells
-    driving = np.where(
-        weights > 0, np.minimum(cells[1, 1], cells[0, 0]), np.minimum(cells[0, 1], cells[1, 0])
-    )
+    """The households (p, p) behind each edge, and the rarer item's where there is none."""
+    driving = np.minimum(driving_households(sample.cells, weights), _lone_pair_evidence(sample, weights))
     return np.where(weights != 0, driving, np.minimum.outer(sample.rarer, sample.rarer))
+
+
+def strength_evidence(network: Network) -> np.ndarray:
+    """The households (p) behind a sum of each item's edges."""
+    return np.minimum(network.sample.rarer, _lone_pair_evidence(network.sample, network.weights).min(axis=1))
+
+
+def total_evidence(network: Network) -> float:
+    """The households behind a figure that sums over all edges."""
+    return min(network.sample.all_households, _lone_pair_evidence(network.sample, network.weights).min())
+
+
+def odds_ratios(log_odds: np.ndarray, unbounded: np.ndarray) -> np.ndarray:
+    return np.where(unbounded, np.nan, np.exp(np.clip(log_odds, -700, 700)))
+
+
+def bootstrap_columns(replicates: np.ndarray) -> dict[str, np.ndarray]:
+    """For the weights (replicates, edges)."""
+    low, high = percentiles(replicates) if replicates.size else np.empty((2, 0))
+    return {"ci_low": low, "ci_high": high, "share_of_replicates": (replicates != 0).mean(axis=0)}
 
 
 def prevalence_guards(
@@ -57,6 +89,13 @@ def prevalence_guards(
         # With gaps, fewer households say no than the total less those that say yes.
         Estimate(columns, sample.rarer[positions]),
     ]
+
+
+def replicates_text(count: int, usual: int, option: str) -> str:
+    """The number of replicates, and how to get the usual number where there were fewer."""
+    return f"{count:,} replicates" + f" (fewer than the usual {usual:,}; --{option} sets them)" * (
+        count < usual
+    )
 
 
 def joined(names: Iterable[str], most: int = 6) -> str:

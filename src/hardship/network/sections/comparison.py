@@ -61,7 +61,7 @@ def _edge_sheet(network: Network, comparison: Comparison) -> Sheet:
         del shown["95% interval"]
     return Sheet(
         "group_edge_tests",
-        "The edges that differ",
+        "The links that differ",
         _with_discoveries(with_group(frames), network.options.fdr),
         edge_guards(_households(comparison)),
         show={"Group": "{group}", **shown, "Adjusted p": "{p_adjusted:.3f}"},
@@ -132,7 +132,7 @@ def _test_sheet(network: Network, comparison: Comparison, edges: pl.DataFrame) -
             "Against": "{against}",
             "Structure: p": "{structure_p_adjusted:.3f}",
             "Global strength: p": "{strength_p_adjusted:.3f}",
-            "Edges that differ": "{edges_differing:,}",
+            "Links that differ": "{edges_differing:,}",
         },
         order=[pl.col("structure_p"), -pl.col("structure")],
     )
@@ -159,7 +159,7 @@ def _finding(label: str, is_pair: bool, tables: Tables) -> str:
     lines = [
         f"The problems are linked differently in the groups of {label} ({p_text(overall)})."
         if overall <= _LEVEL
-        else f"The test of structure finds no clear difference between the groups of {label} "
+        else f"The test finds no clear difference between the groups of {label} "
         f"({p_text(overall)}). That does not show their networks to be equal."
     ]
     for row in standing[:MOST_DRAWN]:
@@ -170,13 +170,13 @@ def _finding(label: str, is_pair: bool, tables: Tables) -> str:
         )
         text = f"{group}, against {against}: "
         text += (
-            f"{plural(count, 'edge')} differ{'s' * (count == 1)}."
+            f"{plural(count, 'link')} differ{'s' * (count == 1)}."
             if count
-            else "no one edge clearly differs."
+            else "no one link clearly differs."
         )
         text += differing_pairs(differing)
         if withheld := count - len(differing):
-            text += f" Withheld because few households are involved: {plural(withheld, 'edge')}."
+            text += f" Withheld because few households are involved: {plural(withheld, 'link')}."
         if (p := row["strength_p_adjusted"]) is not None and p <= _LEVEL:
             way = "stronger" if row["strength_difference"] > 0 else "weaker"
             text += f" Taken together, its links are {way} ({p_text(p)})."

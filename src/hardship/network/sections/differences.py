@@ -9,13 +9,13 @@ import polars as pl
 from hardship.network.compare.differences import Tests
 from hardship.network.data.reading import Coding
 from hardship.network.data.sample import Sample
-from hardship.network.sections.common import by_pair, edge_evidence, joined
+from hardship.network.sections.common import by_pair, driving_households, joined
 from hardship.network.sections.drawing import draw_graph
 from hardship.publish import Estimate, Named, Private, Tables
 from hardship.publish.guards import Guard
 from hardship.survey.variance import interval
 
-CAPTION = "The edges that differ. A line is dashed where the size of the difference cannot be given."
+CAPTION = "The links that differ. A line is dashed where the size of the difference cannot be given."
 SHOWN = {
     "Problem": "{label_a}",
     "Other problem": "{label_b}",
@@ -34,7 +34,7 @@ def edge_differences(coding: Coding, tests: Tests, inside: Sample, outside: Samp
     a, b = pairs = np.triu_indices(len(coding.items), 1)
     rarer = np.minimum(inside.rarer, outside.rarer)
     # A difference is driven by the households with both problems on the side that has more of them.
-    both = [edge_evidence(side, np.ones(side.cells.shape[2:]))[pairs] for side in (inside, outside)]
+    both = [driving_households(side.cells, 1.0)[pairs] for side in (inside, outside)]
     smallest = np.minimum(inside.cells, outside.cells).min(axis=(0, 1))[pairs]
     # An empty cell leaves an unshrunk odds ratio without a bound.
     difference = np.where((smallest == 0) & ~np.isnan(tests.se), np.nan, tests.difference)
@@ -105,6 +105,6 @@ def differing_pairs(differing: pl.DataFrame) -> str:
         found = differing.filter(pl.col("together") == way).select("label_a", "label_b").rows()
         if found:
             parts.append(
-                f" These come together {way} there: {joined((f'{a} with {b}' for a, b in found), 4)}."
+                f" These come together {way} there: {joined((f'“{a}” with “{b}”' for a, b in found), 4)}."
             )
     return "".join(parts)

@@ -8,10 +8,19 @@ import polars as pl
 
 from hardship.network.compare.comparison import Comparison
 from hardship.network.result import Network
-from hardship.network.sections.common import MOST_BARS, TOO_FEW, by_item, by_pair, edge_evidence, top
+from hardship.network.sections.common import (
+    MOST_BARS,
+    TOO_FEW,
+    by_item,
+    by_pair,
+    edge_evidence,
+    top,
+    total_evidence,
+)
 from hardship.network.sections.differences import titled
 from hardship.network.sections.drawing import draw_graph
 from hardship.publish import Count, Estimate, Figure, Named, Section, Sheet, Size, Tables, charts
+from hardship.publish.groups import pooling_note
 from hardship.survey.variance import share_interval
 
 MOST_DRAWN = 6
@@ -33,7 +42,7 @@ def _prevalence_finding(label: str, tables: Tables) -> str:
         return TOO_FEW
     row = widest[0]
     return (
-        f"The widest gap is in {row['label']}: {row['high']:.1%} where {label} = {row['most']}, "
+        f"The widest gap is in “{row['label']}”: {row['high']:.1%} where {label} = {row['most']}, "
         f"against {row['low']:.1%} where {label} = {row['least']}."
     )
 
@@ -78,12 +87,6 @@ def group_prevalence(comparison: Comparison) -> Section:
         "The share of each group with each problem",
         data,
         [count, Estimate(figures, np.concatenate([sample.rarer for sample in samples]))],
-        show={
-            "Problem": "{label}",
-            "Group": "{group}",
-            "Share": "{share:.1%}",
-            "95% interval": "{ci_low:.1%} to {ci_high:.1%}",
-        },
         order=[pl.col("label")],
     )
     return Section(
@@ -97,7 +100,8 @@ def group_prevalence(comparison: Comparison) -> Section:
             )
         ],
         sheets=[sheet],
-        method="Shares are weighted where weights are given, and count the likely answers behind any gaps.",
+        method="Shares are weighted where weights are given, and count the likely answers behind any gaps."
+        + pooling_note(list(networks)),
         usage=comparison.usage,
     )
 
@@ -134,7 +138,7 @@ def _groups_finding(tables: Tables) -> str:
         return TOO_FEW
     return (
         "Each group's network is drawn in the same layout as the whole. A smaller group shows fewer and "
-        "thinner edges even if its true network is the same, so only the tests above say what differs."
+        "thinner links even if its true network is the same, so only the tests above say what differs."
         + f" The {MOST_DRAWN} groups that differ most are drawn."
         * (len(tables["groups"]) > MOST_DRAWN)
     )
@@ -169,9 +173,12 @@ def group_networks(network: Network, comparison: Comparison) -> Section:
                 groups,
                 [
                     Size(["rows"], sizes, among=[(comparison.column, pl.col("group"))]),
-                    Estimate(["edges", "global_strength"], sizes),
+                    Estimate(["edges"], sizes),
+                    Estimate(
+                        ["global_strength"], np.array([total_evidence(found) for found in networks.values()])
+                    ),
                 ],
-                show={"Group": "{group}", "Rows": "{rows:,}", "Edges found": "{edges:,}"},
+                show={"Group": "{group}", "Rows": "{rows:,}", "Links found": "{edges:,}"},
             ),
             Sheet(
                 "group_edges",

@@ -22,8 +22,8 @@ def _predictability_finding(tables: Tables) -> str:
     mean = tables["mean_predictability"].filter(pl.col("score") == "AUC").row(0, named=True)
     for best in top(tables["predictability"], "auc_graph"):
         return (
-            f"“{best['label']}” is the easiest to tell from a household's other problems, with an AUC of "
-            f"{best['auc_graph']:.2f} (0.5 is chance, 1 is perfect). The mean AUC is "
+            f"“{best['label']}” is the easiest to tell from a household's other problems, with a score "
+            f"(AUC) of {best['auc_graph']:.2f}, where 0.5 is chance and 1 is perfect. The mean is "
             f"{say(mean['graph'], '.2f')} for the graph, and {say(mean['logistic'], '.2f')} for a separate "
             "logistic regression of each problem."
         )
@@ -82,6 +82,7 @@ def _scores_sheet(network: Network, found: Prediction) -> Sheet:
         guards,
         show=show,
         order=[-pl.col("auc_graph")],
+        most_rows=10,
     )
 
 
@@ -192,6 +193,8 @@ def screening(network: Network, found: Prediction) -> Section:
         shown_rows=pl.col("item").is_in(targets)
         if targets
         else pl.col("budget") == found.budgets[np.abs(found.budgets - 0.1).argmin()],
+        order=[] if targets else [-pl.col("reach").round(9)],
+        most_rows=100 if targets else 10,
     )
 
     def draw(tables: Tables) -> Any:

@@ -83,7 +83,7 @@ def _edge_sheet(network: Network, search: Search) -> Sheet:
         )
     return Sheet(
         "subgroup_edges",
-        "The edges that set them apart",
+        "The links that set them apart",
         pl.concat(frames),
         [Public(["rank"]), *edge_guards(np.repeat(_households(search), len(frames[0])))],
         show={"Subgroup": "{subgroup}", **SHOWN, "p, allowing for the search": "{p_adjusted:.3f}"},
@@ -111,7 +111,7 @@ def _finding(tables: Tables) -> str:
         if (row["strength_p_adjusted"] or 1) <= LEVEL:
             way = "stronger" if row["strength_difference"] > 0 else "weaker"
             pairs += f" Taken together, its links are {way}."
-        lines.append(text + (pairs or " No single edge that sets it apart can be shown."))
+        lines.append(text + (pairs or " No single link that sets it apart can be shown."))
     return "\n".join(lines)
 
 

@@ -1,14 +1,25 @@
 """Which problem comes before the start of which."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from hardship.errors import plural
-from hardship.network.estimation.accuracy import percentiles
+from hardship.network.estimation.accuracy import BOOTSTRAP
 from hardship.network.result import Network
-from hardship.network.sections.common import TOO_FEW, by_item, by_pair, joined, top
+from hardship.network.sections.common import (
+    TOO_FEW,
+    bootstrap_columns,
+    by_item,
+    by_pair,
+    driving_households,
+    odds_ratios,
+    quoted,
+    replicates_text,
+    top,
+)
 from hardship.network.sections.differences import on_ring
 from hardship.network.sections.drawing import draw_graph
 from hardship.network.temporal import Temporal
@@ -26,24 +37,17 @@ def _edge_sheet(network: Network, temporal: Temporal) -> Sheet:
     a, b = np.nonzero(temporal.weights)
     weights, cells, least = temporal.weights[a, b], _cells(temporal), np.log(network.options.min_odds_ratio)
     unbounded = np.where(weights > 0, cells[0, 1] * cells[1, 0], cells[0, 0] * cells[1, 1]) == 0
-    evidence = np.where(
-        weights > 0, np.minimum(cells[1, 1], cells[0, 0]), np.minimum(cells[0, 1], cells[1, 0])
-    )
+    evidence = driving_households(cells, weights)
     refit, margins = temporal.refit, temporal.margins
     clear = (np.sign(weights) * refit - np.nan_to_num(margins) > least) | unbounded
-
-    def odds(values: np.ndarray) -> np.ndarray:
-        return np.where(unbounded, np.nan, np.exp(np.clip(values, -700, 700)))
-
+    odds = partial(odds_ratios, unbounded=unbounded)
     model = {"weight": weights, "odds_ratio": odds(weights), "unbounded": unbounded}
     model["drawn"] = clear | (network.options.draw == "all")
     refitted = {"refit_odds_ratio": odds(refit)}
     show = {"Earlier problem": "{label_a}", "Problem that starts": "{label_b}"}
     show |= {"Odds ratio in the model": "{odds_ratio:,.2f}", "Without shrinkage": "{refit_odds_ratio:,.2f}"}
     if temporal.replicates is not None:
-        replicates = temporal.replicates[:, 0]
-        low, high = percentiles(replicates)
-        model |= {"ci_low": low, "ci_high": high, "share_of_replicates": (replicates != 0).mean(axis=0)}
+        model |= bootstrap_columns(temporal.replicates[:, 0])
         refitted |= {"refit_low": odds(refit - margins), "refit_high": odds(refit + margins)}
         show |= {"95% interval": "{refit_low:,.2f} to {refit_high:,.2f}"}
         show |= {"In replicates": "{share_of_replicates:.0%}"}
@@ -54,6 +58,7 @@ def _edge_sheet(network: Network, temporal: Temporal) -> Sheet:
         [Named(evidence), Estimate(list(model), evidence), Estimate(list(refitted), cells.min(axis=(0, 1)))],
         show=show | {"Drawn": "{drawn}"},
         order=[-pl.col("weight").abs()],
+        most_rows=15,
     )
 
 
@@ -89,13 +94,13 @@ def _finding(tables: Tables) -> str:
     rising = edges.filter(pl.col("weight") > 0, "drawn")
     for row in top(rising, "refit_odds_ratio"):
         text += (
-            f" The strongest: after {row['label_a']}, the odds that {row['label_b']} starts are "
+            f" The strongest: after “{row['label_a']}”, the odds that “{row['label_b']}” starts are "
             f"{row['refit_odds_ratio']:,.1f} times as high."
         )
     heralds = rising.group_by("label_a", maintain_order=True).agg("label_b", count=pl.len())
     for row in top(heralds.filter(pl.col("count") > 1), "count"):
-        later = joined(row["label_b"])
-        text += f" The broadest early sign is {row['label_a']}, which comes before {later}."
+        later = quoted(row["label_b"])
+        text += f" The broadest early sign is “{row['label_a']}”, which comes before {later}."
     if weak := len(edges) - int(edges["drawn"].sum()):
         text += f" The graph leaves out {weak:,} that {'is' if weak == 1 else 'are'} weaker or less certain."
     if withheld := total - len(edges):
@@ -112,7 +117,12 @@ def _draw(tables: Tables) -> Any:
 def section(network: Network, temporal: Temporal) -> Section:
     totals = pl.DataFrame({"arrows": [int(np.count_nonzero(temporal.weights))]})
     households = temporal.steps.sample.all_households
-    intervals = "Intervals allow for the selection of arrows, from a bootstrap of whole households or PSUs. "
+    intervals = ""
+    if temporal.replicates is not None:
+        count = replicates_text(len(temporal.replicates), BOOTSTRAP, "bootstrap")
+        intervals = (
+            f"Intervals allow for the selection of arrows. They rest on {count} of whole households or PSUs. "
+        )
     return Section(
         "Which problem comes before the start of which?",
         _finding,
@@ -127,7 +137,7 @@ def section(network: Network, temporal: Temporal) -> Section:
         method="Among the households without a problem, its start by the next wave is predicted from the "
         "other problems by a lasso logistic regression, chosen by the extended BIC with γ = "
         f"{network.options.gamma:g}. The rate of starts may differ between waves. "
-        f"{intervals * (temporal.replicates is not None)}Coming first is not causing: a lasting trait of the "
+        f"{intervals}Coming first is not causing: a lasting trait of the "
         "household can bring on both problems.",
         usage=temporal.usage,
     )
