@@ -3,6 +3,7 @@
 This module and each analysis's `options.py` import nothing heavy, so that `--help` stays instant.
 """
 
+import csv
 import functools
 import inspect
 import re
@@ -23,9 +24,12 @@ _EXACT = re.compile(r"\d*\.?\d+(/\d*\.?\d+|[eE][-+]?\d{1,2})?")
 
 
 def split_commas(value: Any) -> Any:
-    """Accept 'a,b,c', a single value or any sequence where a list is wanted."""
+    """Accept 'a,b,"c, d"', a single value or any sequence where a list is wanted."""
     if isinstance(value, str):
-        return tuple(part.strip() for part in value.split(",") if part.strip())
+        parts = (
+            part.strip() for line in csv.reader(value.splitlines(), skipinitialspace=True) for part in line
+        )
+        return tuple(filter(None, parts))
     if isinstance(value, Iterable):
         return tuple(value)
     return value if value is None else (value,)

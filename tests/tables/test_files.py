@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hardship import InputError, read_table
-from hardship.options import ReadOptions
+from hardship.options import ReadOptions, split_commas
 from hardship.tables import as_table, categories, delimited, identifiers, numbers, yes_no
 
 CLEAN = "id,région,income,debt\n001,Nörd,1234.5,yes\n002,Süd,22000.25,no\n003,Süd,,no\n004,Nörd,0.125,yes\n"
@@ -61,6 +61,7 @@ VARIANTS = {
     "group names above the header": "Who,,What,\n" + CLEAN,
     "empty rows": CLEAN.replace("\n002", "\n\n,,,\n   \n002") + "\n\n,,,\n",
     "labelled total and mean": CLEAN + "Total (n = 4),,23234.875,\nAverage:,,7744.96,\n",
+    "two exports joined": CLEAN.replace("003,", "\ufeffid,région,income,debt\n003,"),
     "Polish total": CLEAN + "Ogółem,,23234.875,\n",
     "total and footnote": CLEAN + "Total,,23234.875,\nSource: our own register\n",
     "spaces": CLEAN.replace(",", " , "),
@@ -218,6 +219,24 @@ def test_skipped_lines_are_counted(tmp_path):
 
 def test_a_last_answer_that_reads_like_a_total_is_data(tmp_path):
     assert len(read_table(saved(tmp_path, "health,age\naverage,50\ngood,61\naverage,70\n"))) == 3
+
+
+def test_a_folder_of_parquet_parts_is_one_table(tmp_path):
+    frame = pl.DataFrame({"debt": [1, 0, 1], "year": [2020, 2020, 2021]})
+    for (year,), part in frame.partition_by("year", as_dict=True, include_key=False).items():
+        part.write_parquet(tmp_path / f"d.parquet/year={year}/part-0.parquet", mkdir=True)
+    (tmp_path / "d.parquet/._SUCCESS.crc").write_text("x")
+    assert read_table(tmp_path / "d.parquet").frame.equals(frame)
+    (tmp_path / "empty.parquet").mkdir()
+    with pytest.raises(InputError, match=r"empty\.parquet"):
+        read_table(tmp_path / "empty.parquet")
+
+
+def test_a_name_with_a_comma_can_be_listed(tmp_path):
+    table = read_table(saved(tmp_path, '"rent, arrears",food,car\n1,0,1\n'))
+    assert table.choose(split_commas('food, "Rent, arrears"')) == ["food", "rent, arrears"]
+    with pytest.raises(InputError, match="double quotes"):
+        table.choose(split_commas("rent, arrears,food"))
 
 
 def test_twin_names_are_not_picked_in_silence(tmp_path):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from cyclopts import App, CycloptsError, Group
+from cyclopts import App, CycloptsError, Group, UnusedCliTokensError
 
 from hardship import __version__, analyses
 from hardship.cli import studies
@@ -98,7 +98,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
-        print(f"hardship: {error}", file=sys.stderr)
+        hint = " Join a list with commas, as in --items a,b, and quote a name with spaces or *."
+        print(f"hardship: {error}{hint if isinstance(error, UnusedCliTokensError) else ''}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         sys.exit("hardship: This machine ran out of memory. Earlier output is unchanged. Try --jobs 1.")

@@ -35,9 +35,9 @@ def describe(option: FieldInfo) -> tuple[str, str]:
         return text, "required"
     if isinstance(default, bool):
         return text, "on" if default else "off"
-    return text, ",".join(map(str, default)) if isinstance(
-        default, tuple
-    ) else "" if default is None else str(default)
+    if isinstance(default, tuple):
+        return text, ",".join(map(str, default))
+    return text, "" if default is None else str(default)
 
 
 def _keyword(name: str, option: FieldInfo) -> inspect.Parameter:

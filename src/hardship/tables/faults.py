@@ -29,7 +29,7 @@ def unreadable_as_fault(path: Path, *also: type[Exception]) -> Iterator[None]:
             raise
         raise InputError(
             f"{path.name} cannot be read as text ({error}). Name its encoding with --encoding, "
-            "or save it as UTF-8."
+            "or save it as UTF-8. If it is no text file, give it the suffix of its format."
         ) from None
     except damage as error:
         reason = getattr(error, "strerror", None) or str(error).splitlines()[0]

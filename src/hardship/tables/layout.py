@@ -122,6 +122,17 @@ def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
     return batch.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(empty.implode()))
 
 
+def _without_headers(batch: pl.DataFrame) -> pl.DataFrame:
+    """Exports that were joined end to end each bring their header."""
+    last = batch.to_series(-1)
+    if batch.width < 2 or last.dtype != pl.String or not (last == last.name).any():
+        return batch
+    repeats = (
+        pl.nth(i).cast(pl.String).str.strip_chars(PADDING) == name for i, name in enumerate(batch.columns)
+    )
+    return batch.remove(pl.all_horizontal(repeats))
+
+
 def _closing_kind(rows: pl.DataFrame) -> str | None:
     """What the last row is, if it is no data."""
     row = rows.row(-1)
@@ -139,12 +150,14 @@ def _closing_kind(rows: pl.DataFrame) -> str | None:
 def data_rows(
     source: str, batches: Iterable[pl.DataFrame], skipped: dict[str, int]
 ) -> Iterator[pl.DataFrame]:
-    """Drop empty rows, and a total or footnotes at the end, and count them in `skipped`."""
+    """Drop empty rows, repeated headers, and a total or footnotes at the end, and count them in `skipped`."""
     counts: Counter[str] = Counter()
     last, any_rows = None, False
     for batch in batches:
-        kept = _without_empty_rows(batch)
-        counts["empty row"] += batch.height - kept.height
+        filled = _without_empty_rows(batch)
+        kept = _without_headers(filled)
+        counts["empty row"] += batch.height - filled.height
+        counts["repeated header"] += filled.height - kept.height
         if last is not None and last.height > _MOST_CLOSING_ROWS:
             yield last.head(-_MOST_CLOSING_ROWS)
             any_rows, last = True, last.tail(_MOST_CLOSING_ROWS)

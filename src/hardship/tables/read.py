@@ -23,6 +23,7 @@ Source = Any
 _FRAME = "The data frame"
 _BATCH_CELLS = 4_000_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_PARQUET = (".parquet", ".pq")
 _LABELLED = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
 _NOT_TABLES = (".zip", ".7z", ".bz2", ".xz", ".rds", ".rdata", ".json", ".pdf", ".docx", ".feather", ".toml")
 
@@ -34,7 +35,9 @@ def _renamed(cells: pl.DataFrame, names: list[str]) -> pl.DataFrame:
 
 
 def _read_parquet(path: Path) -> Table:
-    scan = pl.scan_parquet(path, glob=False)
+    # Spark and Arrow write a table as a folder of parts.
+    parts = sorted(path.rglob("[!._]*.parquet")) if path.is_dir() else [path]
+    scan = pl.scan_parquet(parts, glob=False, hive_partitioning=path.is_dir())
     names = column_names(scan.collect_schema())
     position = {name: number for number, name in enumerate(names)}
     height = scan.select(pl.len()).collect().item()
@@ -52,12 +55,12 @@ def _read_parquet(path: Path) -> Table:
 
 
 def _read_file(path: Path, options: ReadOptions, header: bool) -> Table:
-    if path.is_dir():
+    suffix = path.suffix.lower()
+    if path.is_dir() and suffix not in _PARQUET:
         raise InputError(f"{path} is a folder. Name the file in it.")
     if not path.exists():
         beside = [file.name for file in path.parent.glob("*")]
         raise InputError(f"There is no file {path}.{suggestion(path.name, beside)}")
-    suffix = path.suffix.lower()
     if suffix in _NOT_TABLES:
         raise InputError(
             f"{path.name} is not in a format that can be read. Unpack it, or save it as CSV, Parquet, xlsx, "
@@ -72,7 +75,7 @@ def _read_file(path: Path, options: ReadOptions, header: bool) -> Table:
 
         return read_labelled(path, options)
     with unreadable_as_fault(path):
-        return _read_parquet(path) if suffix in (".parquet", ".pq") else read_delimited(path, options, header)
+        return _read_parquet(path) if suffix in _PARQUET else read_delimited(path, options, header)
 
 
 def _from_pandas_column(name: str, column: Any) -> pl.Series:

@@ -156,6 +156,8 @@ class Table:
             raise InputError(f"{self.source}: {name!r} could be {listing(found)}. Spell it exactly.")
         if not found:
             hint = suggestion(name, self.columns) or f" It has {listing(self.columns, 12)}."
+            if cut := next((c for c in self.columns if fold(c).startswith(f"{fold(name)},")), None):
+                hint = f""" In a list, put a name with a comma in double quotes: '"{cut}",...'."""
             raise InputError(f"{self.source} has no column {name!r}.{hint}")
         return found[0]
 
