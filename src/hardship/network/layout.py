@@ -59,10 +59,8 @@ def fruchterman_reingold(weights: np.ndarray, seed: int) -> np.ndarray:
         [(column + 0.5) / (column.max(initial=0) + 1), (rows_above + row) / height]
     )
     if linked.any():
-        places[linked] = _forces(np.abs(weights[np.ix_(linked, linked)]), seed) * [
-            1,
-            (rows_above - 1) / height,
-        ]
+        stretch = [1, (rows_above - 1) / height]
+        places[linked] = _forces(np.abs(weights[np.ix_(linked, linked)]), seed) * stretch
     return places
 
 

@@ -139,16 +139,15 @@ class Model(SavedModel):
         )
         design = read_design(table, DesignOptions(weight=options.weight, count=options.count))
         shown = targets or list(range(len(self.items)))
+        is_blank = levels == [len(part.basis) - 1 for part in self.background]
         screened = Screened(
-            [self.items[j] for j in shown],
-            [self.labels[j] for j in shown],
-            patterns.values[:, shown],
-            np.round(chances[:, shown], 12),
-            (patterns.values < 0).sum(axis=1),
-            (levels == [len(part.basis) - 1 for part in self.background]).sum(axis=1)[patterns.profile]
-            if self.background
-            else None,
-            position,
-            design,
+            items=[self.items[j] for j in shown],
+            labels=[self.labels[j] for j in shown],
+            answers=patterns.values[:, shown],
+            chances=np.round(chances[:, shown], 12),
+            gaps=(patterns.values < 0).sum(axis=1),
+            unknown_background=is_blank.sum(axis=1)[patterns.profile] if self.background else None,
+            pattern_of=position,
+            design=design,
         )
         return Scores(screening_output(screened, ids, sorted(set(options.budgets)), table.skipped), options)

@@ -57,9 +57,9 @@ class NetworkOptions(GroupOptions, ScreeningOptions, RuleOptions, Options, Desig
     """Your own grouping of the items, to compare with the communities found: a table of items and their
     groups; in Python, also a dict. By default the dimensions of the rules, if any."""
     bootstrap: int | None = Field(None, ge=0, le=MOST_REPLICATES)
-    """Bootstrap replicates; 0 for none. By default 1,000, or fewer where that would take hours."""
+    """Bootstrap replicates; 0 for none. By default 1,000, or fewer where that would take very long."""
     stability: int | None = Field(None, ge=0, le=MOST_REPLICATES)
-    """Case-dropping replicates; 0 for none. By default 2,500, or fewer where that would take hours."""
+    """Case-dropping replicates; 0 for none. By default 2,500, or fewer where that would take very long."""
     min_odds_ratio: float = Field(1.25, ge=1, le=1000)
     """Draw an edge if its whole interval lies above this odds ratio, or below its inverse."""
     draw: Literal["clear", "all"] = "clear"

@@ -10,6 +10,7 @@ import polars as pl
 from hardship.compute.parallel import generator
 from hardship.errors import InputError
 from hardship.network import graph
+from hardship.network.data.design_effects import known_shares
 from hardship.network.data.reading import Coding, Rows
 from hardship.network.data.sample import Sample
 from hardship.network.estimation import accuracy
@@ -32,7 +33,8 @@ if TYPE_CHECKING:
     from hardship.network.compare.subgroups import Search
     from hardship.network.temporal import Temporal
 
-# The default replicates are cut, to no less than a tenth, where together they would pass this much work.
+# The default replicates are cut, to no less than a tenth, where together they would pass this much work:
+# about a quarter of an hour of one core.
 _MOST_WORK = 6e10
 
 
@@ -94,6 +96,13 @@ class Network(Result):
         unbounded = pl.Series("unbounded", self.has_empty_cell[a, b])
         odds_ratio = pl.when(~unbounded).then(pl.col("weight").exp()).alias("odds_ratio")
         return found.with_columns(odds_ratio, unbounded).sort(-pl.col("weight").abs(), maintain_order=True)
+
+    @cached_property
+    def prevalence(self) -> np.ndarray:
+        """The weighted shares (p), with the likely answers behind gaps. NaN where nobody answers."""
+        sample = self.sample
+        is_filled = (sample.patterns.values < 0).any(axis=0) & (sample.rarer > 1)
+        return np.where(is_filled, self.data.prevalence, known_shares(sample)[0])
 
     @cached_property
     def has_empty_cell(self) -> np.ndarray:

@@ -19,7 +19,7 @@ from hardship.network.data.design_effects import sampling_effects
 from hardship.network.data.reading import Rows
 from hardship.network.data.resampling import bootstrap_factors
 from hardship.network.data.sample import Patterns, Sample
-from hardship.network.lasso.elasso import fit_lassos, varying
+from hardship.network.lasso.elasso import Lassos, fit_lassos, varying
 from hardship.network.lasso.path import logistic
 from hardship.network.lasso.regressors import Regressors
 from hardship.network.result import Network
@@ -43,19 +43,16 @@ class Steps:
     before: np.ndarray
     covariates: np.ndarray | None
     gamma: float
+    design_effects: np.ndarray
+    starts: np.ndarray | None = None
 
     @cached_property
     def after(self) -> np.ndarray:
         return self.sample.patterns.values[:, self.before.shape[1] :]
 
-    @cached_property
-    def design_effects(self) -> np.ndarray:
-        return sampling_effects(self.sample)[self.before.shape[1] :]
-
-    def weights(self, factors: np.ndarray | float = 1.0) -> np.ndarray:
-        """Entry [j, k] is the log odds ratio of j in one wave for the start of k in the next."""
+    def lassos(self, factors: np.ndarray | float = 1.0) -> Lassos:
         mass, counts = self.sample.totals(factors)
-        lassos = fit_lassos(
+        return fit_lassos(
             self.before,
             mass,
             [self.gamma],
@@ -64,8 +61,8 @@ class Steps:
             outcomes=self.after == 1,
             at_risk=self.after >= 0,
             design_effects=self.design_effects,
+            starts=self.starts,
         )
-        return lassos.select().slopes.T
 
     def unshrunk(self, edges: np.ndarray, factors: np.ndarray | float = 1.0) -> np.ndarray:
         """The marked `edges`, from regressions on all problems without the lasso."""
@@ -158,20 +155,22 @@ def read_steps(network: Network, rows: Rows) -> Steps:
     guesses = (expected_answers(network.estimator)[distinct[:, 0]] * blank)[:, blank.any(axis=0)]
     covariates = np.hstack([np.eye(baselines)[distinct[:, 2], 1:], first.profiles[first.profile], guesses])
     before = (first.values == 1).astype(np.int8)
-    return Steps(sample, before, covariates if covariates.size else None, network.options.gamma)
+    effects = sampling_effects(sample)[before.shape[1] :]
+    return Steps(sample, before, covariates if covariates.size else None, network.options.gamma, effects)
 
 
 def _replicate(steps: Steps, edges: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
     drawn = bootstrap_factors(steps.sample.design, rng)
     factors = drawn if drawn.any() else 1.0
-    return np.array([steps.weights(factors)[edges], steps.unshrunk(edges, factors)])
+    return np.array([steps.lassos(factors).select().slopes.T[edges], steps.unshrunk(edges, factors)])
 
 
 def fit_temporal(network: Network, replicates: int) -> Temporal:
     options, rows = network.options, kept_rows(network, "time", "id='household', time='year'")
     advance("Estimating the onset network")
     steps = read_steps(network, rows)
-    weights = steps.weights()
+    lassos = steps.lassos()
+    steps, weights = replace(steps, starts=lassos.starts), lassos.select().slopes.T
     edges, drawn = weights != 0, None
     if replicates and edges.any():
         task = partial(_replicate, steps, edges)

@@ -12,7 +12,7 @@ from hardship.network.compare.differences import Differences, score_differences
 from hardship.network.compare.permutation import permutation_differences
 from hardship.network.compare.score import Tester
 from hardship.network.compare.split import Split, unadjusted_for
-from hardship.network.data.design_effects import total_variance
+from hardship.network.data.design_effects import known_shares, total_variance
 from hardship.network.data.reading import Rows
 from hardship.network.data.sample import Sample
 from hardship.network.result import Network
@@ -40,21 +40,13 @@ class Comparison:
     @property
     def prevalences(self) -> tuple[np.ndarray, np.ndarray]:
         """Each group's shares (groups, p), and their standard errors as domains of the whole design."""
-        entries, shares, variances = self.split.entries, [], []
+        entries, variances = self.split.entries, []
         for group, network in enumerate(self.networks.values()):
-            yes, known = (
-                entries.patterns.values == 1,
-                (entries.patterns.values >= 0) & (self.split.cell == group)[:, None],
-            )
-            answered = np.where(known.any(axis=0), entries.mass @ known, np.nan)
-            among_known = entries.mass @ (yes & known) / answered
-            filled = network.data.prevalence
-            is_filled = (network.sample.patterns.values < 0).any(axis=0) & (network.sample.rarer > 1)
-            shares.append(np.where(is_filled, filled, among_known))
             # One PSU shows no variance.
             spread = 1.0 if network.sample.design.clusters[2].sum() > 1 else np.nan
-            variances.append(spread * total_variance(entries, (yes - among_known) * known / answered))
-        return np.array(shares), np.sqrt(variances)
+            _, scores = known_shares(entries, self.split.cell == group)
+            variances.append(spread * total_variance(entries, scores))
+        return np.array([network.prevalence for network in self.networks.values()]), np.sqrt(variances)
 
 
 def kept_rows(network: Network, option: str, example: str) -> Rows:

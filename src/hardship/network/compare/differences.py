@@ -84,11 +84,8 @@ def edge_tests(contrast: Contrast, screened: Scores) -> tuple[Tests, np.ndarray]
     scores = contrast.freeing(contrast.products(freed)).edge_scores()
     for edge in freed.tolist():
         alone = contrast.freeing(contrast.products(freed[freed != edge])).scores(contrast.products([edge]))
-        scores.z[edge], scores.difference[edge], scores.se[edge] = (
-            alone.z[0],
-            alone.difference[0],
-            alone.se[0],
-        )
+        scores.z[edge], scores.se[edge] = alone.z[0], alone.se[0]
+        scores.difference[edge] = alone.difference[0]
     return Tests.of(scores), freed
 
 

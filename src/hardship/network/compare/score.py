@@ -34,7 +34,8 @@ _FEW_PSUS = 1000
 class Scores:
     """Per feature: the statistic, and the estimated difference in log odds ratio with its standard error.
 
-    All are NaN where the data say nothing. `largest` (replicates) has the largest |z| of each replicate.
+    All are NaN where the data say nothing. `largest` (replicates) has each replicate's largest |z|,
+    where that was asked for.
     """
 
     z: np.ndarray
@@ -79,23 +80,30 @@ class Tester:
         asked = evenly_asked(split, masses)
         terms = self.terms if asked.all() else Terms.of(split, asked)
         usable = asked & (np.minimum(masses @ (values == 0), masses @ (values == 1)).min(axis=0) > 0)
-        return Contrast(
-            self, sides[0], scale, within, within + without, offset, (values == 1) & usable, terms
-        )
+        yes = np.asfortranarray((values == 1) & usable)
+        return Contrast(self, sides[0], scale, within, within + without, offset, yes, terms)
 
 
 @dataclass(frozen=True)
 class Fitted:
     """The regression of membership under equal edges: its `columns` (m, k) with the constant, each pattern's
-    chance of being inside with its binomial variance, and the Cholesky factor of the information."""
+    chance of being inside, its mass times that chance's variance, and the information's Cholesky factor."""
 
     columns: np.ndarray
     chance: np.ndarray
-    variance: np.ndarray
+    curvature: np.ndarray
     factor: tuple[np.ndarray, bool]
 
     def solve(self, scores: np.ndarray) -> np.ndarray:
         return linalg.cho_solve(self.factor, scores, check_finite=False)
+
+    def unexplained(self, features: np.ndarray) -> np.ndarray:
+        """The features (m, k) less what the columns explain. Few patterns have any of a block of products."""
+        rows = np.flatnonzero(features.any(axis=1))
+        present = features[rows].astype(float)
+        directions = self.columns @ -self.solve(self.columns[rows].T @ (self.curvature[rows, None] * present))
+        directions[rows] += present
+        return directions
 
 
 @dataclass(frozen=True)
@@ -148,7 +156,9 @@ class Contrast:
     def fitted(self) -> Fitted:
         chance = expit(self.fit.log_odds(self.terms.columns) + self.offset)
         columns = np.column_stack([np.ones(len(chance)), self.terms.columns])
-        return Fitted(columns, chance, chance * (1 - chance), linalg.cho_factor(self.fit.information))
+        return Fitted(
+            columns, chance, self.total * chance * (1 - chance), linalg.cho_factor(self.fit.information)
+        )
 
     def _by_entry(self, values: np.ndarray) -> sparse.csr_array:
         """The matrix (entries, m) with each entry's scaled value in the column of its pattern."""
@@ -168,33 +178,48 @@ class Contrast:
         if psus.shape[0] > _FEW_PSUS:
             return totals
         leaning = fitted.solve((totals @ fitted.columns).T).T
-        hidden = psus @ self._by_entry(fitted.variance[self.tester.split.base])
+        hidden = psus @ self._by_entry((fitted.chance * (1 - fitted.chance))[self.tester.split.base])
         for psu, (start, stop) in enumerate(pairwise(hidden.indptr)):
             hidden.data[start:stop] *= fitted.columns[hidden.indices[start:stop]] @ leaning[psu]
         return totals + hidden
 
+    @cached_property
+    def _squared_residuals(self) -> np.ndarray:
+        """By pattern (2, m): as if rows were independent and of equal weight, and under their weights."""
+        equal = self.tester.split.entries.mass / np.where(self.scale > 0, self.scale, 1)
+        return np.array([equal, self.tester.noise.squares]) @ self.residuals.power(2)
+
     def _design_effects(self, directions: np.ndarray, squares: np.ndarray) -> np.ndarray:
-        """Each score's variance under the design, over that with independent rows of equal weight."""
-        noise, squared = self.tester.noise, self.residuals.power(2)
-        simple = self.tester.split.entries.mass / np.where(self.scale > 0, self.scale, 1) @ squared @ squares
-        if noise.psus is None:
-            return noise.squares @ squared @ squares / np.maximum(simple, 1e-300)
-        return clustered_variance(self.psu_residuals, directions) / np.maximum(simple, 1e-300)
+        simple, variance = self._squared_residuals @ squares
+        if self.tester.noise.psus is not None:
+            variance = clustered_variance(self.psu_residuals, directions)
+        return variance / np.maximum(simple, 1e-300)
+
+    def _largest_by_chance(self, directions: np.ndarray, cases: np.ndarray, effect: np.ndarray) -> np.ndarray:
+        """Each replicate's largest |z|, among the directions (m, k) whose expected `cases` are not NaN."""
+        fitted, few = self.fitted, np.flatnonzero(cases < _FEW_CASES)
+        drawn, rare = self.tester.noise.replicates(self.residuals, directions), directions[:, few]
+        third = np.einsum("i,ik,ik,ik->k", fitted.curvature * (1 - 2 * fitted.chance), rare, rare, rare)
+        drawn[:, few] = in_whole_cases(drawn[:, few], cases[few], third / (cases * effect)[few])
+        return np.abs(drawn[:, ~np.isnan(cases)]).max(axis=1, initial=0)
+
+    def _refitted(self, feature: np.ndarray) -> tuple[float, float, float]:
+        """The difference, the drop in deviance and the information, with all thresholds fitted again."""
+        freed = self.freeing(feature[:, None])
+        information = 1 / np.linalg.inv(freed.fit.information)[-1, -1]
+        return freed.fit.slopes[-1], max(self.deviance - freed.deviance, 0), information
 
     def scores(self, features: np.ndarray, *, screening: bool = False) -> Scores:
         """Test each feature (m, k). `screening` looks for the largest statistic: it adds the replicates, and
         leaves small statistics as plain scores."""
-        noise, fitted = self.tester.noise, self.fitted
-        chance, curvature, spread = fitted.chance, self.total * fitted.variance, self.residuals
-        directions = features - fitted.columns @ fitted.solve((fitted.columns.T * curvature) @ features)
+        chance, directions = self.fitted.chance, self.fitted.unexplained(features)
         squares = directions**2
-        score, information = (self.within - self.total * chance) @ directions, curvature @ squares
+        score, information = (self.within - self.total * chance) @ directions, self.fitted.curvature @ squares
         effect = self._design_effects(directions, squares)
         tested = (information > _LEAST_INFORMATION) & (effect > 1e-6)
-        information, effect = np.where(tested, information, np.nan), np.where(tested, effect, np.nan)
-        cases = information / effect
-        skew = (curvature * (1 - 2 * chance)) @ (squares * directions) / information
-        difference, deviance = score / information, score**2 / information
+        information, effect = np.where(tested, [information, effect], np.nan)
+        cases, difference, deviance = information / effect, score / information, score**2 / information
+
         exact = np.flatnonzero(deviance >= screening * _PLAIN_BELOW**2 * effect)
         difference[exact], deviance[exact], information[exact] = likelihood_ratios(
             directions.T[exact], chance, self.within, self.total, difference[exact]
@@ -202,13 +227,9 @@ class Contrast:
         bar = -special.ndtri(min(_REFITS_BY_CHANCE / 2 / len(self.tester.pairs[0]), _LEAST_REFIT_P / 2))
         doubtful = (deviance > bar**2 * effect) & ((cases < 4 * _FEW_CASES) | (not screening))
         for k in np.argsort(np.where(doubtful, -deviance / effect, 0))[: min(doubtful.sum(), _MOST_REFITS)]:
-            freed = self.freeing(features[:, k, None])
-            difference[k], deviance[k] = freed.fit.slopes[-1], max(self.deviance - freed.deviance, 0)
-            information[k] = 1 / np.linalg.inv(freed.fit.information)[-1, -1]
-        largest = np.zeros(len(noise.multipliers), np.float32)
-        if screening:
-            drawn = noise.replicates(spread, directions[:, tested])
-            largest = np.abs(in_whole_cases(drawn, cases[tested], skew[tested])).max(axis=1, initial=0)
+            difference[k], deviance[k], information[k] = self._refitted(features[:, k])
+
+        largest = self._largest_by_chance(directions, cases, effect) if screening else np.empty(0)
         z = np.sign(score) * np.sqrt(deviance / effect)
         return Scores(z, difference, np.sqrt(effect / information), largest)
 
@@ -233,11 +254,14 @@ def likelihood_ratios(
     deviance, information, moving = np.zeros(size), np.zeros(size), np.arange(size)
     while len(moving):
         along, at = directions[moving], best[moving]
-        tilted = chance * np.exp(np.clip(at[:, None] * along, -40, 40))
+        tilted = at[:, None] * along
+        np.exp(np.clip(tilted, -40, 40, out=tilted), out=tilted)
+        tilted *= chance
         norm = tilted + (1 - chance)
         tilted /= norm
         mean = tilted * along
-        information[moving] = (mean * (along - mean)) @ total + WEAK
+        along -= mean
+        information[moving] = np.einsum("km,km,m->k", mean, along, total) + WEAK
         step = (observed[moving] - mean @ total - WEAK * at) / information[moving]
         # The last step is short enough for its gain to be taken as quadratic.
         gain = step**2 * information[moving]
@@ -256,17 +280,16 @@ def in_whole_cases(normal: np.ndarray, variance: np.ndarray, skew: np.ndarray) -
     A pair with few cases can take few values, and none far below its mean. Replicates that ignored this
     would make the test too cautious. `skew` is the third cumulant over the `variance`.
     """
-    few = np.flatnonzero(variance < _FEW_CASES)
-    side, chance = np.where(skew[few] < 0, -1, 1), np.clip((1 - np.abs(skew[few, None])) / 2, 1e-4, 0.5)
-    trials = np.ceil(variance[few, None] / (chance * (1 - chance)))
+    side, chance = np.where(skew < 0, -1, 1), np.clip((1 - np.abs(skew[:, None])) / 2, 1e-4, 0.5)
+    trials = np.ceil(variance[:, None] / (chance * (1 - chance)))
     counts, mean = np.minimum(np.arange(5 * _FEW_CASES), trials), trials * chance
     deviances = 2 * (special.rel_entr(counts, mean) + special.rel_entr(trials - counts, trials - mean))
     roots = np.sign(counts - mean) * np.sqrt(np.maximum(deviances, 0))
     cuts = special.ndtri(special.bdtr(counts[:, :-1], trials.astype(int), chance))
-    normal = normal.copy()
-    for j, column in enumerate(few):
-        normal[:, column] = side[j] * roots[j, np.searchsorted(cuts[j], side[j] * normal[:, column])]
-    return normal
+    found = np.empty_like(normal)
+    for j, column in enumerate(normal.T):
+        found[:, j] = side[j] * roots[j, np.searchsorted(cuts[j], side[j] * column)]
+    return found
 
 
 def p_values(observed: np.ndarray | float, replicates: np.ndarray) -> np.ndarray:

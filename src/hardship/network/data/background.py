@@ -69,9 +69,8 @@ def _banded(column: str, values: np.ndarray, counts: np.ndarray) -> Background:
     known = ~np.isnan(values)
     distinct, position = np.unique(values[known], return_inverse=True)
     sizes = np.bincount(position, counts[known])
-    band = np.unique(((sizes.cumsum() - sizes / 2) / sizes.sum() * _BANDS).astype(int), return_inverse=True)[
-        1
-    ]
+    midpoints = (sizes.cumsum() - sizes / 2) / sizes.sum()
+    _, band = np.unique((midpoints * _BANDS).astype(int), return_inverse=True)
     firsts = np.flatnonzero(np.diff(band, prepend=-1))
     totals = np.bincount(band, sizes)
     medians = distinct[np.searchsorted(sizes.cumsum(), totals.cumsum() - totals / 2)]

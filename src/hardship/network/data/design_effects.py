@@ -27,6 +27,16 @@ def total_variance(sample: Sample, scores: np.ndarray) -> np.ndarray:
     return np.concatenate([np.empty(0), *parts])
 
 
+def known_shares(sample: Sample, among: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Each item's share of yes among the known answers (p), and the scores (m, p) that give its variance.
+    `among` (m) marks the patterns of a domain."""
+    values = sample.patterns.values
+    known = values >= 0 if among is None else (values >= 0) & among[:, None]
+    answered = np.where(known.any(axis=0), sample.mass @ known, np.nan)
+    shares = sample.mass @ (values * known) / answered
+    return shares, (values - shares) * known / answered
+
+
 def sampling_effects(sample: Sample) -> np.ndarray:
     """Per item, the upper quartile of the design effects of its covariances with the others; at least 1.
 

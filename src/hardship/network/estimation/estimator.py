@@ -65,7 +65,7 @@ class Estimator:
 
     @property
     def work(self) -> float:
-        """A measure of one fit's cost: about 30 million a second."""
+        """A measure of one fit's cost: about 70 million a second."""
         patterns = self.sample.patterns
         size, covariates = patterns.values.shape[1], patterns.profiles.shape[1]
         return (len(patterns) + 200.0) * size * (size + covariates) * (1 + self.steps / 2)

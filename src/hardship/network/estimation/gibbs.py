@@ -2,20 +2,21 @@
 
 import numpy as np
 
-from hardship.compute.kernel import kernel
+from hardship.compute.kernel import vector_kernel
 
-_NOISE_CELLS = 4_000_000
+# The chains advance in batches that stay in the cache.
+_NOISE_CELLS = 30_000
 
 
-@kernel
+@vector_kernel
 def _sweep(states: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, noise: np.ndarray) -> None:
     """Set states[i, j] to noise[i, j] < log_odds[i, j], item by item, keeping `log_odds` (n, p) current."""
     chains, size = states.shape
     for i in range(chains):
         for j in range(size):
-            change = np.int8(noise[i, j] < log_odds[i, j]) - states[i, j]
+            change = np.float32((noise[i, j] < log_odds[i, j]) - states[i, j])
             if change:
-                states[i, j] += change
+                states[i, j] = change > 0
                 for k in range(size):
                     log_odds[i, k] += change * weights[j, k]
 
@@ -36,8 +37,9 @@ def gibbs(
         part = states[rows]
         log_odds = (tendencies[rows] + part @ weights).astype(np.float32)
         for _ in range(sweeps):
-            uniform = rng.random(part.shape, np.float32) + np.float32(1e-30)
-            noise = np.log(uniform / (1 - uniform))
+            noise = rng.random(part.shape, np.float32)
+            noise += np.float32(1e-30)
+            np.log(np.divide(noise, 1 - noise, out=noise), out=noise)
             if free is not None:
                 noise = np.where(free[rows], noise, np.where(part, np.float32(-np.inf), np.float32(np.inf)))
             _sweep(part, log_odds, weights, noise)

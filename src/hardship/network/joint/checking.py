@@ -102,12 +102,28 @@ class Candidate:
     """One way of choosing the edges. `gamma` is None unless eBIC chose them."""
 
     name: str
-    gamma: float | None
     field: Field
-    is_used: bool
-    loglik: float
-    loglik_error: float
-    g2: float
+    gamma: float | None = None
+    is_used: bool = False
+    loglik: float = np.nan
+    loglik_error: float = np.nan
+    g2: float = np.nan
+
+
+def _candidates(
+    estimator: Estimator, observed: Observed, gammas: Sequence[float], seed: int, jobs: Jobs
+) -> list[Candidate]:
+    gammas, by_ebic = sorted({*gammas, estimator.gamma}, reverse=True), estimator.points is None
+    lassos = replace(estimator, points=None).lassos(observed.data, gammas, jobs)
+    found = [Candidate("No edges", estimator.field(lassos.at(0)))]
+    for k, gamma in enumerate(gammas):
+        is_used = by_ebic and gamma == estimator.gamma
+        found.append(Candidate(f"eBIC, γ = {gamma:g}", estimator.field(lassos.select(k)), gamma, is_used))
+    validated = cross_validated(estimator, seed, jobs) if by_ebic else estimator
+    field = validated.field(validated.regressions(observed.data, jobs))
+    found.append(Candidate(CROSS_VALIDATION, field, is_used=not by_ebic))
+    used = next(candidate.field for candidate in found if candidate.is_used)
+    return [*found, Candidate("This report's edges, unshrunk", observed.unshrunk(used.weights))]
 
 
 def _judge(observed: Observed, fields: list[Field], index: int, rng: np.random.Generator) -> tuple:
@@ -119,23 +135,14 @@ def compare_models(
 ) -> list[Candidate]:
     """The model without edges, eBIC's at each γ, and cross-validation's, with their joint likelihoods."""
     advance("Sweeping gamma")
-    by_ebic, data = replace(estimator, points=None), observed.data
-    gammas = sorted({*gammas, estimator.gamma}, reverse=True)
-    lassos = by_ebic.lassos(data, gammas, jobs)
-    validated = cross_validated(estimator, seed, jobs) if estimator.points is None else estimator
-    entries: list[tuple[str, float | None, Field, bool]] = [
-        ("No edges", None, estimator.field(lassos.at(0)), False)
-    ]
-    for k, gamma in enumerate(gammas):
-        is_used = estimator.points is None and gamma == estimator.gamma
-        entries.append((f"eBIC, γ = {gamma:g}", gamma, estimator.field(lassos.select(k)), is_used))
-    field = validated.field(validated.regressions(data, jobs))
-    entries.append((CROSS_VALIDATION, None, field, estimator.points is not None))
-    used = next(entry[2] for entry in entries if entry[3])
-    entries.append(("This report's edges, unshrunk", None, observed.unshrunk(used.weights), False))
-    # Equal models are judged once, so that sampling noise cannot tell them apart.
-    distinct = {entry[2].weights.tobytes(): entry[2] for entry in entries}
+    candidates = _candidates(estimator, observed, gammas, seed, jobs)
+    # Equal models are judged once, so that neither sampling noise nor rounding can tell them apart.
+    keys = [(candidate.field.weights.round(5) + 0.0).tobytes() for candidate in candidates]
+    distinct = {key: candidate.field for key, candidate in zip(keys, candidates, strict=True)}
     task = partial(_judge, observed, list(distinct.values()))
     found = seeded_map(task, len(distinct), step="Comparing models", seed=seed, jobs=jobs)
     fits = dict(zip(distinct, found, strict=True))
-    return [Candidate(*entry, *fits[entry[2].weights.tobytes()]) for entry in entries]
+    return [
+        replace(candidate, loglik=loglik, loglik_error=error, g2=g2)
+        for candidate, (loglik, error, g2) in zip(candidates, map(fits.__getitem__, keys), strict=True)
+    ]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from hardship.network.data.design_effects import total_variance
+from hardship.network.data.design_effects import known_shares, total_variance
 from hardship.network.result import Network
 from hardship.network.sections.common import (
     MOST_BARS,
@@ -29,13 +29,8 @@ def _prevalence_finding(tables: Tables) -> str:
 
 
 def prevalence(network: Network) -> Section:
-    sample, data = network.sample, network.data
-    values, known = sample.patterns.values, sample.patterns.values >= 0
-    answered = sample.mass @ known
-    among_known = sample.mass @ (values == 1) / answered
-    share = data.prevalence
-    share = np.where(known.all(axis=0) | (sample.rarer <= 1), among_known, share)
-    se = np.sqrt(total_variance(sample, (values - among_known) * known / answered))
+    sample, share = network.sample, network.prevalence
+    se = np.sqrt(total_variance(sample, known_shares(sample)[1]))
     low, high = share_interval(share, se, sample.design.degrees_of_freedom)
     cases = sample.cells[1, 1].diagonal()
     table = by_item(
@@ -45,7 +40,7 @@ def prevalence(network: Network) -> Section:
         se=se,
         ci_low=low,
         ci_high=high,
-        gaps=(sample.counts @ ~known).astype(np.int64),
+        gaps=(sample.counts @ (sample.patterns.values < 0)).astype(np.int64),
     )
     # The model check publishes the number of problems per household, whose mean is the prevalences' sum.
     figures = ["households", "share", "se", "ci_low", "ci_high"]
