@@ -40,7 +40,7 @@ def wide(rows, rng):
 def design_and_gaps(rows, rng):
     frame, margin = _register(rows, rng)
     psu = np.arange(rows) // 10
-    frame = frame.with_columns(pl.when(rng.random(rows) > 0.2).then(name) for name in frame.columns[1:])
+    frame = frame.with_columns(cells.set(pl.Series(rng.random(rows) < 0.2), None) for cells in frame[:, 1:])
     frame = frame.with_columns(
         w=rng.gamma(3, size=rows), psu=psu, stratum=psu // 5, sex=rng.integers(2, size=rows)
     )
@@ -56,7 +56,7 @@ def many_groups(rows, rng):
 
 SHAPES = {
     "plain": (20_000, plain),
-    "wide": (1_000, wide),
+    "wide": (600, wide),
     "design and gaps": (3_000, design_and_gaps),
     "many groups": (8_000, many_groups),
 }

@@ -16,7 +16,7 @@ from hardship.risk.options import RiskOptions
 from hardship.tables import Table, as_table
 from hardship.tables.spelling import fold
 
-USED = "feature"
+USED, NOT_CHOSEN = "feature", "not chosen"
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _ID = "looks like an id"
 MOST_CELLS = 2_000_000_000
@@ -115,7 +115,7 @@ def _shown(
 
 def _other_roles(table: Table, options: RiskOptions) -> dict[str, str]:
     offered = set(table.choose(options.items, options.exclude))
-    roles = {name: "not chosen" for name in table.columns if name not in offered}
+    roles = {name: NOT_CHOSEN for name in table.columns if name not in offered}
     for option in options.marked(KEY):
         given = getattr(options, option) or ()
         for pattern in [given] if isinstance(given, str) else given:

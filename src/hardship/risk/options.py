@@ -1,6 +1,6 @@
 """The options of `risk`, and of scoring with its model."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -14,6 +14,7 @@ from hardship.options import (
     OptionalKey,
     Options,
     ScoreOptions,
+    Share,
     split_commas,
 )
 
@@ -22,13 +23,7 @@ Recipe = Literal["blend", "paper"]
 MOST_FOLDS = 50
 
 
-def _share(value: Any) -> Any:
-    if isinstance(value, str) and value.strip().endswith("%"):
-        return float(value.strip()[:-1]) / 100
-    return value
-
-
-Share = Annotated[float, Field(gt=0, lt=1), BeforeValidator(_share)]
+Part = Annotated[Share, Field(gt=0, lt=1)]
 
 
 class RiskOptions(Options, DesignOptions, ItemOptions):
@@ -76,13 +71,13 @@ class RiskOptions(Options, DesignOptions, ItemOptions):
     """Also judge, on the same folds, the other ways of imputing and the paper's recipe."""
     audit: Keys = ()
     """Columns, such as sex or origin, that stay out of the model and by which its errors are compared."""
-    budgets: Annotated[tuple[Share, ...], BeforeValidator(split_commas)] = (0.05, 0.1, 0.2, 0.3, 0.5)
+    budgets: Annotated[tuple[Part, ...], BeforeValidator(split_commas)] = (0.05, 0.1, 0.2, 0.3, 0.5)
     """Shares of all rows that could be offered support."""
-    budget: Share = 0.2
+    budget: Part = 0.2
     """The budget at which the groups are compared."""
-    need: Share = 0.2
+    need: Part = 0.2
     """For a numeric target, the share with the worst values, who count as being in need."""
-    threshold: Share = 0.5
+    threshold: Part = 0.5
     """The probability from which precision, recall and F1 count a prediction as yes."""
     card_size: int = Field(8, ge=1, le=30)
     """Most lines on the points card."""

@@ -19,13 +19,7 @@ from hardship.risk.inputs import Inputs
 from hardship.risk.learners.predictors import Predictor, predict
 from hardship.risk.model import Model, SavedTarget, beside_ids
 from hardship.risk.options import RiskOptions
-from hardship.risk.reasons import (
-    Explanation,
-    directions,
-    explain,
-    reason_columns,
-    riskiest_answers,
-)
+from hardship.risk.reasons import Explanation, directions, explain, reason_columns, riskiest_answers
 from hardship.risk.targets import Target
 from hardship.risk.validation import CARD, MODEL, Fitted
 from hardship.tables import Source, as_table

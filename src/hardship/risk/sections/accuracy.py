@@ -86,17 +86,15 @@ def _skill_chart(tables: Tables) -> Any:
 def _giveaways(result: "Risk") -> Sheet:
     features = result.inputs.columns.features
     entries = [
-        (e.target.name, e.target.label, features[column].name, features[column].label, skill, e.evidence)
-        for e in result.evaluations
-        for column, skill in result.giveaways[e.target.name]
+        (target.name, target.label, features[column].name, features[column].label, skill)
+        for target in targets(result)
+        for column, skill in result.giveaways[target.name]
     ]
     texts = dict.fromkeys(("target", "label", "feature", "feature_label"), pl.String)
-    data = pl.DataFrame(entries, texts | {"skill": pl.Float64, "n_basis": pl.Int64}, orient="row")
+    data = pl.DataFrame(entries, texts | {"skill": pl.Float64}, orient="row")
     show = {"Outcome": "{label}", "Feature": "{feature_label}", "Skill on its own": "{skill:.0%}"}
-    guards = [Estimate(["skill"], n="n_basis"), Private(["n_basis"])]
-    return Sheet(
-        "giveaways", "Features that all but give an outcome away", data, guards, show=show if entries else {}
-    )
+    title, guards = "Features that all but give an outcome away", [Estimate(["skill"], n=evidence(result))]
+    return Sheet("giveaways", title, data, guards, show=show if entries else {})
 
 
 def _accuracy(result: "Risk") -> Sheet:
@@ -112,7 +110,7 @@ def _accuracy(result: "Risk") -> Sheet:
         "Rows": "{rows:,}",
         "Mean squared error": f"{{mse:{error_format(result)}}}",
         "Skill": interval("skill", ".1%"),
-        "Right of two (AUC)": interval("auc", ".3f"),
+        "Ranking (AUC)": interval("auc", ".3f"),
     }
     data = result.accuracy.filter(ALWAYS)
     return Sheet("accuracy", "Errors on held-out rows", data, guards, show=show, most_rows=MOST_ROWS)

@@ -12,12 +12,7 @@ from hardship.risk.columns import Columns
 from hardship.risk.evaluation import Evaluation, Rows
 from hardship.risk.learners.kernels import FROM, GAP
 from hardship.risk.reasons import answers
-from hardship.risk.sections.common import (
-    evidence,
-    outcome_column,
-    outcome_format,
-    quoted,
-)
+from hardship.risk.sections.common import evidence, outcome_column, outcome_format, quoted
 
 if TYPE_CHECKING:
     from hardship.risk.result import Risk

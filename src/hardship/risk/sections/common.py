@@ -35,7 +35,7 @@ def targets(result: "Risk") -> list[Target]:
     return [fitted.target for fitted in result.fits]
 
 
-def is_binary(result: "Risk") -> pl.Expr:
+def _is_binary(result: "Risk") -> pl.Expr:
     return TARGET.is_in([target.name for target in targets(result) if target.binary])
 
 
@@ -46,7 +46,7 @@ def in_need(result: "Risk") -> Condition:
 
 def outcome_guards(result: "Risk", columns: Sequence[str], among: Sequence[Condition]) -> list[Guard]:
     """For the mean of the target in a group of `rows`: a rate of `n_yes`, or an amount."""
-    binary, group = is_binary(result), [JUDGED, *among]
+    binary, group = _is_binary(result), [JUDGED, *among]
     return [
         Count(columns, part="n_yes", whole="rows", of=[(TARGET, "yes")], among=group, where=binary),
         Amount(
@@ -64,7 +64,7 @@ def interval(name: str, spec: str = ".0%") -> str:
     return f"{{{name}:{spec}}} ({{{name}_low:{spec}}} to {{{name}_high:{spec}}})"
 
 
-def value_format(result: "Risk") -> str:
+def _value_format(result: "Risk") -> str:
     """For figures on the targets' own scales: no exponent for money, no long tail for a share."""
     large = [np.abs(fitted.data.y).mean() >= 100 for fitted in result.fits]
     return ",.0f" if all(large) else ",.3f" if any(large) else "#,.3g"
@@ -72,11 +72,11 @@ def value_format(result: "Risk") -> str:
 
 def outcome_format(result: "Risk") -> str:
     """For means of the outcome: percentages, if every target is yes/no."""
-    return ".1%" if all(target.binary for target in targets(result)) else value_format(result)
+    return ".1%" if all(target.binary for target in targets(result)) else _value_format(result)
 
 
 def error_format(result: "Risk") -> str:
-    return ",.0f" if value_format(result) == ",.0f" else ",.4g"
+    return ",.0f" if _value_format(result) == ",.0f" else ",.4g"
 
 
 def evidence(result: "Risk") -> pl.Expr:
@@ -88,7 +88,7 @@ def evidence(result: "Risk") -> pl.Expr:
 def error_guards(result: "Risk", columns: Sequence[str]) -> list[Guard]:
     """A mean squared error that two households dominate would give their amounts away."""
     shares = dict(result.accuracy.group_by("target").agg(pl.col("n_top_two").max()).iter_rows())
-    binary, top_two = is_binary(result), TARGET.replace_strict(shares, return_dtype=pl.Float64)
+    binary, top_two = _is_binary(result), TARGET.replace_strict(shares, return_dtype=pl.Float64)
     return [
         Estimate(columns, n=evidence(result), where=binary),
         Amount(
@@ -129,12 +129,8 @@ def quoted(labels: Iterable[str], last: str = "and") -> str:
     return joined((f"“{label}”" for label in labels), last)
 
 
-def of_target(tables: Tables, name: str, target: Target) -> pl.DataFrame:
-    return tables[name].filter(target=target.name)
-
-
 def _draw(draw: Callable[[pl.DataFrame, Target], Any], table: str, target: Target, tables: Tables) -> Any:
-    return draw(of_target(tables, table, target), target)
+    return draw(tables[table].filter(target=target.name), target)
 
 
 def figure_each(
@@ -156,7 +152,7 @@ def sentence_each(
     """A finding made of a sentence per target; an empty one is skipped."""
 
     def finding(tables: Tables) -> str:
-        sentences = (sentence(of_target(tables, table, target), target) for target in among)
+        sentences = (sentence(tables[table].filter(target=target.name), target) for target in among)
         return " ".join(filter(None, sentences)) or otherwise
 
     return finding

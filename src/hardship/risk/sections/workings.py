@@ -8,7 +8,7 @@ import polars as pl
 
 from hardship.publish import Estimate, Named, Private, Section, Sheet, Tables
 from hardship.publish.charts import bars
-from hardship.risk.columns import USED
+from hardship.risk.columns import NOT_CHOSEN, USED
 from hardship.risk.learners.paper import PaperModel
 from hardship.risk.sections.accuracy import judgement
 from hardship.risk.sections.common import (
@@ -89,8 +89,8 @@ def columns(result: "Risk") -> Section:
         pl.DataFrame(entries, schema, orient="row"),
         [Private(["missing"])],
         show={"Column": "{column}", "Why": "{role}"},
-        order=[pl.col("role") == "not chosen", pl.col("role"), pl.col("column")],
-        shown_rows=pl.col("role") != USED,
+        order=[pl.col("role").str.starts_with("given as"), pl.col("role"), pl.col("column")],
+        shown_rows=~pl.col("role").is_in([USED, NOT_CHOSEN]),
         most_rows=15,
     )
     return Section(
