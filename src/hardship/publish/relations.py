@@ -22,7 +22,7 @@ class Relations:
         """Per cell. One that is left between others has those of its total."""
         self._equations: dict[tuple[int, frozenset[int]], None] = {}
         self.fixed: list[int] = []
-        """Grand totals, which are known whatever is withheld."""
+        """Grand totals and other cells that are known whatever is withheld."""
         self.sums: dict[int, list[int]] = {}
         """Published sums of overlapping cells, with their parts."""
         self._largest: dict[tuple[str, str], int] = {}
@@ -129,10 +129,14 @@ class Relations:
         for entry in entries:
             if entry.excess:
                 levels[entry.place.analysis, entry.whole].add((entry.excess, entry.part))
+        passed = {dict(e.excess.conditions)[AMOUNT] for e in entries if e.excess and e.excess.households}
         for pairs in levels.values():
             ordered = sorted(
                 pairs, key=lambda pair: (pair[1].households, pair[0].households, self._inner_first(pair[1]))
             )
+            # If nobody passes the highest level, it may be the highest possible, and a reader knows that.
+            if dict((top := ordered[0][0]).conditions)[AMOUNT] not in passed:
+                self.fixed.append(self.index[top])
             for higher, (excess, _) in pairwise(ordered):
                 self._split(self.index[excess], [self.index[cell] for cell in higher], known_complete=True)
 

@@ -29,8 +29,8 @@ class Chapter:
 
 
 @cache
-def templates() -> jinja2.Environment:
-    loader = jinja2.PackageLoader("hardship.publish")
+def templates(package: str = "hardship.publish") -> jinja2.Environment:
+    loader = jinja2.PackageLoader(package)
     return jinja2.Environment(
         loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
