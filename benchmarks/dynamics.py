@@ -62,16 +62,10 @@ def large_panels(folder):
         _, peak, printed = harness.process("-c", FIT_LARGE, folder / "panel.parquet")
         note = f"peak {peak:.2f} GB; {float(printed) / households * 1e6:.2f} µs a household"
         harness.row(f"{households:,} households, 4 waves, 10 starts", float(printed), note=note)
-    data.write_csv(folder / "panel.csv")
-    keys = ["--id", "household", "--time", "year", "--weight", "weight"]
-    elapsed, peak, _ = harness.hardship("dynamics", folder / "panel.csv", *keys, "--out", folder / "out")
-    harness.row("the whole command on those, from CSV", elapsed, note=f"peak {peak:.2f} GB")
 
 
 if __name__ == "__main__":
-    harness.heading(
-        "`fit_dynamics`, warm, from the frame, on one core; then the whole default command on all cores."
-    )
+    harness.heading("`fit_dynamics`, warm, from the frame, on one core.")
     beside_lmest()
     with tempfile.TemporaryDirectory() as folder:
         large_panels(Path(folder))

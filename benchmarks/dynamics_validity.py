@@ -27,6 +27,15 @@ DESIGN = {"id": "household", "time": "year", "items": list(ITEMS), "jobs": 1}
 DESIGN |= {"weight": "weight", "strata": "stratum", "psu": "psu"}
 
 
+def chain(along):
+    """Each household's initial and transition probabilities, given its covariate."""
+    initial, transition = map(np.array, CHAINS[2])
+    starts = logit([initial[1], transition[0, 1], transition[1, 0]])
+    first, entry, leaving = expit(starts[:, None] + np.outer(list(SLOPES.values()), along))
+    moves = np.array([[1 - entry, entry], [leaving, 1 - leaving]]).transpose(2, 0, 1)
+    return np.column_stack([1 - first, first]), moves
+
+
 def survey(seed, states=2, psus=120, planted=None, covariate=False, poorer_group=False):
     """Twenty strata and about 21 households a PSU. Those in the first state are sampled at 60% of the rate.
 
@@ -37,11 +46,7 @@ def survey(seed, states=2, psus=120, planted=None, covariate=False, poorer_group
     region, x = psu // 20 % 3, rng.random(len(psu)) < 0.4
     initial, transition = map(np.array, CHAINS[states])
     if covariate or poorer_group:
-        along = x if covariate else region - 1
-        starts = logit([initial[1], transition[0, 1], transition[1, 0]])
-        first, entry, leaving = expit(starts[:, None] + np.outer(list(SLOPES.values()), along))
-        initial = np.column_stack([1 - first, first])
-        transition = np.array([[1 - entry, entry], [leaving, 1 - leaving]]).transpose(2, 0, 1)
+        initial, transition = chain(x if covariate else region - 1)
     items = {
         name: [(middle,), (low, high), (low, middle, high)][states - 1]
         for (name, (low, high)), middle in zip(ITEMS.items(), BETWEEN, strict=True)
@@ -64,8 +69,9 @@ def survey(seed, states=2, psus=120, planted=None, covariate=False, poorer_group
     return data.filter(np.logical_and.accumulate(stays, axis=1).ravel())
 
 
-def true_rates():
-    initial, transition = map(np.array, CHAINS[2])
+def true_rates(along=0):
+    """Of households whose covariate is `along`."""
+    initial, transition = (np.array(part[0]) for part in chain(np.array([along])))
     paths = np.array(list(product((0, 1), repeat=WAVES)))
     chance = initial[paths[:, 0]] * transition[paths[:, :-1], paths[:, 1:]].prod(1)
     spells = paths.sum(1)
@@ -105,6 +111,14 @@ def coverage(samples):
         hits["items, with weights read as counts"] = (error < 1.96 * answers["se_model"].to_numpy())[
             np.tile(common, 2)
         ]
+        rates = fit_dynamics(survey(seed, poorer_group=True), **DESIGN, by="region", starts=1).rates
+        hits["rates by group"] = np.concatenate(
+            [
+                covered(rates.filter(group=str(region), measure=name), truth)
+                for region in range(3)
+                for name, truth in true_rates(region - 1).items()
+            ]
+        )
         result = fit_dynamics(survey(seed, covariate=True), **DESIGN, covariates="x", starts=1)
         odds = chain_tables.odds_ratios(result.pooled).filter(term="x")
         found.append(hits | {"odds ratios": covered(odds, np.exp(list(SLOPES.values())))})

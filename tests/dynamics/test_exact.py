@@ -10,8 +10,11 @@ from hypothesis import strategies as st
 from scipy import optimize, special, stats
 
 from hardship import fit_dynamics
+from hardship.compute.patterns import renumbered
+from hardship.dynamics.fitting import estimate
 from hardship.dynamics.fitting.histories import Histories
-from hardship.dynamics.inference import penalty, significance
+from hardship.dynamics.inference import significance
+from hardship.dynamics.inference.shifts import Shifts
 from hardship.dynamics.inference.variance import Values, moments
 from hardship.dynamics.reading.waves import Waves
 from hardship.dynamics.tabulating.rates import Definitions, spells
@@ -95,6 +98,24 @@ def test_counts_equal_repeated_households():
     )
 
 
+def test_a_search_on_a_sample_ends_at_the_optimum_of_everyone(monkeypatch):
+    rng = np.random.default_rng(8)
+    data = panel(rng, 2000).with_columns(
+        x=rng.normal(size=8000), rare=pl.col("household") % 40 == 0, odd=pl.col("household") == 7
+    )
+    options = KEYS | {"items": [*ITEMS, "odd"], "covariates": "x,rare", "starts": 4}
+    whole = fit_dynamics(data, **options)
+    monkeypatch.setattr(estimate, "_SEARCH_SAMPLE", 150)
+    assert fit_dynamics(data, **options).loglik == pytest.approx(whole.loglik, rel=1e-10)
+
+
+@given(st.lists(st.integers(-3, 3)), st.sampled_from([1, 10**6, 2**60]), st.integers(-99, 10**5))
+def test_renumbering_equals_numpys_unique(numbers, step, offset):
+    codes = np.array(numbers, np.int64) * step + offset
+    for ours, theirs in zip(renumbered(codes), np.unique(codes, return_inverse=True), strict=True):
+        assert ours.tolist() == theirs.tolist()
+
+
 def test_copies_within_a_psu_add_no_evidence():
     data = panel(np.random.default_rng(3), 600).with_columns(psu="household")
     copies = pl.concat(data.with_columns(pl.col("household") + 1000 * copy) for copy in range(8))
@@ -155,13 +176,13 @@ def test_the_penalised_m_step_minimises_eq_4():
     rng = np.random.default_rng(7)
     data = panel(rng, 1500, 3, shifts={"In arrears": np.outer(np.arange(1500) % 2, [1.5, 1.5, 0.2])})
     result = fit_dynamics(data.with_columns(g=pl.col("household") % 2), **KEYS, by="g")
-    model = penalty.Shifts(result.panel, result.checked)
+    model = Shifts(result.panel, result.checked)
     strengths, state = (1.0, 0.5, 0.7), model.start
     for _ in range(20):
         state = model.penalised(state, strengths)
-    shown = model.null.sample.histories.expect(state.chain, model._emission(state.logits))[2]
+    shown = model.null.sample.histories.expect(state.chain, model.emission(state.logits))[2]
     step = [item.name for item in result.panel.items].index("In arrears")
-    worse, trials = (counts[step] for counts in model._binomials(shown))
+    worse, trials = (counts[step] for counts in model.binomials(shown))
 
     def objective(x):
         shifts = x[2:].reshape(2, 3, 2)

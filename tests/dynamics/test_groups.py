@@ -161,6 +161,17 @@ def test_a_rare_move_does_not_follow_from_the_released_rates(states):
     assert tables["deprivation"]["estimate"].null_count() == 0
 
 
+def test_the_scorecard_does_not_give_away_a_withheld_share():
+    data = panel(
+        np.random.default_rng(7), 300, 1, items=dict.fromkeys(ITEMS, (0.1, 0.95)), initial=(0.98, 0.02)
+    )
+    result = fit_dynamics(data, **KEYS)
+    assert result.rates.filter(measure="deprived")["part"].item() < 10
+    tables = released(result)
+    assert tables["weight_threshold"]["prevalence", "threshold"].row(0) == (None, None)
+    assert tables["sensitivity"]["sensitivity"].count() == tables["deprivation"]["estimate"].count() == 0
+
+
 def test_a_rate_withheld_in_one_group_is_covered_by_another():
     rng = np.random.default_rng(6)
     rich = panel(rng, 200, initial=(0.98, 0.02), transition=np.eye(2))

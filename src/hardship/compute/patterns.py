@@ -5,12 +5,25 @@ import math
 import numpy as np
 
 
+def _by_sorting(codes: np.ndarray, low: int, high: int) -> tuple[np.ndarray, np.ndarray]:
+    bits = len(codes).bit_length()
+    if (high - low).bit_length() + bits > 62:
+        return np.unique(codes, return_inverse=True)
+    # Sorting codes with their place in the low bits is several times as fast as an argsort.
+    packed = (codes.astype(np.int64) - low) << bits | np.arange(len(codes))
+    packed.sort()
+    ordered, positions = packed >> bits, np.empty(len(codes), np.intp)
+    is_new = np.concatenate([[True], ordered[1:] != ordered[:-1]])
+    positions[packed & ((1 << bits) - 1)] = is_new.cumsum() - 1
+    return ordered[is_new] + low, positions
+
+
 def renumbered(codes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The integers that occur, in rising order, and the same array as positions among them."""
     low, high = (int(codes.min()), int(codes.max())) if codes.size else (0, 0)
     room = 4 * codes.size + 1024
     if high - low >= room:
-        distinct, positions = np.unique(codes, return_inverse=True)
+        distinct, positions = _by_sorting(codes.ravel(), low, high)
         return distinct, positions.reshape(codes.shape)
     # Codes that lie close together need no sort.
     low = 0 if low >= 0 and high < room else low

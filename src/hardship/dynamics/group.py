@@ -48,9 +48,15 @@ class GroupModel:
         return self.panel.ever_answering(self.fit.sample.histories.households)
 
     @cached_property
-    def state_sizes(self) -> np.ndarray:
-        """The expected households in each state, in the wave in which it has most."""
-        return (self.part.posterior @ self.fit.sample.histories.total(self.panel.design.units)).max(0)
+    def in_state(self) -> np.ndarray:
+        """(T, K): the expected households, unweighted."""
+        return self.part.posterior @ self.fit.sample.histories.total(self.panel.design.units)
+
+    @property
+    def on_side(self) -> np.ndarray:
+        """(T, 2): the same, not deprived and deprived."""
+        deprived = self.definitions.deprived
+        return self.in_state @ np.column_stack([~deprived, deprived])
 
     @cached_property
     def one_wave(self) -> OneWave:

@@ -1,7 +1,6 @@
 """The options of `hardship dynamics`."""
 
 import re
-from fractions import Fraction
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -17,6 +16,8 @@ from hardship.options import (
     RuleOptions,
     ScoreOptions,
     Settings,
+    Share,
+    exact,
     split_commas,
 )
 
@@ -35,15 +36,9 @@ def _state_counts(value: Any) -> tuple[int, ...]:
     return tuple(sorted(counts))
 
 
-def as_share(text: str) -> Fraction:
-    # Python's 5/9 arrives as 0.5555555555555556.
-    return (Fraction(text.removesuffix("%")) / (100 if text.endswith("%") else 1)).limit_denominator(10_000)
-
-
 def _cutoff(value: Any) -> str:
-    text = str(value).replace(" ", "")
-    is_number = re.fullmatch(r"\d{1,4}(/[1-9]\d{0,3}|\.\d{1,20}%?|%)?", text)
-    if not (is_number and as_share(text) > 0 and (text.isdigit() or as_share(text) <= 1)):
+    text = str(value).strip()
+    if not (number := exact(text)) or (number > 1 and not text.isdigit()):
         raise ValueError("give a number of items, or a share such as 3/9, 0.33 or 33%")
     return text
 
@@ -94,7 +89,7 @@ class DynamicsOptions(Options, DesignOptions, RuleOptions, ItemOptions, WaveOpti
     """Check whether groups and waves answer alike: by tests and by the penalty, by tests, or not at all."""
     scorecard: Literal["log-odds", "eq2", "unsorted"] = "log-odds"
     """The scorecard's weights: exact log-odds, the slides' Eq. 2, or its unsorted form."""
-    prevalence: float | None = Field(None, gt=0, lt=1)
+    prevalence: Share | None = Field(None, gt=0, lt=1)
     """The share deprived that the scorecard assumes; by default the panel's mean over waves."""
     cutoff: Annotated[str, BeforeValidator(_cutoff)] = "1/3"
     """The plain count calls a household deprived from this share of the items (3/9, 0.33 or 33%), or this

@@ -16,14 +16,16 @@ _LEAST_CURVATURE = 1e-3
 
 def residuals(table: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Counts less their expectation: the gradient in the logits."""
-    return counts - table * counts.sum(1, keepdims=True)
+    expected = table * counts.sum(1, keepdims=True)
+    return np.subtract(counts, expected, out=expected)
 
 
 def softmax(logits: np.ndarray) -> np.ndarray:
-    odds = logits - logits.max(1, keepdims=True)
-    np.exp(odds, out=odds)
-    odds /= odds.sum(1, keepdims=True)
-    return odds
+    """Over the second axis, in place."""
+    logits -= logits.max(1, keepdims=True)
+    np.exp(logits, out=logits)
+    logits /= logits.sum(1, keepdims=True)
+    return logits
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ class Logits:
         return by_outcome.reshape(self.shape) * self.possible
 
     def curvature(self, theta: np.ndarray, table: np.ndarray, counts: np.ndarray) -> np.ndarray:
-        information = (counts.sum(1, keepdims=True) * table * (1 - table)).sum(2, keepdims=True)
+        information = (table * (1 - table)) @ counts.sum(1)[:, :, None]
         return information * self.possible + _LEAST_CURVATURE
 
     def free(self, theta: np.ndarray) -> np.ndarray:

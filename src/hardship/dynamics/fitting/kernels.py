@@ -84,8 +84,9 @@ def forward_backward(
         for t in range(waves):
             way, pattern = route[t, first:], seen[t, first:]
             others = 0
+            for i in range(n - 1):
+                others += way[i + 1] != way[i]
             for i in range(n):
-                others += way[i] != way[0]
                 scale[i] = 0.0
             differs[t] = others
             for k in range(states):
@@ -154,10 +155,23 @@ def forward_backward(
                         kept = pairs[t, j, k, first:]
                         for i in range(n):
                             kept[i] = flow[i]
-                if differs[t]:
+            if 4 * differs[t] > n:
+                for j in range(states if t else 1):
                     for i in range(n):
                         for k in range(states):
                             moves[j, k, way[i]] += step[t, j, k, i]
+            elif differs[t]:
+                # Adding to one place again and again is slow, so each run of one column is summed first.
+                start = 0
+                for end in range(1, n + 1):
+                    if end == n or way[end] != way[start]:
+                        for j in range(states if t else 1):
+                            for k in range(states):
+                                total = 0.0
+                                for at in range(np.uint64(start), np.uint64(end)):
+                                    total += step[t, j, k, at]
+                                moves[j, k, way[start]] += total
+                        start = end
     return loglik
 
 

@@ -1,5 +1,6 @@
 """Climb from one starting point: L-BFGS that takes the EM step as its first guess of the curvature."""
 
+from collections import deque
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,6 +54,29 @@ def _released(likelihood: Likelihood, point: Point) -> np.ndarray | None:
             stuck = (table < _NEAR_ZERO) & (counts > 1.001 * table * totals) & (totals > 1)
             part[stuck] = 10 * np.sqrt(_NEAR_ZERO)
     return None if np.array_equal(theta, point.theta) else theta
+
+
+class Anderson:
+    """Speeds up a fixed-point iteration x → g(x) by mixing its last steps, so that their moves cancel."""
+
+    def __init__(self, memory: int = 8) -> None:
+        self.images: deque[np.ndarray] = deque(maxlen=memory)
+        self.moves: deque[np.ndarray] = deque(maxlen=memory)
+
+    def next(self, point: np.ndarray, image: np.ndarray) -> np.ndarray:
+        move = image - point
+        if self.moves and move @ move > 2 * self.moves[-1] @ self.moves[-1]:
+            # The mixing overshot: go back to the last plain step.
+            retreat = self.images[-1] if len(self.moves) > 1 else image
+            self.images.clear()
+            self.moves.clear()
+            return retreat
+        self.images.append(image)
+        self.moves.append(move)
+        changes = np.diff(self.moves, axis=0)
+        gram = changes @ changes.T
+        ridge = (1e-8 * np.trace(gram) + 1e-300) * np.eye(len(gram))
+        return image - np.linalg.solve(gram + ridge, changes @ move) @ np.diff(self.images, axis=0)
 
 
 def climb(likelihood: Likelihood, theta: np.ndarray, most_iterations: int, tolerance: float = TIGHT) -> Climb:

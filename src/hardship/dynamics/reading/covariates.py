@@ -56,7 +56,7 @@ class Profiles:
         index = index.astype(np.uint32)
         return cls(
             Features(features.columns, matrix),
-            index[grid.rows] if is_complete else index.reshape(grid.rows.shape),
+            index.take(grid.rows) if is_complete else index.reshape(grid.rows.shape),
         )
 
     @property
@@ -94,7 +94,7 @@ class Predictors:
         They are a constant, the encoder's terms, and a dummy for each of `steps` after the first.
         """
         count = int(steps.max()) + 1
-        used, route = renumbered(steps[:, None] * len(self.features) + self.index[:, households])
+        used, route = renumbered(steps[:, None] * len(self.features) + self.index.take(households, 1))
         step, profile = np.divmod(used, len(self.features))
         terms = self.encoder.transform(self.features.take(profile)).T
         return np.vstack([np.ones(len(used)), terms, np.arange(1, count)[:, None] == step]), route

@@ -91,7 +91,7 @@ class Grid:
 
     def spread(self, values: np.ndarray, absent: float) -> np.ndarray:
         """A value per row as (T, households)."""
-        return np.append(values, np.array(absent, values.dtype))[self.rows]
+        return np.append(values, np.array(absent, values.dtype)).take(self.rows)
 
     def patterns(self, answers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The distinct answer patterns, of which the first is blank, and the one in each cell."""

@@ -100,37 +100,34 @@ def _first(grid_rows: np.ndarray, *preferences: np.ndarray) -> np.ndarray:
     return rows
 
 
+def _weights(table: Table, grid: Grid, column: str, which: str) -> pl.Series:
+    """Each household's first or last positive weight."""
+    order = slice(None, None, 1 if which == "first" else -1)
+    values = floats(table, column)
+    weights = grid.spread(values, np.nan)[order]
+    # Choosing a faulty weight lets the design refuse it.
+    chosen = _first(grid.rows[order], weights < 0, weights > 0, weights == 0)
+    return pl.Series(column, values.take(chosen), nan_to_null=True)
+
+
 def _per_household(table: Table, grid: Grid, options: DynamicsOptions) -> Table:
     """One row per household, with the first value that it has in each column of the design and of --by."""
     columns = {}
-    for name in filter(None, (options.strata, options.psu, options.by, options.count, options.weight)):
-        name, rows = table.find(name), grid.rows
-        if options.weight and name == table.find(options.weight):
-            weights = grid.spread(floats(table, name), np.nan)
-            if options.wave_weight == "last":
-                rows, weights = rows[::-1], weights[::-1]
-            # Choosing a faulty weight lets the design refuse it.
-            chosen = _first(rows, weights < 0, weights > 0, weights == 0)
-        else:
-            chosen = _first(rows, grid.spread(table.column(name).is_not_null().to_numpy(), False))
-        columns[name] = table.cells.get_column(name).gather(chosen)
+    for name in map(table.find, filter(None, (options.strata, options.psu, options.by, options.count))):
+        is_known = grid.spread(table.column(name).is_not_null().to_numpy(), False)
+        columns[name] = table.cells.get_column(name).gather(_first(grid.rows, is_known))
+    if options.weight:
+        name = table.find(options.weight)
+        columns[name] = _weights(table, grid, name, options.wave_weight)
     if options.count:
         counts = grid.spread(numbers(table, options.count), np.nan)
         if (varies := np.fmax.reduce(counts) > np.fmin.reduce(counts)).any():
             raise table.fault(
                 table.find(options.count),
                 f"changes over waves for household {listing(grid.ids.filter(varies), 1)}. A count says how "
-                "many "
-                "households share a whole history; for sampling weights, use --weight.",
+                "many households share a whole history; for sampling weights, use --weight.",
             )
     return replace(table, stored=pl.DataFrame(list(columns.values()) or [grid.ids]), columns=list(columns))
-
-
-def _design(households: Table, options: DynamicsOptions) -> Design:
-    """`read_design`, without reading again weights that are plainly sound."""
-    if options.weight and (weights := floats(households, households.find(options.weight))).min() > 0:
-        return replace(read_design(households, options.model_copy(update={"weight": None})), weights=weights)
-    return read_design(households, options)
 
 
 def _with_groups(panel: Panel, households: Table, options: DynamicsOptions) -> Panel:
@@ -262,7 +259,7 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
     table, grid, names, rules = _open(source, options)
     items, patterns, seen = _answers(table, grid, names, options)
     households = _per_household(table, grid, options)
-    design, ids, profiles = _design(households, options), grid.ids, _profiles(table, grid, options)
+    design, ids, profiles = read_design(households, options), grid.ids, _profiles(table, grid, options)
     usable = seen.any(0)
     left_out = {NO_ANSWER: design.counts @ ~usable}
     if profiles:

@@ -123,4 +123,4 @@ def _placed(
     )
     named = dict(zip(places, labels, strict=True))
     filled = [named.get(t, order[t]) for t in range(places[-1] + 1)] if order else _filled(labels, places)
-    return filled, places.astype(np.uint8)[codes]
+    return filled, places.astype(np.uint8).take(codes)

@@ -9,6 +9,7 @@ from hardship.dynamics.sections.common import (
     EVERYONE,
     MOST_SERIES,
     counted,
+    group_names,
     pick,
 )
 from hardship.dynamics.tabulating import classify
@@ -30,9 +31,9 @@ def _finding(rule: str, tables: Tables) -> str:
     return text
 
 
-def _curves(series: str, rows: pl.Expr, which: str) -> Figure:
+def _curves(result: Dynamics, series: str, rows: pl.Expr, which: str) -> Figure:
     def draw(tables: Tables) -> Any:
-        data = tables["thresholds"].filter(rows)
+        data = group_names(result, tables["thresholds"].filter(rows))
         latest = data[series].unique(maintain_order=True).tail(2 * MOST_SERIES).to_list()
         data = data.filter(pl.col(series).is_in(latest))
         if series == "wave":
@@ -66,9 +67,9 @@ def section(result: Dynamics) -> Section:
             counted(["share"], pl.format("classed in {}", "wave"), threshold, ["threshold"], nested=True),
         ),
     ]
-    curves = [_curves("wave", EVERYONE, "in each wave")]
+    curves = [_curves(result, "wave", EVERYONE, "in each wave")]
     if 0 < len(result.panel.groups) < MOST_SERIES:
-        curves.append(_curves("group", pl.col("wave") == last, f"in each group, in wave {last}"))
+        curves.append(_curves(result, "group", pl.col("wave") == last, f"in each group, in wave {last}"))
     return Section(
         "How sure is it, and does a plain count agree?",
         lambda tables: _finding(rule, tables),

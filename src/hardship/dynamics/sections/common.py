@@ -6,7 +6,7 @@ from typing import Any
 import polars as pl
 
 from hardship.dynamics.result import Dynamics
-from hardship.publish.guards import ALL, Condition, Count, Guard, Named, Private, Public
+from hardship.publish.guards import ALL, Condition, Count, Estimate, Guard, Named, Private, Public
 
 EVERYONE = pl.col("group") == ALL
 INTERVAL = ["estimate", "se", "ci_low", "ci_high"]
@@ -50,7 +50,8 @@ def item_guards(result: Dynamics, columns: list[str], cell: pl.Expr) -> list[Gua
     """
     among = [*in_group(result), ("sides of an answer", "both")]
     count = Count(columns, "rarer", 2 * pl.col("households"), [(cell, "rarer side")], among)
-    return [count, Named("households"), Private(["rarer", "households"])]
+    private = Private(["rarer", "households", "smaller_side"])
+    return [count, Estimate(columns, "smaller_side"), Named("households"), private]
 
 
 def answer_guards(result: Dynamics, columns: list[str]) -> list[Guard | Named]:
@@ -67,9 +68,16 @@ def pick(table: pl.DataFrame, column: str, **where: Any) -> Any:
     return found[0] if len(found) else None
 
 
-def few_groups(table: pl.DataFrame) -> pl.DataFrame:
+def group_names(result: Dynamics, table: pl.DataFrame) -> pl.DataFrame:
+    """In a legend or a sentence, a bare code needs its column's name."""
+    group = pl.col("group")
+    coded = pl.concat_str(pl.lit(f"{result.panel.by} "), group)
+    return table.with_columns(group=pl.when(group.str.contains(r"^\d+$")).then(coded).otherwise(group))
+
+
+def few_groups(result: Dynamics, table: pl.DataFrame) -> pl.DataFrame:
     """Every group if a chart has room for them, or else everyone alone."""
-    return table if table["group"].n_unique() <= MOST_SERIES else table.filter(EVERYONE)
+    return group_names(result, table.filter(EVERYONE | (len(result.panel.groups) < MOST_SERIES)))
 
 
 def state_names(result: Dynamics) -> list[str]:

@@ -58,10 +58,9 @@ def flows(table: pl.DataFrame, states: pl.DataFrame, labels: list[str], names: S
         (names[k], t - _BAR, t + _BAR, floors[t, k], floors[t, k] + size)
         for (t, k), size in np.ndenumerate(sizes)
     ]
-    palette = [charts.BLUE, *charts.PALETTE[2 : len(names)], charts.ORANGE]
     colour = alt.Color(
         "state:N",
-        scale=alt.Scale(domain=list(names), range=palette),
+        scale=alt.Scale(domain=list(names)),
         legend=alt.Legend(title=None, orient="top", columns=4),
     )
     x = alt.X("x:Q", axis=None, scale=alt.Scale(domain=[-0.2, len(waves) - 0.8], nice=False))

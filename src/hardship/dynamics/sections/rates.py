@@ -12,6 +12,7 @@ from hardship.dynamics.sections.common import (
     MOST_SERIES,
     counted,
     few_groups,
+    group_names,
     in_words,
     pick,
     state_names,
@@ -53,8 +54,8 @@ def _share_bars(data: pl.DataFrame, label: str, title: str, series: str | None =
     )
 
 
-def _deprivation_finding(labels: list[str], tables: Tables) -> str:
-    table, sentences = tables["deprivation"], []
+def _deprivation_finding(result: Dynamics, tables: Tables) -> str:
+    table, labels, sentences = group_names(result, tables["deprivation"]), result.panel.waves.labels, []
     if pick(tables["fit"], "beats_one_state", chosen=True) is False:
         sentences.append("The answers set no households apart as deprived, so do not rely on this report.")
     now, then = (pick(table, "estimate", wave=wave) for wave in (labels[-1], labels[0]))
@@ -76,7 +77,7 @@ def _deprivation_figures(result: Dynamics) -> list[Figure]:
     labels, groups = result.panel.waves.labels, result.panel.groups
 
     def over_waves(tables: Tables) -> Any:
-        data = few_groups(tables["deprivation"])
+        data = few_groups(result, tables["deprivation"])
         band: dict[str, Any] = {"low": "ci_low", "high": "ci_high"}
         series = "group" if data["group"].n_unique() > 1 else None
         return charts.lines(
@@ -85,7 +86,7 @@ def _deprivation_figures(result: Dynamics) -> list[Figure]:
 
     def across_groups(tables: Tables) -> Any:
         data = tables["deprivation"].filter(wave=labels[-1]).sort("estimate", descending=True)
-        return _share_bars(data, "group", "Deprived")
+        return _share_bars(group_names(result, data), "group", "Deprived")
 
     caption, found = "Share of households that are deprived{}, with 95% intervals.", []
     if len(labels) > 1:
@@ -138,7 +139,7 @@ def deprivation(result: Dynamics, rates: pl.DataFrame) -> Section:
     ]
     return Section(
         "How many are deprived?",
-        lambda tables: _deprivation_finding(labels, tables),
+        lambda tables: _deprivation_finding(result, tables),
         figures=_deprivation_figures(result),
         sheets=sheets,
         method=_deprivation_method(result),
@@ -238,7 +239,7 @@ def persistence(result: Dynamics, rates: pl.DataFrame) -> Section | None:
         )
 
     def draw(tables: Tables) -> Any:
-        data = few_groups(tables["persistence"])
+        data = few_groups(result, tables["persistence"])
         series = "group" if data["group"].n_unique() > 1 else None
         return _share_bars(data, "measure", "Share of households", series)
 

@@ -45,6 +45,8 @@ def _of_model(*columns: str) -> list[Guard | Named]:
 def _sheets(result: Dynamics) -> list[Sheet]:
     sums = {model.label: item_tables.sums_and_posterior(model) for model in result.models}
     summary = _of_model("threshold", "prevalence", "scorecard_agreement", "count_agreement")
+    # The prevalence is the mean of the waves' shares, so it would give away one that is withheld.
+    given_away = Estimate(["threshold", "prevalence"], "fewest_on_a_side")
     return [
         Sheet(
             "item_weights",
@@ -69,7 +71,7 @@ def _sheets(result: Dynamics) -> list[Sheet]:
             "weight_threshold",
             "The threshold, and how often each rule classifies as the model does from one interview",
             result.by_model(lambda model: sums[model.label][1]),
-            [*summary, Private(["exact_threshold"])],
+            [*summary, given_away, Private(["exact_threshold", "fewest_on_a_side"])],
         ),
         Sheet(
             "sums",
@@ -120,7 +122,16 @@ def section(result: Dynamics) -> Section:
 
 
 def scorecard(result: Dynamics) -> Section:
-    keys = pl.lit(ALL).alias("group"), "item", "label", "answer", "gave", "rarer", "households"
+    keys = (
+        pl.lit(ALL).alias("group"),
+        "item",
+        "label",
+        "answer",
+        "gave",
+        "rarer",
+        "households",
+        "smaller_side",
+    )
     data = item_tables.item_weights(result.pooled).select(*keys, points="weight", no_answer="no_answer")
     digits = item_tables.DIGITS[result.options.scorecard]
     sheet = Sheet(

@@ -10,9 +10,9 @@ import polars as pl
 from hardship.dynamics.fitting.estimate import Part
 from hardship.dynamics.fitting.histories import Histories
 from hardship.dynamics.group import GroupModel
-from hardship.dynamics.options import as_share
 from hardship.dynamics.reading.items import Item
 from hardship.dynamics.scorecard import Card
+from hardship.options import exact
 from hardship.publish.guards import ALL
 
 THRESHOLDS = np.linspace(0.5, 1, 11).round(2)
@@ -25,7 +25,7 @@ _SHARES = dict.fromkeys(["share", "part", "whole"], pl.Float64)
 def count_rule(items: Sequence[Item], cutoff: str) -> tuple[int, int]:
     """The cut-off as a number of items, and the number that it counts among."""
     counted = sum(item.ordered for item in items)
-    return int(cutoff) if cutoff.isdigit() else math.ceil(as_share(cutoff) * counted), counted
+    return int(cutoff) if cutoff.isdigit() else math.ceil((exact(cutoff) or 0) * counted), counted
 
 
 def lacking(items: Sequence[Item], patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,16 @@
 """The invariance tests and the penalised shifts as tables."""
 
+from collections.abc import Iterator
+from dataclasses import asdict
+from functools import cache
+
 import numpy as np
 import polars as pl
 
 from hardship.dynamics.group import GroupModel
 from hardship.dynamics.inference.invariance import FACETS, Invariance
-from hardship.dynamics.inference.penalty import Shifts
+from hardship.dynamics.inference.penalty import candidates
+from hardship.dynamics.inference.shifts import Shifts, State
 from hardship.dynamics.inference.significance import LEVEL
 from hardship.publish.guards import ALL
 
@@ -22,64 +27,59 @@ _SHIFTS = {
 
 def tests_table(model: GroupModel, invariance: Invariance) -> pl.DataFrame:
     panel, rarest = model.panel, np.minimum(*model.ever_answering)[0]
-    found = []
-    for facet, levels in enumerate((len(panel.groups), len(panel.waves))):
+    rows = []
+    for facet, levels in enumerate(panel.shape[:2]):
         for j in panel.shown if levels > 1 else ():
-            test, item = invariance.tests.get((facet, j)), panel.items[j]
-            figures = (
-                (test.gap, test.statistic, test.df, test.p_value, test.p_adjusted) if test else (None,) * 5
-            )
-            verdict = UNTESTED if test is None else DIFFERS if test.p_adjusted <= LEVEL else ALIKE
-            found.append(
-                (
-                    item.name,
-                    item.label,
-                    FACETS[facet],
-                    verdict,
-                    *figures,
-                    rarest[j] if test else model.fit.sample.units,
-                )
-            )
-    return pl.DataFrame(found, _TESTS, orient="row")
+            row = {"item": panel.items[j].name, "label": panel.items[j].label, "across": FACETS[facet]}
+            if test := invariance.tests.get((facet, j)):
+                verdict = DIFFERS if test.p_adjusted <= LEVEL else ALIKE
+                rows.append(row | asdict(test) | {"verdict": verdict, "households": rarest[j]})
+            else:
+                rows.append(row | {"verdict": UNTESTED, "households": model.fit.sample.units})
+    return pl.DataFrame(rows, _TESTS)
+
+
+def _fused(state: State, step: int, dummy: int, waves: list[str]) -> Iterator[tuple[str, str, float]]:
+    """A dummy's shifts by wave and state. Fused ones take one row, and a wave's is against the first."""
+    values, (_, over_states, over_waves) = state.shifts[step, dummy], state.zeros[:, step, dummy]
+    states = [str(k + 1) for k in range(values.shape[1])]
+    if not dummy:
+        values, waves = values[1:] - values[0], waves[1:]
+    elif over_waves.all():
+        values, waves = values.mean(0, keepdims=True), [ALL]
+    if over_states.all():
+        values, states = values.mean(1, keepdims=True), [ALL]
+    return ((waves[t], states[k], shift) for (t, k), shift in np.ndenumerate(values))
 
 
 def penalty_tables(model: GroupModel, invariance: Invariance) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The shifts at the strength with the lowest BIC, and all the strengths that were compared.
-
-    A group's shift is against the largest group, and a wave's against the first. Fused shifts take one row.
-    """
+    """The shifts at the strength with the lowest BIC, and all the strengths that were compared."""
     panel, shifts = model.panel, Shifts(model.panel, invariance)
-    path = shifts.path()
+    path = candidates(shifts)
     best = min(path, key=lambda candidate: candidate.bic)
     strengths = pl.DataFrame(
         [(*c.strengths, int(c.refit.parameters.sum()), c.refit.loglik, c.bic, c is best) for c in path],
         ["lambda_1", "lambda_2", "lambda_3", "shifts", "loglik", "bic_change", "chosen"],
         orient="row",
     )
-    found = []
+
+    @cache
+    def rarer(dummy: int) -> np.ndarray:
+        return np.minimum(*panel.ever_answering(panel.members(shifts.groups[dummy] if dummy else None)))
+
+    rows, waves = [], [panel.waves.labels[t] for t in shifts.waves]
     kept = np.argwhere(best.refit.parameters).tolist()
     for step, dummy in sorted(kept, key=lambda block: panel.shown.index(shifts.item[block[0]])):
-        c, j, group = shifts.answer[step] + 1, shifts.item[step], shifts.groups[dummy]
-        gave, other = panel.ever_answering(panel.members(group)) if dummy else model.ever_answering
-        values = best.refit.shifts[step, dummy]
-        waves, states = (
-            [panel.waves.labels[t] for t in shifts.waves],
-            [str(k + 1) for k in range(values.shape[1])],
-        )
-        if not dummy:
-            values, waves = values[1:] - values[0], waves[1:]
-        elif best.refit.zeros[2][step, dummy].all():
-            values, waves = values.mean(0, keepdims=True), [ALL]
-        if best.refit.zeros[1][step, dummy].all():
-            values, states = values.mean(1, keepdims=True), [ALL]
-        item = panel.items[j]
-        where = (
-            item.name,
-            item.label,
-            item.answers[c],
-            FACETS[not dummy],
-            panel.groups[group] if dummy else ALL,
-        )
-        for (t, k), shift in np.ndenumerate(values):
-            found.append((*where, waves[t], states[k], shift, np.exp(shift), min(gave[c, j], other[c, j])))
-    return pl.DataFrame(found, _SHIFTS, orient="row"), strengths
+        answer, item = shifts.answer[step] + 1, panel.items[shifts.item[step]]
+        row = {
+            "item": item.name,
+            "label": item.label,
+            "answer": item.answers[answer],
+            "across": FACETS[not dummy],
+        }
+        row["group"] = panel.groups[shifts.groups[dummy]] if dummy else ALL
+        households = rarer(dummy)[answer, shifts.item[step]]
+        for wave, state, shift in _fused(best.refit, step, dummy, waves):
+            figures = {"shift": shift, "odds_ratio": np.exp(shift), "households": households}
+            rows.append(row | {"wave": wave, "state": state} | figures)
+    return pl.DataFrame(rows, _SHIFTS), strengths

@@ -1,11 +1,11 @@
 """What the items say of the states: probabilities, sensitivity and specificity, weights and their tests."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import linalg
 
 from hardship.compute.parallel import generator
 from hardship.dynamics.group import GroupModel
@@ -29,7 +29,11 @@ def _evidence(model: GroupModel, answer: np.ndarray | int, item: np.ndarray) -> 
     # The chances of an item's answers add up to 1, so its rarest is never withheld alone.
     for sides, categories in zip(rarer.T, model.panel.categories, strict=True):
         sides[np.argsort(sides[:categories], kind="stable")[:2]] = sides[:categories].min()
-    return {"rarer": rarer[answer, item], "households": np.full(len(item), model.fit.sample.units)}
+    return {
+        "rarer": rarer[answer, item],
+        "households": np.full(len(item), model.fit.sample.units),
+        "smaller_side": np.full(len(item), model.on_side.max(0).min()),
+    }
 
 
 def _answers(model: GroupModel, first: int = 0) -> tuple[np.ndarray, np.ndarray, pl.DataFrame]:
@@ -67,7 +71,7 @@ def responses(model: GroupModel) -> pl.DataFrame:
     found = probabilities(
         model, lambda theta: model.response_at(theta)[:, answer, item], model.answering[:, 0, item]
     )
-    states = pl.DataFrame({"state": np.arange(model.fit.states) + 1, "in_state": model.state_sizes})
+    states = pl.DataFrame({"state": np.arange(model.fit.states) + 1, "in_state": model.in_state.max(0)})
     return states.join(labels, how="cross", maintain_order="left_right").hstack(found)
 
 
@@ -94,38 +98,44 @@ def accuracy(model: GroupModel) -> pl.DataFrame:
     return pl.DataFrame(columns | _evidence(model, 0, np.array(shown)), nan_to_null=True)
 
 
-def _log_odds(model: GroupModel) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """In the order of `_answers(model, 1)`: the weights, their Jacobian, and whether each can be tested."""
-    answer, item, _ = _answers(model, 1)
+@dataclass(frozen=True)
+class _LogOdds:
+    """A model's log-odds weights, in the order of `_answers(model, 1)`."""
 
-    def weights(theta: np.ndarray) -> np.ndarray:
-        ratios = log_ratios(model.sides_at(theta), model.side_sizes)
-        return ratios[answer, item] - ratios[0, item]
+    weights: np.ndarray
+    jacobian: np.ndarray
+    covariance: np.ndarray
+    is_testable: np.ndarray
 
-    inference = model.inference
-    events = (model.one_wave.sides() * model.side_sizes).min(0) * inference.effective_share
-    jacobian = inference.jacobian(weights)
-    variance = ((jacobian @ inference.covariance) * jacobian).sum(1)
-    regular = (np.minimum(events[answer, item], events[0, item]) >= _LEAST_EVENTS) & (
-        inference.degrees_of_freedom > 0
-    )
-    return weights(model.fit.theta), jacobian, regular & ~inference.undetermined(jacobian, variance)
+    @classmethod
+    def of(cls, model: GroupModel) -> "_LogOdds":
+        answer, item, _ = _answers(model, 1)
+
+        def weights(theta: np.ndarray) -> np.ndarray:
+            ratios = log_ratios(model.sides_at(theta), model.side_sizes)
+            return ratios[answer, item] - ratios[0, item]
+
+        inference = model.inference
+        jacobian = inference.jacobian(weights)
+        covariance = jacobian @ inference.covariance @ jacobian.T
+        events = (model.one_wave.sides() * model.side_sizes).min(0) * inference.effective_share
+        is_common = np.minimum(events[answer, item], events[0, item]) >= _LEAST_EVENTS
+        is_known = ~inference.undetermined(jacobian, np.diag(covariance)) & (inference.degrees_of_freedom > 0)
+        return cls(weights(model.fit.theta), jacobian, covariance, is_common & is_known)
 
 
 def item_weights(model: GroupModel) -> pl.DataFrame:
     """The scorecard's points, and the log-odds weights with their errors."""
     answer, item, labels = _answers(model, 1)
-    log_odds, jacobian, regular = _log_odds(model)
-    se = np.where(
-        regular, np.sqrt(((jacobian @ model.inference.covariance) * jacobian).sum(1).clip(0)), np.nan
-    )
-    low, high = interval(log_odds, se, model.inference.degrees_of_freedom)
+    log_odds = _LogOdds.of(model)
+    se = np.where(log_odds.is_testable, np.sqrt(np.diag(log_odds.covariance).clip(0)), np.nan)
+    low, high = interval(log_odds.weights, se, model.inference.degrees_of_freedom)
     weights = model.card.weights
     columns = {
         "weight": weights[answer, item],
         "weight_share": weights[answer, item] / max(np.abs(weights[:-1]).max(0).sum(), 1e-300),
         "no_answer": weights[-1, item],
-        "log_odds": log_odds,
+        "log_odds": log_odds.weights,
         "se": se,
         "ci_low": low,
         "ci_high": high,
@@ -133,85 +143,85 @@ def item_weights(model: GroupModel) -> pl.DataFrame:
     return labels.hstack(pl.DataFrame(columns, nan_to_null=True))
 
 
-def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFrame:
-    """Tests that the items' log-odds weights are equal, and that the groups have the same weights.
+def _across_items(model: GroupModel, own: _LogOdds) -> tuple[int, float, float, float]:
+    """An item with more than two answers takes part by its worst."""
+    answer, item, _ = _answers(model, 1)
+    is_ordered = np.array([entry.ordered for entry in model.panel.items])
+    compared = own.is_testable & is_ordered[item] & (answer == model.panel.categories[item] - 1)
+    contrast = np.diff(np.eye(len(answer))[compared], axis=0)
+    covariance = contrast @ own.covariance @ contrast.T
+    return int(compared.sum()), *wald_test(
+        contrast @ own.weights, covariance, model.inference.degrees_of_freedom
+    )
 
-    An item with more than two answers takes part in the first by its worst.
-    """
-    answer, item, _ = _answers(pooled, 1)
-    worst = (answer == pooled.panel.categories[item] - 1) & np.array([i.ordered for i in pooled.panel.items])[
-        item
+
+def _across_groups(
+    groups: Sequence[GroupModel], estimates: Sequence[_LogOdds]
+) -> tuple[int, float, float, float]:
+    """Groups may share PSUs and strata, so their errors are taken together."""
+    design, testable = groups[0].panel.design, np.array([own.is_testable for own in estimates])
+    numbers = np.arange(testable.size).reshape(testable.shape)
+    parts = [
+        model.inference.influence(own.jacobian, first)
+        for model, own, first in zip(groups, estimates, numbers[:, 0], strict=True)
     ]
-    found: list[tuple[Any, ...]] = []
-    estimates = [_log_odds(model) for model in (pooled, *groups)]
-    for model, (weights, jacobian, regular) in zip((pooled, *groups), estimates, strict=True):
-        contrast = np.diff(np.eye(len(weights))[regular & worst], axis=0)
-        covariance = contrast @ jacobian @ model.inference.covariance @ jacobian.T @ contrast.T
-        test = wald_test(contrast @ weights, covariance, model.inference.degrees_of_freedom)
-        found.append(
-            (model.label, "equal across items", int((regular & worst).sum()), *test, model.fit.sample.units)
-        )
+    # Each weight is set against the same one in the next group that can be tested on it.
+    chains = [cells[usable] for cells, usable in zip(numbers.T, testable.T, strict=True)]
+    earlier, later = (
+        np.concatenate([chain[ends] for chain in chains]) for ends in (slice(-1), slice(1, None))
+    )
+
+    def differences(values: np.ndarray) -> np.ndarray:
+        return values[later] - values[earlier]
+
+    covariance, plain = (differences(differences(moment).T) for moment in moments(design, parts))
+    weights = np.concatenate([own.weights for own in estimates])
+    test = whitened_test(differences(weights), covariance, plain, design.degrees_of_freedom)
+    return int((testable.sum(0) > 1).sum()), *test
+
+
+def weight_tests(pooled: GroupModel, groups: Sequence[GroupModel]) -> pl.DataFrame:
+    """Tests that the items' log-odds weights are equal, and that the groups have the same weights."""
+    models = [pooled, *groups]
+    estimates = list(map(_LogOdds.of, models))
+    rows = [
+        (model.label, "equal across items", *_across_items(model, own), model.fit.sample.units)
+        for model, own in zip(models, estimates, strict=True)
+    ]
     if len(groups) > 1:
-        own, jacobians, testable = (list(column) for column in zip(*estimates[1:], strict=True))
-        # Groups may share PSUs and strata, so their errors are taken together.
-        parts = [model.inference.influence(jacobians[i], i * len(answer)) for i, model in enumerate(groups)]
-        covariance, plain = moments(pooled.panel.design, parts)
-        by_group = linalg.block_diag(
-            *(np.diff(np.eye(len(groups))[usable], axis=0) for usable in np.array(testable).T)
-        )
-        contrast = (
-            by_group.reshape(len(by_group), len(answer), len(groups))
-            .transpose(0, 2, 1)
-            .reshape(len(by_group), len(covariance))
-        )
-        differences, covariance = contrast @ np.concatenate(own), contrast @ covariance @ contrast.T
-        test = whitened_test(
-            differences, covariance, contrast @ plain @ contrast.T, pooled.inference.degrees_of_freedom
-        )
-        compared = int((np.sum(testable, axis=0) > 1).sum())
-        found.append((pooled.label, "equal across groups", compared, *test, pooled.fit.sample.units))
+        test = _across_groups(groups, estimates[1:])
+        rows.append((pooled.label, "equal across groups", *test, pooled.fit.sample.units))
     columns = ["group", "hypothesis", "weights", "f", "df", "p_value", "households"]
-    return pl.DataFrame(found, columns, schema_overrides={"df": pl.Float64}, orient="row").fill_nan(None)
+    return pl.DataFrame(rows, columns, schema_overrides={"df": pl.Float64}, orient="row").fill_nan(None)
+
+
+def _binned(sums: np.ndarray, width: float, posterior: np.ndarray, shares: np.ndarray) -> pl.DataFrame:
+    """Patterns merged into dots, with figures too coarse to give away a rare item's weight."""
+    cells = pl.DataFrame({"sum": sums * shares, "posterior": posterior * shares, "share": shares})
+    cells = cells.with_columns(bin=np.round(sums / width), band=np.round(posterior * _POSTERIOR_BINS))
+    cells = cells.group_by("bin", "band").sum().sort("bin", "band").filter(pl.col("share") > 1e-6)
+    return cells.select((pl.col("sum", "posterior") / pl.col("share")).round(2), "share")
 
 
 def sums_and_posterior(model: GroupModel) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Under the model of one wave: households by plain and by weighted sum, and the card's summary."""
     items, card, units = model.panel.items, model.card, model.fit.sample.units
     patterns, shares = model.one_wave.population(generator(model.options.seed, "Sums"))
-    posterior, count, points = (
-        model.one_wave.posterior(patterns),
-        lacking(items, patterns)[0],
-        card.scores(patterns),
-    )
+    posterior, points = model.one_wave.posterior(patterns), card.scores(patterns)
+    count, (cutoff, _) = lacking(items, patterns)[0], count_rule(items, model.options.cutoff)
     width = max(np.ptp(points[shares > 1e-3 * shares.max()]), 1e-9) / _SUM_BINS
-    tables = []
-    for kind, sums, bins in (("plain", count, count), ("weighted", points, np.round(points / width))):
-        cells = pl.DataFrame(
-            {
-                "bin": bins,
-                "band": np.round(posterior * _POSTERIOR_BINS),
-                "sum": sums * shares,
-                "posterior": posterior * shares,
-                "share": shares,
-            }
-        )
-        cells = cells.group_by("bin", "band").sum().sort("bin", "band").filter(pl.col("share") > 1e-6)
-        means = ((pl.col(name) / pl.col("share")).round(2) for name in ("sum", "posterior"))
-        tables.append(
-            cells.select(
-                pl.lit(kind).alias("kind"),
-                *means,
-                pl.col("share").round_sig_figs(2),
-                households=pl.col("share") * units,
-            )
-        )
-    cutoff, _ = count_rule(items, model.options.cutoff)
+    dots = pl.concat(
+        _binned(sums, step, posterior, shares).select(pl.lit(kind).alias("kind"), pl.all())
+        for kind, sums, step in (("plain", count.astype(float), 1), ("weighted", points, width))
+    )
     summary = {
         "threshold": round(card.threshold, DIGITS[model.options.scorecard]),
         "exact_threshold": card.threshold,
-        "prevalence": model.one_wave.prevalence,
+        "prevalence": round(model.one_wave.prevalence, 3),
         "scorecard_agreement": round(shares @ ((points > card.threshold) == (posterior > 0.5)), 3),
         "count_agreement": round(shares @ ((count >= cutoff) == (posterior > 0.5)), 3),
         "households": units,
+        "fewest_on_a_side": units if model.options.prevalence else model.on_side.min(),
     }
-    return pl.concat(tables), pl.DataFrame([summary])
+    share = pl.col("share")
+    return dots.with_columns(share.round_sig_figs(2), households=share * units), pl.DataFrame([summary])
