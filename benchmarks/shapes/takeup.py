@@ -1,4 +1,4 @@
-"""Villages for the sweep: usual, many and small, dense, with many traits and gaps, and one network."""
+"""Villages for the sweep: usual, many and small, dense, and with many traits and gaps."""
 
 import numpy as np
 import polars as pl
@@ -9,7 +9,7 @@ from hardship.synthetic.example import Example
 
 def households(rows, rng, size, ties, relations=4, traits=4, gaps=0.0):
     """Villages of about `size` households, who each start `ties` ties, mostly along their street."""
-    place, villages = np.arange(rows), max(round(rows / size), 1)
+    place, villages = np.arange(rows), max(round(rows / size), 2)
     village = place * villages // rows
     first, sizes = np.searchsorted(village, village), np.bincount(village)[village]
     source = np.repeat(place, ties)
@@ -35,14 +35,12 @@ def households(rows, rng, size, ties, relations=4, traits=4, gaps=0.0):
     }
     nodes = pl.DataFrame({"id": place, "village": village, "leader": (place % 12 == 0).astype(int)} | answers)
     options = {"nodes": "nodes.csv", "edges": "edges.csv", "id": "id", "target": "joined", "leader": "leader"}
-    options |= {"group": "village"} if villages > 1 else {"exclude": "village"}
-    return Example({"nodes.csv": nodes, "edges.csv": edges}, options)
+    return Example({"nodes.csv": nodes, "edges.csv": edges}, options | {"group": "village"})
 
 
 SHAPES = {
     "plain": (4000, lambda rows, rng: households(rows, rng, size=200, ties=5)),
     "hamlets": (2500, lambda rows, rng: households(rows, rng, size=20, ties=3)),
-    "dense": (2000, lambda rows, rng: households(rows, rng, size=100, ties=40, relations=12)),
-    "gaps": (2000, lambda rows, rng: households(rows, rng, size=100, ties=5, traits=30, gaps=0.2)),
-    "town": (3000, lambda rows, rng: households(rows, rng, size=rows, ties=5)),
+    "dense": (1200, lambda rows, rng: households(rows, rng, size=100, ties=40, relations=12)),
+    "gaps": (1200, lambda rows, rng: households(rows, rng, size=100, ties=5, traits=30, gaps=0.2)),
 }

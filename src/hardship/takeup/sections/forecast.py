@@ -44,15 +44,16 @@ def forecast_section(
         show={
             "Village": "{village}",
             villages.noun.capitalize(): "{rows:,}",
-            "Expected take-up": "{expected:.1%}",
+            "Expected take-up": "{expected:.0%}",
         },
+        most_rows=15,
     )
 
     def finding(tables: Tables) -> str:
         share = say(figure_of(tables["forecast"], "expected", village=ALL), ".0%")
         text = (
             f"The share of these {villages.noun} expected to join is {share}, if the programme works as it "
-            "did where the model was fitted."
+            "did where the model was fitted. A single village can be far from its forecast."
         )
         if fitted_with_leaders and not villages.network.leader.any():
             text += " No household is marked as a leader, though the model was fitted with leaders."
