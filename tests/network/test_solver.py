@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from hardship.network.joint.exact import draw
 from hardship.network.lasso.elasso import fit_lassos
-from hardship.network.lasso.newton import evaluate
+from hardship.network.lasso.newton import Quadratic, evaluate, fill_hessian
 from hardship.network.lasso.path import EXACT, WEAK_RIDGE, logistic
 from hardship.network.lasso.regressors import Regressors
 from hardship.synthetic.network import truth
@@ -71,6 +71,20 @@ def test_given_points_are_those_of_the_whole_path_as_far_as_it_goes():
     np.testing.assert_allclose(found.slopes, wanted.slopes, atol=1e-7)
 
 
+@pytest.mark.parametrize("share", [0.1, 0.9])
+@pytest.mark.parametrize("terms", [0, 2])
+def test_the_hessian_is_the_weighted_cross_product(share, terms):
+    rng = np.random.default_rng(0)
+    answers = (rng.random((203, 12)) < share).astype(np.int8)
+    covariates = (rng.normal(size=(203, terms)) * (rng.random((203, terms)) < 0.5)).astype(np.float32)
+    regressors, model = Regressors.of(answers, covariates), Quadratic.empty(13 + terms, 203)
+    assert (len(regressors.rows) > 0) == (share < 0.5)
+    model.curvature[:-1] = rng.random(203)
+    fill_hessian(regressors, model, np.zeros(13 + terms), 13 + terms)
+    x = np.column_stack([np.ones(203), covariates, answers])
+    np.testing.assert_allclose(model.hessian, x.T * model.curvature[:-1] @ x, rtol=1e-10)
+
+
 def test_series_agree_with_the_library():
     eta = np.linspace(-39, 39, 3001, dtype=np.float32)
     for outcome in (0.0, 1.0):
@@ -82,7 +96,7 @@ def test_series_agree_with_the_library():
                 np.ones(1),
                 np.ones(1),
             )
-            loss = evaluate(*arrays, gradient, curvature, np.zeros(1))
+            loss = evaluate(*arrays, gradient, curvature, np.zeros(2))
             x = float(x)
             assert loss == pytest.approx(np.logaddexp(0, x) - outcome * x, abs=2e-13)
             assert gradient[0] == pytest.approx((expit(x) - outcome) * x, abs=1e-12)

@@ -17,7 +17,7 @@ from hardship.network.data.design_effects import total_variance
 from hardship.network.estimation.estimator import Completed, Estimator
 from hardship.network.estimation.field import Field
 from hardship.network.estimation.unpenalised import regressions
-from hardship.network.lasso.newton import fill_hessian
+from hardship.network.lasso.newton import Quadratic, fill_hessian
 from hardship.network.lasso.path import WEAK_RIDGE
 from hardship.network.lasso.regressors import Regressors
 from hardship.survey.variance import critical_value
@@ -59,11 +59,11 @@ def _inverse_information(
     regressors = Regressors.of(data.patterns.values, data.patterns.covariates)
     size, free = len(regressors.columns), regressors.free
     chance = expit(apart.log_odds(data.patterns))
-    inverses, hessian = np.zeros((len(included), size, len(included))), np.empty((size, size))
-    ridge, work = WEAK_RIDGE * (np.arange(size) > 0), np.empty(len(chance))
+    inverses, model = np.zeros((len(included), size, len(included))), Quadratic.empty(size, len(chance))
+    ridge, hessian = WEAK_RIDGE * (np.arange(size) > 0), model.hessian
     for j, row in enumerate(included):
-        curvature = data.mass * chance[:, j] * (1 - chance[:, j])
-        fill_hessian(regressors, curvature, ridge, hessian, work, size)
+        model.curvature[:-1] = data.mass * chance[:, j] * (1 - chance[:, j])
+        fill_hessian(regressors, model, ridge, size)
         used = np.flatnonzero(np.append(np.ones(free, bool), row))
         inverses[j][np.ix_(used, np.flatnonzero(row))] = np.linalg.inv(hessian[np.ix_(used, used)])[:, free:]
     return inverses, data.patterns.values - chance

@@ -5,7 +5,7 @@ import numpy as np
 from hardship.network.data.sample import Patterns
 from hardship.network.estimation.field import Field
 from hardship.network.lasso.path import EXACT, logistic
-from hardship.network.lasso.regressors import Regressors, busiest_last
+from hardship.network.lasso.regressors import Regressors
 
 
 def regressions(
@@ -17,7 +17,7 @@ def regressions(
     tolerance: float = EXACT,
 ) -> Field:
     """Each item's logistic regression on those that its row of `included` (p, p) marks; not symmetric."""
-    used = busiest_last(patterns.values, mass)
+    used = np.flatnonzero(mass > 0)
     patterns, mass = patterns.take(used), mass[used]
     regressors = Regressors.of(patterns.values, patterns.covariates)
     guess = None if start is None else np.column_stack([start.thresholds, start.effects, start.weights])

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hardship.network.lasso.path import POINTS, Paths, Problems, cold_starts, weighted_sums
-from hardship.network.lasso.regressors import Regressors, busiest_last
+from hardship.network.lasso.regressors import Regressors
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ def fit_lassos(
     turns eBIC into −2ℓ/d + J·ln(n/d) + 2γJ·ln q. `allowed` (t, p) marks the slopes that may be non-zero.
     `points` (t) are chosen in the place of eBIC's, as far as each path goes. For the rest, see `Paths`.
     """
-    used = busiest_last(predictors, weights)
+    used = np.flatnonzero(weights > 0)
     regressors = Regressors.of(predictors[used], None if covariates is None else covariates[used])
     taken = np.ones((1, 1)) if at_risk is None else np.ascontiguousarray(at_risk[used].T, float)
     weights, counts = taken * weights[used], taken * (weights if counts is None else counts)[used]

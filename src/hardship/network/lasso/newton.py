@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from hardship.compute.kernel import vector_kernel
-from hardship.network.lasso.regressors import Regressors
+from hardship.compute.kernel import kernel, vector_kernel
+from hardship.network.lasso.regressors import LANES, Regressors
 
 # Added to the Hessian's diagonal, in proportion, so that collinear predictors can still be factored.
 _JITTER = 1e-11
@@ -15,7 +15,7 @@ _LONGEST_STEP = 1.5
 
 class Quadratic(NamedTuple):
     """The loss near the coefficients `anchor` (P): its value (1), its gradient there, and the Hessian (P, P)
-    at the nearby `curved_at`. `curvature` and `work` are (m)."""
+    at the nearby `curved_at`. `curvature` and `work` are (m + 1), with the spare row."""
 
     anchor: np.ndarray
     loss: np.ndarray
@@ -28,7 +28,7 @@ class Quadratic(NamedTuple):
     @classmethod
     def empty(cls, size: int, rows: int) -> "Quadratic":
         anchor, gradient, curved_at = np.zeros((3, size))
-        return cls(anchor, np.zeros(1), gradient, curved_at, np.zeros((size, size)), *np.empty((2, rows)))
+        return cls(anchor, np.zeros(1), gradient, curved_at, np.zeros((size, size)), *np.zeros((2, rows + 1)))
 
 
 class Solution(NamedTuple):
@@ -63,23 +63,25 @@ def evaluate(
     curvature: np.ndarray,
     work: np.ndarray,
 ) -> float:
-    """Return Σ w·(log(1 + e^η) − y·η) at η = Xβ, for X (m, P). `work` is (m).
+    """Return Σ w·(log(1 + e^η) − y·η) at η = Xβ, for X (m, P). `work` is (m + 1).
 
     Fills `gradient` (P) and `curvature` (m) = w·p·(1 − p). The exponential and the logarithm are series,
     good to 1e-13, because calls to the C library would keep the loop out of SIMD lanes.
     """
-    columns, starts, ones = regressors.columns, regressors.column_starts, regressors.ones
+    columns, ones, rare = regressors.columns, regressors.rows, regressors.rare
     size, rows = columns.shape
     for i in range(rows):
         work[i] = 0.0
     for j in range(size):
         slope = beta[j]
-        if slope != 0.0 and starts[j] < starts[j + 1]:
-            for a in range(starts[j], starts[j + 1]):
+        start, stop = rare[j, 0], rare[j, 1]
+        if slope != 0.0 and start < stop:
+            for a in range(start, stop):
                 work[ones[a]] += slope
         elif slope != 0.0:
             for i in range(rows):
                 work[i] += slope * columns[j, i]
+    work[rows] = 0.0
     loss = 0.0
     for i in range(rows):
         eta = work[i]
@@ -104,8 +106,9 @@ def evaluate(
         work[i] = weights[i] * ((larger if eta > 0 else t * larger) - outcome[i])
     for j in range(size):
         total = 0.0
-        if starts[j] < starts[j + 1]:
-            for a in range(starts[j], starts[j + 1]):
+        start, stop = rare[j, 0], rare[j, 1]
+        if start < stop:
+            for a in range(start, stop):
                 total += work[ones[a]]
         else:
             for i in range(rows):
@@ -115,33 +118,54 @@ def evaluate(
 
 
 @vector_kernel
-def fill_hessian(
-    regressors: Regressors,
-    curvature: np.ndarray,
-    ridge: np.ndarray,
-    hessian: np.ndarray,
-    work: np.ndarray,
-    size: int,
+def _dense_products(
+    columns: np.ndarray, curvature: np.ndarray, hessian: np.ndarray, work: np.ndarray, size: int
 ) -> None:
-    """Fill the first `size` rows and columns of `hessian` with X′·diag(curvature)·X + diag(ridge)."""
-    columns, starts = regressors.columns, regressors.row_starts
-    indices, values = regressors.indices, regressors.values
-    rows = len(curvature)
-    dense_rows = 0 if len(indices) and size > regressors.free else rows
     for j in range(size):
-        for i in range(dense_rows):
+        for i in range(columns.shape[1]):
             work[i] = curvature[i] * columns[j, i]
         for k in range(j + 1):
             total = 0.0
-            for i in range(dense_rows):
+            for i in range(columns.shape[1]):
                 total += work[i] * columns[k, i]
             hessian[j, k] = total
-    for i in range(rows - dense_rows):
-        first = starts[i]
-        for a in range(first, starts[i + 1]):
-            scaled, row = curvature[i] * values[a], indices[a]
-            for b in range(first, a + np.uint64(1)):
-                hessian[row, indices[b]] += scaled * values[b]
+
+
+@kernel
+def _listed_products(regressors: Regressors, curvature: np.ndarray, hessian: np.ndarray, size: int) -> None:
+    """Four plain sums side by side are quicker than SIMD gathers, so this needs strict floating point."""
+    _, starts, rows, products, _, free = regressors
+    one, two, three, pair = np.uint64(1), np.uint64(2), np.uint64(3), 0
+    for j in range(size):
+        for k in range(j + 1):
+            first = second = third = fourth = 0.0
+            places = range(starts[pair], starts[pair + 1], np.uint64(LANES))
+            if 0 < k < free or 0 < j < free:
+                for a in places:
+                    first += curvature[rows[a]] * products[a]
+                    second += curvature[rows[a + one]] * products[a + one]
+                    third += curvature[rows[a + two]] * products[a + two]
+                    fourth += curvature[rows[a + three]] * products[a + three]
+            else:
+                for a in places:
+                    first += curvature[rows[a]]
+                    second += curvature[rows[a + one]]
+                    third += curvature[rows[a + two]]
+                    fourth += curvature[rows[a + three]]
+            hessian[j, k] = first + second + third + fourth
+            pair += 1
+        if j >= free:
+            hessian[j, 0] = hessian[j, j]
+
+
+@kernel
+def fill_hessian(regressors: Regressors, model: Quadratic, ridge: np.ndarray, size: int) -> None:
+    """Fill the Hessian's first `size` rows and columns with X′·diag(curvature)·X + diag(ridge)."""
+    hessian = model.hessian
+    if len(regressors.rows):
+        _listed_products(regressors, model.curvature, hessian, size)
+    else:
+        _dense_products(regressors.columns, model.curvature, hessian, model.work, size)
     for j in range(size):
         hessian[j, j] = hessian[j, j] * (1 + _JITTER) + ridge[j] + 1e-30
         for k in range(j):
@@ -240,7 +264,7 @@ def solve_quadratic(model: Quadratic, solution: Solution) -> None:
     counts[0], counts[1] = count, factored
 
 
-@vector_kernel
+@kernel
 def descend(
     regressors: Regressors,
     outcome: np.ndarray,
@@ -289,7 +313,7 @@ def descend(
             anchor[j] = trial[j]
             gradient[j] += ridge[j] * trial[j]
         if is_new or distance(anchor, model.curved_at) > most_drift or iteration % 8 == 7:
-            fill_hessian(regressors, model.curvature, ridge, model.hessian, model.work, curved)
+            fill_hessian(regressors, model, ridge, curved)
             solution.counts[1] = 0
             for j in range(size):
                 model.curved_at[j] = anchor[j]
