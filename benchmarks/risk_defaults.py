@@ -14,6 +14,7 @@ from scipy import special
 from sklearn import ensemble, linear_model
 from sklearn.compose import make_column_transformer
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler, TargetEncoder
 
@@ -158,7 +159,7 @@ def elastic_net(x, binary):
 
 
 def boosting(x, binary):
-    levels = TargetEncoder(target_type="continuous")
+    levels = TargetEncoder(target_type="continuous", cv=KFold(5, shuffle=True, random_state=0))
     encoder = make_column_transformer((levels, x.select(cs.string()).columns), remainder="passthrough")
     kind = ensemble.HistGradientBoostingClassifier if binary else ensemble.HistGradientBoostingRegressor
     stopping = {"max_iter": 1000, "early_stopping": True, "validation_fraction": 0.2, "n_iter_no_change": 20}

@@ -8,6 +8,7 @@ from sklearn import metrics
 
 from benchmarks.risk_validity import cfpb_options, shuffled
 from hardship import fit_risk
+from hardship.risk.evaluation import skill_interval
 
 
 @pytest.mark.parametrize("impute", ["flags", "multiple"])
@@ -68,6 +69,21 @@ def test_intervals_match_the_bootstrap(households, fitted):
         assert found[f"{name}_high"] - found[f"{name}_low"] == pytest.approx(
             3.93 * replicates.std(), rel=0.08
         )
+
+
+def test_the_skill_interval_covers_a_leave_one_out_line_in_both_tails():
+    rng, share, size = np.random.default_rng(0), 0.15, 300
+    x = rng.normal(size=(2000, size))
+    y = share**0.5 * x + rng.normal(0, (1 - share) ** 0.5, x.shape)
+    cross, squares = (x * y).sum(1, keepdims=True), (x * x).sum(1, keepdims=True)
+    truth = share - ((cross / squares)[:, 0] - share**0.5) ** 2
+    errors = (y - x * (cross - x * y) / (squares - x * x)) ** 2
+    left = errors.sum(1) / (y**2).sum(1)
+    se = np.linalg.norm(errors - left[:, None] * y**2, axis=1) / (y**2).sum(1)
+    margins = 1.97 * np.hypot(se, 2 * left / size)
+    low, high = np.array(list(map(skill_interval, 1 - left, margins))).T
+    above, below = (high < truth).mean(), (low > truth).mean()
+    assert max(above, below) < 0.035 and above + below > 0.02
 
 
 @pytest.mark.parametrize(("features", "binary"), [(10, True), (1500, True), (1500, False)])

@@ -24,6 +24,19 @@ _BANDS = 10
 _JACKKNIFE_ROWS = 1000
 
 
+def skill_interval(skill: float, margin: float) -> tuple[float, float]:
+    """The lower end is that of the log of the ratio of squared errors.
+
+    A sample that understates a skill s also understates its variance, which goes as s(1 − s)². So the upper
+    end takes the variance that it would have itself, where that is larger.
+    """
+    left = max(1 - skill, 1e-12)
+    ends = np.clip([max(skill, margin), skill + margin], 1e-12, 1 - 1e-9)
+    here, there = ends * (1 - ends) ** 2
+    high = skill + margin * np.sqrt(np.clip(there / here, 1, 2))
+    return 1 - left * np.exp(min(margin / left, 20)), min(high, 1.0)
+
+
 def class_scores(truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray) -> Iterator[Rows]:
     """Precision, recall and F1 for no, for yes, and averaged by the classes' sizes."""
     cells = np.bincount(2 * truth + flagged, minlength=4)
@@ -46,7 +59,7 @@ class Evaluation:
         self.rows, self.y, self.mass = data.rows, data.y, data.mass
         self.predicted = {name: values[fitted.judged] for name, values in fitted.held_out.items()}
         self.everyone = Groups(design, self.rows, np.zeros(len(data), np.intp), 1)
-        self.need = self._in_need()
+        self.size, self.need = data.size, self._in_need()
         self.evidence = int(min(self.need.sum(), (~self.need).sum())) if self.target.binary else len(data)
 
     def _in_need(self) -> np.ndarray:
@@ -105,17 +118,14 @@ class Evaluation:
         return scores.mean(np.nanvar(guesses, 0, ddof=1), self.mass[some]) * (count - 1) ** 2 / count
 
     def _skill(self, errors: np.ndarray, of_mean: np.ndarray, instability: float) -> Rows:
-        """The interval is that of the log of the ratio of squared errors.
-
-        In cross-validation, row i's noise moves row j's prediction and j's moves i's. The rows' own errors
+        """In cross-validation, row i's noise moves row j's prediction and j's moves i's. The rows' own errors
         show only one of the two, so the other is added: 4·MSE·instability/n on the variance of the MSE.
         """
         found = self.everyone.ratio(errors, of_mean)
-        left, size = found.estimate[0], self.mass.sum() ** 2 / (self.mass**2).sum()
-        mutual = 4 * left * scores.ratio(instability, scores.mean(of_mean, self.mass)) / size
-        margin = found.critical * np.sqrt(found.se[0] ** 2 + mutual) / max(left, 1e-12)
-        low, high = 1 - left * np.exp(np.minimum([margin, -margin], 20))
-        return {"skill": float(1 - left), "skill_low": float(low), "skill_high": float(high)}
+        left, instability = found.estimate[0], scores.ratio(instability, scores.mean(of_mean, self.mass))
+        margin = found.critical * np.sqrt(found.se[0] ** 2 + 4 * left * instability / self.size)
+        low, high = skill_interval(1 - left, margin)
+        return {"skill": 1 - left, "skill_low": low, "skill_high": high}
 
     def accuracy(self) -> Iterator[Rows]:
         errors = {name: (self.y - predicted) ** 2 for name, predicted in self.predicted.items()}
