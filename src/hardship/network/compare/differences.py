@@ -23,12 +23,14 @@ class Tests:
     z: np.ndarray
 
     @classmethod
-    def from_z(cls, z: np.ndarray, difference: np.ndarray, se: np.ndarray) -> "Tests":
-        return cls(difference, 2 * special.ndtr(-np.abs(z)), se, z)
+    def from_z(
+        cls, z: np.ndarray, difference: np.ndarray, se: np.ndarray, freedom: float = np.inf
+    ) -> "Tests":
+        return cls(difference, 2 * special.stdtr(freedom, -np.abs(z)), se, z)
 
     @classmethod
-    def of(cls, scores: Scores) -> "Tests":
-        return cls.from_z(scores.z, scores.difference, scores.se)
+    def of(cls, scores: Scores, freedom: float = np.inf) -> "Tests":
+        return cls.from_z(scores.z, scores.difference, scores.se, freedom)
 
 
 @dataclass(frozen=True)
@@ -108,5 +110,8 @@ def score_differences(contrast: Contrast, pooled: np.ndarray) -> Differences:
         found = contrast.freeing(contrast.products(others)).scores(np.hstack([*sums[:, :, batch]]))
         figures[:, :, batch] = np.reshape([found.z, found.difference, found.se], (3, 2, -1))
     centralities = {name: Tests.from_z(*figures[:, k]) for k, name in enumerate(CENTRALITIES[:2])}
-    strength = Tests.of(contrast.scores(contrast.strength_feature(pooled)))
+    # Over their own PSU totals, scores have short far tails, where the many tests above are decided. This
+    # single test is decided near the middle, and needs Student's t.
+    psus = contrast.tester.split.entries.design.psus_per_stratum.sum()
+    strength = Tests.of(contrast.scores(contrast.strength_feature(pooled)), max(psus - 1, 1))
     return Differences(largest(overall.z), overall.largest, strength, edges, centralities)

@@ -82,7 +82,6 @@ def _scores_sheet(network: Network, found: Prediction) -> Sheet:
         guards,
         show=show,
         order=[-pl.col("auc_graph")],
-        most_rows=10,
     )
 
 
