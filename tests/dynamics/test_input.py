@@ -219,6 +219,7 @@ def test_a_covariate_that_separates_the_states_gets_no_odds_ratio():
     odds = chain_tables.odds_ratios(fit(data, covariates="rich,x").pooled)
     assert odds.filter(term="rich")["odds_ratio"].null_count() == 3
     assert odds.filter(term="x")["se"].is_between(0.05, 1).sum() == 3
+    assert odds.filter(term="x")["households"].to_list() == [300] * 3
 
 
 def test_a_scale_that_runs_from_worst_to_best_does_not_turn_the_states_around():

@@ -19,6 +19,7 @@ _SEARCH_TOLERANCE = 1e-10
 _SAME_OPTIMUM = 1e-7
 _SEARCH_SAMPLE = 40_000
 """With over twice as many histories, the starts first climb on a sample of this many."""
+_LEAST_FOR_THREADS = 15_000
 _CLEAR_GAP = 0.2
 
 
@@ -190,7 +191,11 @@ def estimate(sample: Sample, states: int, options: DynamicsOptions) -> Fit:
     if starts == 1:
         climbs = [search(0, generator(options.seed, step))]
     else:
-        climbs = seeded_map(search, starts, step=step, seed=options.seed, jobs=options.workers)
+        # A small fit is mostly Python, in which threads only get in each other's way.
+        is_small = searched.histories.seen.size < _LEAST_FOR_THREADS and not isinstance(options.workers, str)
+        climbs = seeded_map(
+            search, starts, step=step, seed=options.seed, jobs=1 if is_small else options.workers
+        )
     if is_sampled:
         climbs = _on_everyone(likelihood, climbs, most)
     highest = max(climbs, key=lambda found: found.loglik)

@@ -1,6 +1,7 @@
 """The parameters of the chain: probabilities or, with covariates, odds ratios."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -17,6 +18,7 @@ PARTS = ("initial", "transition")
 CONSTANT = "(constant)"
 # An error this large on the logit scale, per standard deviation, means that a term separates the outcomes.
 _SEPARATED = 25
+_TERMS = {"covariate": str, "term": str, "label": str, "per": float, "households": float}
 
 
 def _sides(model: GroupModel) -> list[tuple[Side, Predictors | None, list[str]]]:
@@ -32,24 +34,21 @@ def _terms(model: GroupModel, predictors: Predictors, spans: list[str]) -> pl.Da
     households, everyone = model.fit.sample.histories.households, model.fit.sample.units
     index, units = predictors.index[:, households], model.panel.design.units[households]
     encoder = predictors.encoder
+    rows: list[dict[str, Any]] = [{"term": CONSTANT, "label": CONSTANT}]
     columns = {column.name: column for column in encoder.columns}
-    found: list[tuple[str | None, str, str, float, float]] = [(None, CONSTANT, CONSTANT, 1, everyone)]
     for term, values in zip(encoder.terms, encoder.transform(predictors.features).T, strict=True):
-        column, usual = columns[term.column], (values == np.median(values[index[0]]))[index]
-        is_dummy = np.isin(values, (0, 1)).all()
+        column, is_dummy = columns[term.column], np.isin(values, (0, 1)).all()
+        usual = (values == np.quantile(values[index[0]], 0.5, method="lower"))[index]
         rarer = min(units @ (~usual).any(0), units @ usual.any(0) if is_dummy else everyone)
         # Per unit of money, every odds ratio would read 1.00.
         per = 1.0 if is_dummy or 0.01 < column.sd < 100 else 10 ** np.floor(np.log10(column.sd))
-        if term.level is None:
-            name, label = term.column, term.label + f" (per {per:,.12g})" * bool(per != 1)
-        else:
+        if term.level is not None:
             name, label = f"{term.column}={term.level}", f"{term.label} (against {column.reference})"
-        found.append((term.column, name, label, per, rarer))
-    found += [(None, span, f"Step {span}", 1, everyone) for span in spans[1:]]
-    names = dict.fromkeys(["covariate", "term", "label"], pl.String) | dict.fromkeys(
-        ["per", "households"], pl.Float64
-    )
-    return pl.DataFrame(found, names, orient="row")
+        else:
+            name, label = term.column, term.label if per == 1 else f"{term.label} (per {per:,.12g})"
+        rows.append({"covariate": term.column, "term": name, "label": label, "per": per, "households": rarer})
+    rows += [{"term": span, "label": f"Step {span}"} for span in spans[1:]]
+    return pl.DataFrame([{"per": 1.0, "households": everyone} | row for row in rows], _TERMS)
 
 
 def _outcome(part: int, origin: int, state: int, states: int) -> str:
@@ -58,45 +57,48 @@ def _outcome(part: int, origin: int, state: int, states: int) -> str:
     return f"State {origin + 1} to {state + 1}" if part else f"State {state + 1} at first"
 
 
+def _effects(model: GroupModel, part: int, side: Side, per: np.ndarray) -> dict[str, np.ndarray]:
+    """Columns of figures, each (from, to, terms)."""
+    assert side.aliases is not None and side.basis is not None
+    coefficients, freedom = model.fit.coefficients(part), model.inference.degrees_of_freedom
+    se, naive = np.reshape(
+        model.inference.errors(partial(model.fit.coefficients, part)), (2, *coefficients.shape)
+    )
+    known = ~side.aliases.any(0) & (naive < _SEPARATED * np.linalg.norm(side.basis, axis=0))
+    coefficients, se, naive = np.where(known, [coefficients, se, naive], np.nan)
+    low, high = interval(coefficients, se, freedom)
+    with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
+        return {
+            "odds_ratio": np.exp(coefficients * per),
+            "ci_low": np.exp(low * per),
+            "ci_high": np.exp(high * per),
+            "p_value": 2 * special.stdtr(max(freedom, 1), -np.abs(coefficients / se)),
+            "coefficient": coefficients,
+            "se": se,
+            "se_model": naive,
+        }
+
+
 def odds_ratios(model: GroupModel) -> pl.DataFrame:
     """The odds of a state against the first state, or of a move against staying, for a rise of `per`."""
-    fit, inference, tables = model.fit, model.inference, []
+    states, tables = model.fit.states, []
     for part, (side, predictors, spans) in enumerate(_sides(model)):
-        if predictors is None or side.aliases is None or side.basis is None:
+        if predictors is None:
             continue
-        terms, coefficients = _terms(model, predictors, spans), fit.coefficients(part)
-        se, naive = (
-            errors.reshape(coefficients.shape) for errors in inference.errors(partial(fit.coefficients, part))
-        )
-        known = ~side.aliases.any(0) & (naive < _SEPARATED * np.linalg.norm(side.basis, axis=0))
-        coefficients, se, naive = (np.where(known, values, np.nan) for values in (coefficients, se, naive))
-        low, high = interval(coefficients, se, inference.degrees_of_freedom)
-        per = terms["per"].to_numpy()
-        with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
-            columns = {
-                "odds_ratio": np.exp(coefficients * per),
-                "ci_low": np.exp(low * per),
-                "ci_high": np.exp(high * per),
-                "p_value": 2
-                * special.stdtr(max(inference.degrees_of_freedom, 1), -np.abs(coefficients / se)),
-                "coefficient": coefficients,
-                "se": se,
-                "se_model": naive,
-            }
-        for j, k in np.ndindex(coefficients.shape[:2]):
-            if j != k:
-                labels = terms.select(
-                    pl.lit(PARTS[part]).alias("block"),
-                    pl.lit(_outcome(part, j, k, fit.states)).alias("outcome"),
-                    pl.lit(j + 1 if part else None, pl.Int64).alias("from_state"),
-                    pl.lit(k + 1, pl.Int64).alias("state"),
-                    pl.all(),
-                )
-                tables.append(
-                    labels.hstack(
-                        pl.DataFrame({name: v[j, k] for name, v in columns.items()}, nan_to_null=True)
-                    )
-                )
+        terms = _terms(model, predictors, spans)
+        effects = _effects(model, part, side, terms["per"].to_numpy())
+        for j, k in np.ndindex(states if part else 1, states):
+            if j == k:
+                continue
+            labels = terms.select(
+                pl.lit(PARTS[part]).alias("block"),
+                pl.lit(_outcome(part, j, k, states)).alias("outcome"),
+                pl.lit(j + 1 if part else None, pl.Int64).alias("from_state"),
+                pl.lit(k + 1, pl.Int64).alias("state"),
+                pl.all(),
+            )
+            figures = pl.DataFrame({name: values[j, k] for name, values in effects.items()}, nan_to_null=True)
+            tables.append(labels.hstack(figures))
     return pl.concat(tables)
 
 
