@@ -28,10 +28,10 @@ def skill_interval(skill: float, margin: float) -> tuple[float, float]:
     """The lower end is that of the log of the ratio of squared errors.
 
     A sample that understates a skill s also understates its variance, which goes as s(1 − s)². So the upper
-    end takes the variance that it would have itself, where that is larger.
+    end takes the variance halfway up to it, as Fisher's z does, where that is larger.
     """
     left = max(1 - skill, 1e-12)
-    ends = np.clip([max(skill, margin), skill + margin], 1e-12, 1 - 1e-9)
+    ends = np.clip(max(skill, margin / 2) + np.array([0, margin / 2]), 1e-12, 1 - 1e-9)
     here, there = ends * (1 - ends) ** 2
     high = skill + margin * np.sqrt(np.clip(there / here, 1, 2))
     return 1 - left * np.exp(min(margin / left, 20)), min(high, 1.0)
