@@ -11,10 +11,6 @@ from hardship.dynamics.fitting.blocks import Block, Shares, residuals
 from hardship.dynamics.fitting.histories import Histories, indices, joined
 from hardship.dynamics.fitting.kernels import emissions, tally_answers
 
-# Once glibc has freed a block this large, it keeps smaller ones for reuse. Otherwise it maps each temporary
-# array afresh, and with a continuous covariate the page faults take two thirds of the time.
-np.empty(31 * 2**20, np.uint8)
-
 
 @dataclass(frozen=True)
 class Answers:
