@@ -85,7 +85,7 @@ def points_card(result: "Risk") -> Section:
         title,
         lambda _: (
             "Add up the points of every line that applies, and look the total up in the second table. "
-            "A question without an answer scores nothing, unless the card has a line for that."
+            "A blank, or an answer that was declared missing, scores only on a line that says “no answer”."
         ),
         sheets=[
             Sheet(

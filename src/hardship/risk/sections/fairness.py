@@ -8,6 +8,7 @@ import altair as alt
 import numpy as np
 import polars as pl
 
+from hardship.errors import plural
 from hardship.publish import Count, Estimate, Private, Public, Section, Sheet, Size, Tables
 from hardship.publish.charts import INK
 from hardship.publish.groups import Grouping, pooling_note
@@ -91,6 +92,8 @@ def _fairness_sentence(tables: Tables, target: Target) -> str:
         sentence += "no group shown is clearly missed more often than another."
     else:
         sentence += "the groups have too few cases to compare who is missed."
+    if 0 < (unknown := data["miss"].null_count()) < len(data):
+        sentence += f" How many are missed cannot be shown for {plural(unknown, 'group')}."
     if pair := _widest_gap(data, "false_alarm"):
         sentence += f" It selects {_contrast(pair, 'false_alarm', 'those not in need')}"
     judged = data.drop_nulls(with_interval("excess"))
