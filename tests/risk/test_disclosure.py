@@ -70,3 +70,20 @@ def test_the_model_holds_no_rare_category_and_no_extreme_value(households, imput
     assert "social" in saved and not any(text in saved for text in ("lighthouse", "7654321", "12.345"))
     scores = result.score(frame)
     assert not scores.tables["drift"]["unseen"].any() and not scores.tables["drift"]["drifted"].any()
+
+
+def test_a_rate_needs_ten_households_however_many_rows_they_have(households):
+    # In group "f" three households are in debt, with twelve rows each.
+    is_case = (ROW < 36) | ((ROW >= 400) & (pl.col("debt") == 1))
+    frame = households(1200).with_columns(
+        home=pl.when(ROW < 36).then(ROW // 12).otherwise(ROW),
+        sex=pl.when(ROW < 400).then(pl.lit("f")).when(ROW < 800).then(pl.lit("m")).otherwise(pl.lit("x")),
+        debt=is_case.cast(int),
+    )
+    options = {"target": "debt", "id": "key", "audit": "sex", "folds": 2}
+    by_row, by_home = (
+        released(fit_risk(frame, **options, **more))["fairness"]["observed"]
+        for more in ({"exclude": "home"}, {"group": "home"})
+    )
+    assert by_row[0] == 0.09 and by_row.null_count() == 0
+    assert by_home[0] is None and by_home.null_count() == 2

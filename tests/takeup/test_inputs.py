@@ -26,6 +26,12 @@ def test_loops_repeats_reversals_order_and_jobs_change_nothing(villages, fit, pl
     assert_frame_equal(predictions(result), plain, abs_tol=1e-9)
 
 
+def test_the_papers_selection_ignores_the_order_of_columns(villages, fit):
+    nodes = villages[0].with_columns(twin=pl.col("roof"))
+    one, other = (fit(frame, villages[1], skip="limited,spread,tell") for frame in (nodes, nodes[:, ::-1]))
+    assert_frame_equal(one.tables["selection"], other.tables["selection"])
+
+
 def test_missing_codes_spare_the_ids_of_ties(villages, fit, plain):
     assert_frame_equal(predictions(fit(*villages[:2], missing="38,-1")), plain)
 

@@ -80,10 +80,11 @@ def _evidence(sheet: Sheet, table: str, guard: Resting, decisions: np.ndarray) -
         "rule": _RULES[type(guard)],
         "households": part.round(),
         "out_of": whole.round() if isinstance(guard, Count) else np.nan,
+        "distinct_households": evidence(data, np.nan if guard.distinct is None else guard.distinct),
         "top_two_share": evidence(data, top_two),
         "decision": decisions,
     }
-    whole_numbers = pl.col("households", "out_of").cast(pl.Int64, strict=False)
+    whole_numbers = pl.col("households", "out_of", "distinct_households").cast(pl.Int64, strict=False)
     return (
         pl.DataFrame(record)
         .fill_nan(None)

@@ -25,6 +25,8 @@ class Guard:
     _: KW_ONLY
     where: pl.Expr | None = None
     """The rows that the guard covers, in a table that stacks figures of several kinds."""
+    distinct: Evidence | None = None
+    """Where the other evidence counts several rows of a household: the fewest households on either side."""
 
 
 @dataclass(frozen=True)

@@ -73,6 +73,8 @@ def passes(data: pl.DataFrame, guard: Resting, policy: DisclosureOptions) -> np.
     """Per row, whether the primary rules let the guard's figures out."""
     part, whole = basis(data, guard)
     allowed = part >= policy.min_households
+    if guard.distinct is not None:
+        allowed &= evidence(data, guard.distinct) >= policy.min_households
     if isinstance(guard, Count):
         allowed &= whole - part >= policy.min_households
     if isinstance(guard, Amount):

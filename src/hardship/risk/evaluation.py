@@ -12,11 +12,11 @@ from threadpoolctl import threadpool_limits
 from hardship.compute.parallel import generator
 from hardship.learning import scores
 from hardship.publish.groups import Grouping
+from hardship.risk.inputs import Inputs
 from hardship.risk.learners.predictors import predict
 from hardship.risk.options import RiskOptions
 from hardship.risk.ratios import Groups
 from hardship.risk.validation import CARD, MEAN, MODEL, Fitted
-from hardship.survey.design import Design
 
 Rows = dict[str, Any]
 """Some rows of a table: per column an array, or one value for them all."""
@@ -37,11 +37,13 @@ def skill_interval(skill: float, margin: float) -> tuple[float, float]:
     return 1 - left * np.exp(min(margin / left, 20)), min(high, 1.0)
 
 
-def class_scores(truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray) -> Iterator[Rows]:
+def class_scores(
+    truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray, households: np.ndarray
+) -> Iterator[Rows]:
     """Precision, recall and F1 for no, for yes, and averaged by the classes' sizes."""
-    cells = np.bincount(2 * truth + flagged, minlength=4)
+    cells = np.bincount(np.unique(4 * households + 2 * truth + flagged) % 4, minlength=4)
     # These scores give away all four cells, unless every row gets the same answer.
-    smallest = cells.min() if 0 < flagged.sum() < len(flagged) else min(truth.sum(), (~truth).sum())
+    smallest = cells.min() if 0 < flagged.sum() < len(flagged) else cells.reshape(2, 2).sum(axis=1).min()
     both = [scores.classification(truth == side, flagged == side, mass) for side in (False, True)]
     table = np.nan_to_num([[found.precision, found.recall, found.f1] for found in both])
     average = np.average(table, 0, [mass[~truth].sum(), mass[truth].sum()])
@@ -53,14 +55,16 @@ def class_scores(truth: np.ndarray, flagged: np.ndarray, mass: np.ndarray) -> It
 class Evaluation:
     """One target's judged rows. Each method yields rows of a table; `n_…` columns count unweighted rows."""
 
-    def __init__(self, fitted: Fitted, design: Design, options: RiskOptions) -> None:
+    def __init__(self, fitted: Fitted, inputs: Inputs, options: RiskOptions) -> None:
         self.fitted, self.options, self.target = fitted, options, fitted.target
         data = fitted.data.take(fitted.judged)
         self.rows, self.y, self.mass = data.rows, data.y, data.mass
         self.predicted = {name: values[fitted.judged] for name, values in fitted.held_out.items()}
-        self.everyone = Groups(design, self.rows, np.zeros(len(data), np.intp), 1)
+        self.households = inputs.households
+        repeated = inputs.households if inputs.households.max() + 1 < len(inputs.households) else None
+        self.everyone = Groups(inputs.design, repeated, self.rows, np.zeros(len(data), np.intp), 1)
         self.size, self.need = data.size, self._in_need()
-        self.evidence = int(min(self.need.sum(), (~self.need).sum())) if self.target.binary else len(data)
+        self.evidence = int(self._behind_outcome(self.everyone)[0])
 
     def _in_need(self) -> np.ndarray:
         """The cases, or for a number the worst values: as near the asked share as ties allow."""
@@ -142,7 +146,8 @@ class Evaluation:
 
     def classes(self) -> Iterator[Rows]:
         for name in (MODEL, CARD, MEAN) if self.target.binary else ():
-            for row in class_scores(self.y == 1, self.predicted[name] >= self.options.threshold, self.mass):
+            flagged = self.predicted[name] >= self.options.threshold
+            for row in class_scores(self.y == 1, flagged, self.mass, self.households[self.rows]):
                 yield {"model": name} | row
 
     def _bands(self, predicted: np.ndarray) -> np.ndarray:
@@ -157,9 +162,16 @@ class Evaluation:
                 band[end:], start = band[end] + 1, end
         return band[tenth]
 
+    def _behind_outcome(self, groups: Groups) -> np.ndarray:
+        return groups.fewest(self.y == 1) if self.target.binary else groups.households_with()
+
     def _outcome_evidence(self, groups: Groups) -> Rows:
         """A numeric target may be money, whose mean the two largest amounts must not dominate."""
-        return {"n_yes": groups.rows_with(self.y == 1), "n_top_two": groups.top_two(self.y)}
+        return {
+            "n_yes": groups.rows_with(self.y == 1),
+            "n_outcome_households": self._behind_outcome(groups),
+            "n_top_two": groups.top_two(self.y),
+        }
 
     def calibration(self) -> Iterator[Rows]:
         for name in (MODEL, CARD):
@@ -184,6 +196,9 @@ class Evaluation:
                     | self.everyone.ratio(hits, need).columns("reach", share=True)
                     | self.everyone.ratio(hits, chosen).columns("precision", share=True)
                     | {"n_need": int(need.sum()), "n_rows": len(need)}
+                    | {"n_selection_households": self.everyone.fewest(chosen)}
+                    | {"n_reach_households": self.everyone.fewest(chosen, need)}
+                    | {"n_precision_households": self.everyone.fewest(need, chosen)}
                 )
 
     def fairness(self, audit: Grouping, budgets: Sequence[float]) -> Iterator[Rows]:
@@ -210,4 +225,7 @@ class Evaluation:
                 | groups.ratio(chosen & ~need, ~need).columns("false_alarm", share=True)
                 | outcome
                 | {"n_selected": groups.rows_with(chosen), "n_reached": groups.rows_with(need & chosen)}
+                | {"n_selection_households": groups.fewest(chosen)}
+                | {"n_miss_households": groups.fewest(chosen, need)}
+                | {"n_false_alarm_households": groups.fewest(chosen, ~need)}
             )

@@ -42,6 +42,8 @@ class Groups:
     """Some rows in `count` groups, as domains of the whole design."""
 
     design: Design
+    households: np.ndarray | None
+    """Per row of the design; None where each row is a household."""
     rows: np.ndarray
     group: np.ndarray
     count: int
@@ -62,10 +64,24 @@ class Groups:
     def rows_with(self, members: np.ndarray | slice = slice(None)) -> np.ndarray:
         return np.bincount(self.group[members], minlength=self.count)
 
+    def households_with(self, members: np.ndarray | slice = slice(None)) -> np.ndarray:
+        if self.households is None:
+            return self.rows_with(members)
+        pairs = np.unique(self.households[self.rows][members] * self.count + self.group[members])
+        return np.bincount(pairs % self.count, minlength=self.count)
+
+    def fewest(self, part: np.ndarray, whole: np.ndarray | bool = True) -> np.ndarray:
+        """The households on the smaller side of a rate."""
+        return np.minimum(self.households_with(part & whole), self.households_with(~part & whole))
+
     def top_two(self, amounts: np.ndarray) -> np.ndarray:
-        """The part of each group's absolute amounts that its two largest hold."""
+        """The part of each group's absolute amounts that its two largest households hold."""
         amounts, shares = np.abs(amounts), np.zeros(self.count)
         frame = pl.DataFrame({"group": self.group, "amount": amounts})
+        if self.households is not None:
+            frame = (
+                frame.with_columns(household=self.households[self.rows]).group_by("group", "household").sum()
+            )
         largest = frame.group_by("group").agg(pl.col("amount").top_k(2).sum())
         shares[largest["group"]] = largest["amount"]
         return shares / np.maximum(self._total(amounts), 1e-300)

@@ -55,7 +55,7 @@ class Risk(Result):
 
     @cached_property
     def evaluations(self) -> list[Evaluation]:
-        return [Evaluation(fitted, self.inputs.design, self.options) for fitted in self.fits]
+        return [Evaluation(fitted, self.inputs, self.options) for fitted in self.fits]
 
     def stacked(self, rows: Callable[[Evaluation], Iterable[Rows]]) -> pl.DataFrame:
         """One table for all targets."""

@@ -46,11 +46,25 @@ def in_need(result: "Risk") -> Condition:
 
 def outcome_guards(result: "Risk", columns: Sequence[str], among: Sequence[Condition]) -> list[Guard]:
     """For the mean of the target in a group of `rows`: a rate of `n_yes`, or an amount."""
-    binary, group = _is_binary(result), [JUDGED, *among]
+    binary, group, distinct = _is_binary(result), [JUDGED, *among], "n_outcome_households"
     return [
-        Count(columns, part="n_yes", whole="rows", of=[(TARGET, "yes")], among=group, where=binary),
+        Count(
+            columns,
+            part="n_yes",
+            whole="rows",
+            of=[(TARGET, "yes")],
+            among=group,
+            where=binary,
+            distinct=distinct,
+        ),
         Amount(
-            columns, n="rows", top_two_share="n_top_two", of=[(TARGET, "mean")], among=group, where=~binary
+            columns,
+            n="rows",
+            top_two_share="n_top_two",
+            of=[(TARGET, "mean")],
+            among=group,
+            where=~binary,
+            distinct=distinct,
         ),
     ]
 

@@ -131,14 +131,29 @@ def _guards(result: "Risk") -> list[Guard]:
         """With few in need, this rate is withheld, but the group keeps its row and its other figures."""
         enough, columns = whole >= result.options.min_households, with_interval(rate)
         return [
-            Count(columns, part=part, whole=whole, of=[top], among=[JUDGED, group, some], where=enough),
+            Count(
+                columns,
+                part=part,
+                whole=whole,
+                of=[top],
+                among=[JUDGED, group, some],
+                where=enough,
+                distinct=f"n_{rate}_households",
+            ),
             Estimate(columns, n=whole, where=~enough),
         ]
 
     return [
         Public(["budget"]),
         Size(["rows"], n="rows", among=[JUDGED, group]),
-        Count(with_interval("selection"), part="n_selected", whole="rows", of=[top], among=[JUDGED, group]),
+        Count(
+            with_interval("selection"),
+            part="n_selected",
+            whole="rows",
+            of=[top],
+            among=[JUDGED, group],
+            distinct="n_selection_households",
+        ),
         *among_some("miss", pl.col("n_reached"), pl.col("n_need"), need),
         *among_some("false_alarm", alarms, others, spared),
         Estimate(["predicted"], n="rows"),

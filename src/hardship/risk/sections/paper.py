@@ -44,7 +44,8 @@ def _balancing(judged: Evaluation) -> Iterator[Rows]:
     study = _study(judged)
     data = study.data.take(study.fold >= 0)
     for training, name in (("untouched", "untouched"), ("resampled", "components")) if data.binary else ():
-        for row in class_scores(data.y == 1, study.validation[name] >= 0.5, data.mass):
+        flagged = study.validation[name] >= 0.5
+        for row in class_scores(data.y == 1, flagged, data.mass, judged.households[data.rows]):
             yield {"training": training} | row
 
 

@@ -35,7 +35,8 @@ def read_traits(villages: Villages, options: TakeupOptions) -> Features:
             "A blank is read as unknown: write 0 for those who did not join.",
         )
     chosen = table.choose(options.items, options.exclude)
-    items = [name for name in chosen if name not in (target, villages.household_column)]
+    # Sorted, so that a tie in forward selection does not go by the order of the columns.
+    items = sorted(name for name in chosen if name not in (target, villages.household_column))
     traits = read_features(table, items, categorical=table.match(options.categorical))
     if min(joiners, others) < _ENOUGH:
         return traits
