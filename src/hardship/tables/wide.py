@@ -114,7 +114,7 @@ def _chosen(table: Table, columns: Sequence[str], waves: Sequence[str]) -> Famil
 
 def _check_coding(table: Table, family: Sequence[str]) -> None:
     """Stacked waves are read as one column, so a code must mean the same in all of them."""
-    first, meanings = family[0], {}
+    first, meanings = family[0], dict[str, str]()
     for column in family:
         labels = table.value_labels.get(column, {})
         is_relabelled = any(meanings.setdefault(fold(label), code) != code for code, label in labels.items())
