@@ -76,7 +76,7 @@ def districts(rows, rng):
 
 SHAPES = {
     "plain": (12_000, plain),
-    "wide-58": (2_000, wide),
-    "survey-350": (6_000, survey),
-    "districts-350": (15_000, districts),
+    "wide-58": (1_000, wide),
+    "survey-350": (4_000, survey),
+    "districts-350": (9_000, districts),
 }

@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+from threadpoolctl import threadpool_limits
+
 from hardship.compute.progress import advance
 from hardship.network.data.reading import Rows, read_rows
 from hardship.network.estimation.estimator import Estimator
@@ -39,7 +41,9 @@ def fit_network(frame: Source, options: NetworkOptions) -> Network:
 def run(file: Source, options: NetworkOptions) -> Network:
     advance("Reading the file")
     network = estimate(read_rows(as_table(file, options), options), options)
-    network = network.compare() if options.by else network
-    network = network.subgroups() if options.subgroups else network
-    network = network.onsets() if options.time else network
-    return network.bootstrap().stability().predictability().check().what_if()
+    # The steps run on threads of their own, which BLAS's threads would only hold up.
+    with threadpool_limits(1):
+        network = network.compare() if options.by else network
+        network = network.subgroups() if options.subgroups else network
+        network = network.onsets() if options.time else network
+        return network.bootstrap().stability().predictability().check().what_if()

@@ -12,7 +12,7 @@ from hardship.network.data.sample import Patterns
 def _energies(
     values: np.ndarray, profile: np.ndarray, tendencies: np.ndarray, weights: np.ndarray, energies: np.ndarray
 ) -> None:
-    """Each row's exponent, summed over its ones alone. `tendencies` (s, p) are by profile."""
+    """Sums over each row's ones alone."""
     ones = np.empty(values.shape[1] + 1, np.uint32)
     for i in range(len(values)):
         count, total = 0, 0.0
@@ -24,6 +24,16 @@ def _energies(
             for b in range(a):
                 total += weights[ones[a], ones[b]]
         energies[i] = total
+
+
+def energies(
+    values: np.ndarray, profile: np.ndarray, tendencies: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """The exponent (m) of each complete row of `values` (m, p), under its `profile`'s `tendencies` (s, p)."""
+    found = np.empty(len(values))
+    values, profile, tendencies, weights = map(np.ascontiguousarray, (values, profile, tendencies, weights))
+    _energies(values, profile, tendencies, weights, found)
+    return found
 
 
 @dataclass(frozen=True)
@@ -50,10 +60,7 @@ class Field:
 
     def energy(self, patterns: Patterns) -> np.ndarray:
         """The exponent (m) of each complete pattern."""
-        values, profile = np.ascontiguousarray(patterns.values), np.ascontiguousarray(patterns.profile)
-        energies, weights = np.empty(len(values)), np.ascontiguousarray(self.weights)
-        _energies(values, profile, self.tendencies(patterns.profiles), weights, energies)
-        return energies
+        return energies(patterns.values, patterns.profile, self.tendencies(patterns.profiles), self.weights)
 
     def recalibrated(self, patterns: Patterns, mass: np.ndarray, tolerance: float = 1e-7) -> "Field":
         """With thresholds under which each item's mean chance given the others is its prevalence."""

@@ -21,6 +21,15 @@ def _sweep(states: np.ndarray, log_odds: np.ndarray, weights: np.ndarray, noise:
                     log_odds[i, k] += change * weights[j, k]
 
 
+@vector_kernel
+def _add_neighbours(states: np.ndarray, log_odds: np.ndarray, weights: np.ndarray) -> None:
+    """Add states @ weights. BLAS would start threads of its own inside each of ours."""
+    for i in range(len(states)):
+        for j in range(len(weights)):
+            for k in range(len(weights) if states[i, j] else 0):
+                log_odds[i, k] += weights[j, k]
+
+
 def gibbs(
     states: np.ndarray,
     tendencies: np.ndarray,
@@ -35,7 +44,8 @@ def gibbs(
     for start in range(0, len(states), step):
         rows = slice(start, start + step)
         part = states[rows]
-        log_odds = (tendencies[rows] + part @ weights).astype(np.float32)
+        log_odds = tendencies[rows].astype(np.float32, order="C")
+        _add_neighbours(part, log_odds, weights)
         for _ in range(sweeps):
             noise = rng.random(part.shape, np.float32)
             noise += np.float32(1e-30)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import expit, logit, logsumexp
 
-from hardship.network.estimation.field import Field
+from hardship.network.estimation.field import Field, energies
 from hardship.network.estimation.gibbs import gibbs
 from hardship.network.joint import exact
 from hardship.network.joint.exact import MOST_EXACT, Moments
@@ -81,7 +81,7 @@ class Joint:
         base, weights = np.repeat(start, each, axis=0), self.field.weights
         states, logs = (rng.random(base.shape) < expit(base)).astype(np.int8), np.zeros(len(base))
         for heat in np.arange(1, _TEMPERATURES + 1) / _TEMPERATURES:
-            logs += np.einsum("ij,ij->i", rise + states @ (weights / 2), states) / _TEMPERATURES
+            logs += energies(states, np.arange(len(states)), rise, weights) / _TEMPERATURES
             gibbs(states, base + heat * rise, heat * weights, 1, rng)
         ratios = logsumexp(logs.reshape(-1, each), axis=1) - np.log(each)
         variances = np.exp(logs.reshape(-1, each) - ratios[:, None]).var(axis=1, ddof=1) / each
