@@ -135,7 +135,7 @@ def lines(
     up = alt.Y(f"{y}:Q", title=y_title, axis=alt.Axis(format=y_format), scale=alt.Scale(zero=zero))
     layers = [base.mark_line(point=len(_in_order(data, x)) <= 25).encode(y=up)]
     if low and high:
-        layers.append(base.mark_area(fillOpacity=0.15).encode(y=f"{low}:Q", y2=f"{high}:Q"))
+        layers.insert(0, base.mark_area(fillOpacity=0.15).encode(y=f"{low}:Q", y2=f"{high}:Q"))
     guide: dict[str, Any] = {"color": GREY, "strokeDash": [4, 3]}
     if reference is not None:
         layers.append(alt.Chart(pl.DataFrame({y: [reference]})).mark_rule(**guide).encode(y=f"{y}:Q"))
