@@ -26,8 +26,8 @@ def test_every_column_has_its_role(households, settings):
     outcomes = frame.select("key", "debt", "other", "debt2")
     inputs = read(frame.drop("debt"), **settings | {"target": "debt*"}, outcomes=outcomes, exclude="secret")
     assert inputs.columns.roles == {
-        "key": "given as --id", "w": "given as --weight", "part": "given as --folds",
-        "sex": "given as --audit",
+        "key": "identifies a row", "w": "describes the sample", "part": "marks the rows to test on",
+        "sex": "kept to check fairness",
         "same": "constant", "void": "empty", "name": "text that hardly repeats", "caseID": "looks like an id",
         "other": "also in the outcomes", "debt2": "target", "secret": "not chosen",
     } | dict.fromkeys(["strain", "tenure", "noise", "paid", "ticked"], "feature")  # fmt: skip

@@ -9,7 +9,7 @@ import polars as pl
 
 from hardship.errors import InputError, check_limit, listing
 from hardship.learning.features import Feature, read_features
-from hardship.options import KEY, ReadOptions, flag
+from hardship.options import KEY, ReadOptions
 from hardship.risk.learners.terms import SHORT_SCALE
 from hardship.risk.learners.training import LEAST_ROWS, RARE
 from hardship.risk.options import RiskOptions
@@ -17,6 +17,12 @@ from hardship.tables import Table, as_table
 from hardship.tables.spelling import fold
 
 USED, NOT_CHOSEN = "feature", "not chosen"
+KEY_ROLES = {
+    **dict.fromkeys(("id", "group", "time"), "identifies a row"),
+    **dict.fromkeys(("weight", "count", "strata", "psu"), "describes the sample"),
+    **dict.fromkeys(("folds", "holdout"), "marks the rows to test on"),
+    "audit": "kept to check fairness",
+}
 _NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _ID = "looks like an id"
 MOST_CELLS = 2_000_000_000
@@ -119,7 +125,7 @@ def _other_roles(table: Table, options: RiskOptions) -> dict[str, str]:
     for option in options.marked(KEY):
         given = getattr(options, option) or ()
         for pattern in [given] if isinstance(given, str) else given:
-            roles |= dict.fromkeys(table.matching(pattern), f"given as {flag(option)}")
+            roles |= dict.fromkeys(table.matching(pattern), KEY_ROLES[option])
     return roles
 
 

@@ -8,7 +8,7 @@ import polars as pl
 
 from hardship.publish import Estimate, Named, Private, Section, Sheet, Tables
 from hardship.publish.charts import bars
-from hardship.risk.columns import NOT_CHOSEN, USED
+from hardship.risk.columns import KEY_ROLES, NOT_CHOSEN, USED
 from hardship.risk.learners.paper import PaperModel
 from hardship.risk.sections.accuracy import judgement
 from hardship.risk.sections.common import (
@@ -89,7 +89,7 @@ def columns(result: "Risk") -> Section:
         pl.DataFrame(entries, schema, orient="row"),
         [Private(["missing"])],
         show={"Column": "{column}", "Why": "{role}"},
-        order=[pl.col("role").str.starts_with("given as"), pl.col("role"), pl.col("column")],
+        order=[pl.col("role").is_in([*KEY_ROLES.values()]), pl.col("role"), pl.col("column")],
         shown_rows=~pl.col("role").is_in([USED, NOT_CHOSEN]),
         most_rows=15,
     )
@@ -97,8 +97,8 @@ def columns(result: "Risk") -> Section:
         "Which columns were used?",
         _columns_finding,
         sheets=[sheet],
-        method="No outcome is a feature for another. Text is read as categories, and so is any column under "
-        "--categorical. Codes under --missing count as gaps. The table's file lists every column, and its "
+        method="No outcome is a feature for another. Text is read as categories, and so is any column named "
+        "as categorical. Missing codes count as gaps. The table's file lists every column, and its "
         "copy in private/ the share of gaps in each.",
     )
 
