@@ -4,13 +4,16 @@ import json
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import polars as pl
+import pyreadstat
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from polars.testing import assert_frame_equal
 
-from hardship import InputError, load
+from hardship import InputError, load, rank_classes
 from tests.damage import damage
 
 MODELS = Path(__file__).parent / "models"
@@ -38,3 +41,13 @@ def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
         rows = load(file).score(MODELS / "people.csv", using=part if part in WAYS else None).rows
         assert rows.height == 40
         assert set(rows["class"]) <= {"high", "medium", "low", None}
+
+
+@pytest.mark.parametrize("rules", [None, {"indicators": {"a": {}, "b": {}, "c": {"above": 1}}}])
+def test_bare_codes_mean_what_they_meant_in_the_labelled_file(tmp_path, rules):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(1, 3, (200, 3)), columns=list("abc"))
+    labels = {name: {1: "No", 2: "Yes"} for name in frame}
+    pyreadstat.write_sav(frame, tmp_path / "x.sav", variable_value_labels=labels, missing_ranges={"c": [9]})
+    model = rank_classes(tmp_path / "x.sav", rules=rules, draws=200, questions=3).with_questionnaire().model
+    rows = model.score(pl.DataFrame({"a": [1, 1], "b": [1, 1], "c": [1, 9]})).rows
+    assert rows["class", "answered"].rows() == [("low", 3), ("low", 2)]

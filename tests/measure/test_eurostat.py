@@ -102,3 +102,38 @@ def test_the_design_comes_from_the_usual_variables():
 def test_the_rule_for_children_asks_for_an_age():
     with pytest.raises(InputError, match="needs each person's age"):
         measure_poverty(pl.DataFrame([person(1)]).drop("RX020"), rules="eurostat13")
+
+
+def test_a_child_takes_after_the_adults_of_its_own_period():
+    people = [
+        person(1, age, lacks=["PD030"] * (age > 16 and wave == 1), wave=wave)
+        for wave in (1, 2)
+        for age in (40, 5)
+    ]
+    rows = measure_poverty(pl.DataFrame(people), rules="eurostat13", time="wave").rows
+    assert (13 * rows["deprivation_score"]).round().to_list() == [1, 1, 0, 0]
+
+
+def test_counted_adults_weigh_on_a_child_as_repeated_ones_do():
+    people = [person(1, lacks=["PD030"], n=1), person(1, n=2), person(1, 5, n=1)]
+    found = measure_poverty(pl.DataFrame(people), rules="eurostat13", count="n").indicators
+    assert found.filter(measure="uncensored", item="shoes")["estimate"].item() == pytest.approx(1 / 4)
+
+
+def test_an_imputed_household_item_counts_towards_a_childs_three():
+    homes = [(HOUSEHOLD[:3] + PERSONAL, {"HS060": None} if n % 2 else {}) for n in range(200)]
+    homes += [([], {})] * 200
+    people = [
+        person(n, age, lacks=[item for item in lacks if age > 16 or item in HOUSEHOLD], **blank)
+        for n, (lacks, blank) in enumerate(homes)
+        for age in (40, 5)
+    ]
+    result = measure_poverty(pl.DataFrame(people), rules="eurostat13", incomplete="impute")
+    assert result.estimates["estimate"][0] == pytest.approx(0.5, abs=0.005)
+    assert result.rows["poor_at_5/13"][:4].to_list() == [1, 1, 1, None]
+
+
+def test_no_personal_blank_makes_a_child_poor_without_its_household_items():
+    people = [person(1, lacks=PERSONAL[:5], PD080=None), person(1, 5), person(2), person(3)]
+    bounds = measure_poverty(pl.DataFrame(people), rules="eurostat13").counting.missing.bounds
+    assert bounds.filter(cutoff="5/13")["lowest", "highest"].row(0) == (0.25, 0.25)

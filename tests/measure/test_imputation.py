@@ -64,3 +64,38 @@ def test_an_item_that_a_wave_did_not_ask_is_not_made_up(survey):
 def test_intervals_cover_with_blanks():
     coverage = dict(with_blanks(25).select("rule", "coverage").iter_rows())
     assert coverage["auto"] >= 0.8 and coverage["drop"] < 0.2
+
+
+@pytest.mark.parametrize("option", ["by", "time"])
+def test_a_group_or_period_keeps_its_own_rates(answers, option):
+    rng, (full, blanked) = np.random.default_rng(1), answers
+    year = pl.Series("year", 2020 + (rng.random(len(full)) < 0.3))
+    lacks = pl.Series("f", (rng.random(len(full)) < np.where(year == 2021, 0.002, 0.8)).astype(int))
+    blank = pl.Series(rng.random(len(full)) < 0.3)
+    true, found = (
+        measure_poverty(frame, cutoff="2/6", **{option: "year"})
+        for frame in (full.with_columns(year, lacks), blanked.with_columns(year, lacks.set(blank, None)))
+    )
+    assert found.counting.incomplete == "impute"
+    rare = found.indicators.filter(measure="uncensored", item="f")["estimate"][-1]
+    assert rare == pytest.approx(0.002, abs=0.002)
+    expected = true.estimates["estimate"].to_numpy()
+    assert found.estimates["estimate"].to_numpy() == pytest.approx(expected, abs=0.008)
+
+
+def test_untypical_complete_rows_in_one_small_group_do_not_set_its_figures(answers):
+    full = answers[0].with_columns(ward=pl.int_range(pl.len()) < 400)
+    skips = pl.col("ward") & (pl.col("a") == 1) & (pl.int_range(pl.len()) % 4 > 0)
+    frame = full.with_columns(b=pl.when(~skips).then("b"))
+    true, found = (measure_poverty(f, by="ward").estimates.filter(measure="H") for f in (full, frame))
+    assert found["estimate"].to_numpy() == pytest.approx(true["estimate"].to_numpy(), abs=0.015)
+
+
+def test_an_item_that_a_group_was_not_asked_is_not_made_up(survey, tmp_path):
+    frame = survey.with_columns(a=pl.when(pl.col("area") != "west").then("a"))
+    result = measure_poverty(frame, items="a,b,c", by="area", time="year", incomplete="impute")
+    rates = result.estimates
+    assert (rates["estimate"].is_null() == (rates["group"] == "west")).all()
+    items = result.indicators.filter(measure="uncensored", group="west")
+    assert (items["estimate"].is_null() == (items["item"] == "a")).all()
+    result.save(tmp_path)

@@ -101,3 +101,20 @@ def test_no_households_income_is_shared(survey):
     tycoon = frame.with_columns(frame["income"].clone().scatter(0, 1e10))
     shared = released(measure_poverty(tycoon, income="income"))["income"]
     assert set(shared.filter(pl.col("estimate").is_null())["measure"]) == {"gini", "quintile_ratio"}
+
+
+@pytest.mark.parametrize("years", [[2020], [2020, 2021]])
+def test_groups_that_split_households_cover_for_one_another(years):
+    """Three households have an old member who is poor: everyone less the other groups would give them."""
+    members = [
+        (home, year, age, home < 100, (100.0 if home < 100 else 1000.0) + home)
+        for home in range(300)
+        for year in years
+        for age in ["adult"] + ["child"] * (home % 2) + ["old"] * (home < 3 or 100 <= home < 130)
+    ]
+    frame = pl.DataFrame(members, ["home", "year", "age", "debt", "income"], orient="row")
+    tables = released(measure_poverty(frame, id="home", time="year", by="age", items="debt", income="income"))
+    assert "child" not in tables["income"].filter(measure="fgt1").drop_nulls("estimate")["group"]
+    for name, measure in (("estimates", "H"), ("income", "rate")):
+        shown = tables[name].filter(measure=measure).drop_nulls("estimate")
+        assert sorted(shown["group"]) == sorted(["adult", "all"] * len(years))

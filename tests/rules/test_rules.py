@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from hardship import InputError, read_table
+from hardship import InputError, measure_poverty, rank_classes, read_table
 from hardship.options import DesignOptions, ReadOptions
 from hardship.rules.apply import apply_rules, choose_rules, source_columns
 from hardship.rules.model import Rules, read_rules
@@ -211,3 +211,30 @@ def test_absurd_rules_are_refused_at_once(tmp_path, line):
     (tmp_path / "rules.toml").write_text(f"[indicators.a]\n{line}\n")
     with pytest.raises(InputError, match=r"rules\.toml"):
         read_rules(tmp_path / "rules.toml")
+
+
+@pytest.mark.parametrize("rules", [None, {"indicators": {"a": {}, "b": {}}}])
+def test_general_codes_hold_for_an_item_that_also_forms_groups(rules):
+    frame = pl.DataFrame({"a": [0, 1, 1, 1] * 5, "b": [0, 1, 1, 1] * 5})
+    options = {"items": "a,b", "rules": rules, "yes": 0, "by": "a"}
+    assert measure_poverty(frame, **options).estimates["estimate"][0] == 0.25
+    assert rank_classes(frame, **options).probabilities["class"][:4].to_list() == ["high", *["low"] * 3]
+
+
+def test_a_general_missing_code_is_no_amount_in_a_column_that_also_forms_groups():
+    frame, rules = (
+        pl.DataFrame({"age": [30, 70, 999, 999]}),
+        {"indicators": {"old": {"column": "age", "above": 65}}},
+    )
+    assert measure_poverty(frame, rules=rules, missing=999, by="age").estimates["estimate"][0] == 0.5
+
+
+def test_a_label_of_one_letter_is_no_missing_tag(tmp_path):
+    frame, file = pd.DataFrame({"energy": [1.0, 2.0, 3.0, "a", "g"]}), tmp_path / "homes.dta"
+    labels = {"energy": {1: "A", 2: "B", 3: "G"}}
+    pyreadstat.write_dta(
+        frame, file, variable_value_labels=labels, missing_user_values={"energy": ["a", "g"]}
+    )
+    for rule in ({"above": 2}, {"deprived": "G", "not_deprived": ["A", "B"]}):
+        found = apply_rules(read_table(file), {"indicators": {"energy": rule}})
+        assert found.table.cells["energy"].to_list() == [0, 0, 1, None, None]

@@ -10,7 +10,7 @@ from hardship.classes.options import ClassesOptions
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, check_limit, listing
 from hardship.rules.apply import apply_rules, choose_rules, source_columns
-from hardship.rules.items import choose_items
+from hardship.rules.items import choose_items, without_keys
 from hardship.rules.model import Rules
 from hardship.survey.design import Design, read_design
 from hardship.tables import Table, numbers, typed, yes_no
@@ -107,7 +107,7 @@ def _as_degrees(table: Table, name: str, graded: Collection[str] | None) -> np.n
 
 def read_degrees(table: Table, names: Sequence[str], graded: Collection[str] | None = None) -> np.ndarray:
     """Float32 (indicators, rows) from yes/no columns and columns of degrees; NaN where missing."""
-    exact = set(table.columns)
+    table, exact = without_keys(table), set(table.columns)
     names = [name if name in exact else table.find(name) for name in names]
     degrees = np.empty((len(names), len(table)), np.float32)
     is_coded = table.options.missing or table.options.yes or table.options.no

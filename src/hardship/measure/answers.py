@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from operator import attrgetter
 
 import numpy as np
 import polars as pl
@@ -18,13 +19,15 @@ from hardship.measure.sample import Sample, usable
 from hardship.measure.scheme import Scheme
 from hardship.publish.guards import ALL
 from hardship.rules.apply import Indicators
+from hardship.rules.items import without_keys
 from hardship.tables import Table, yes_no
 
 
 def _within_intervals(rates: pl.DataFrame, columns: list[str], counting: Counting) -> bool:
-    """Whether these rates, by period and cut-off, lie in the 95% intervals of H for everyone."""
-    intervals = counting.levels.filter(measure="H", by=ALL).select("time", "cutoff", "ci_low", "ci_high")
-    both = rates.select("time", "cutoff", *columns).join(intervals, ["time", "cutoff"])
+    """Whether these rates, by group, period and cut-off, lie in the 95% intervals of H."""
+    keys = ["by", "group", "time", "cutoff"]
+    intervals = counting.levels.filter(measure="H").select(*keys, "ci_low", "ci_high")
+    both = rates.select(*keys, *columns).join(intervals, keys)
     return all(both.select(pl.col(columns).is_between("ci_low", "ci_high").all()).row(0))
 
 
@@ -40,13 +43,13 @@ class Answers:
 
     @cached_property
     def _collapsed(self) -> tuple[np.ndarray, np.ndarray]:
-        answers = yes_no(self.table, self.scheme.items)
-        barred = self.ruled.barred if self.ruled else None
-        return collapse(answers if barred is None else np.column_stack([answers, barred]))
+        answers = yes_no(without_keys(self.table), self.scheme.items)
+        is_child = self.ruled.is_child if self.ruled else None
+        return collapse(answers if is_child is None else np.column_stack([answers, is_child]))
 
-    @cached_property
+    @property
     def is_blank(self) -> np.ndarray:
-        return self._collapsed[0][:, : len(self.scheme.items)] < 0
+        return self.given.is_blank
 
     @cached_property
     def given(self) -> Patterns:
@@ -57,7 +60,7 @@ class Answers:
         dated = self.sample.period >= 0
         if not self.is_blank.any():
             return None
-        return missing_answers(self.sample.take(dated), self.scheme, self.given.take(dated), self.is_blank)
+        return missing_answers(self.sample.take(dated), self.scheme, self.given.take(dated))
 
     def _answered(self, incomplete: str) -> np.ndarray:
         blanks, period = self.is_blank.sum(axis=1)[self.given.of_row], self.sample.period
@@ -72,17 +75,24 @@ class Answers:
         return answered
 
     def _imputed(self, keep: np.ndarray) -> Patterns:
-        (seen, of_row), design = self._collapsed, self.sample.design
-        mass, units = (np.bincount(of_row, keep * size, len(seen)) for size in (design.mass, design.units))
+        (seen, of_row), sample = self._collapsed, self.sample
+        everyone, *groupings = sample.groupings
+        groupings.sort(key=attrgetter("column"))
+        period = sample.period.clip(0).astype(np.intp)
+        domains = [period * len(grouping.names) + grouping.codes for grouping in (everyone, *groupings)]
+        # Equal answers are completed differently in each group and period.
+        kinds, kind = collapse(np.array([of_row, *domains]).T)
+        mass, units = (np.bincount(kind, keep * size) for size in (sample.design.mass, sample.design.units))
         rng = generator(self.options.seed, "imputation")
-        further, mixture = completions(seen, self.scheme.items, mass, units, rng)
-        return replace(Patterns.scored(np.vstack([seen, further]), self.scheme, of_row), mixture=mixture)
+        seen = seen[kinds[:, 0]]
+        further, mixture = completions(seen, kinds[:, 1:], self.scheme.items, mass, units, rng)
+        return replace(Patterns.scored(np.vstack([seen, further]), self.scheme, kind), mixture=mixture)
 
     def _rows(self, patterns: Patterns, keep: np.ndarray) -> dict[str, np.ndarray]:
-        poor = self.given.poor.astype(float)
+        poor = patterns.poor.astype(float)
         if patterns.mixture is not None:
             # Nobody is called poor, or not, on the strength of a guess.
-            poor[self.given.possibly_poor(self.scheme, self.is_blank) != self.given.poor] = np.nan
+            poor[patterns.possibly_poor(self.scheme) != patterns.poor] = np.nan
         columns = {"deprivation_score": patterns.expected(patterns.score)}
         columns |= {f"poor_at_{cutoff.text}": poor[:, i] for i, cutoff in enumerate(self.scheme.cutoffs)}
         return {name: np.where(keep, values[patterns.of_row], np.nan) for name, values in columns.items()}
@@ -110,9 +120,12 @@ class Answers:
         if self.options.incomplete != "auto":
             return self._under(self.options.incomplete)
         complete = self._under("drop")
-        # An imputed rate lies within the bounds, so they often spare the work.
-        if not self.missing or _within_intervals(self.missing.bounds, ["lowest", "highest"], complete):
+        if not self.missing:
+            return complete
+        # An imputed rate lies within the bounds, so they often spare the work where there are no groups.
+        bounds = self.missing.bounds.with_columns(by=pl.lit(ALL), group=pl.lit(ALL))
+        if not self.options.by and _within_intervals(bounds, ["lowest", "highest"], complete):
             return complete
         imputed = self._under("impute")
-        rates = imputed.levels.filter(measure="H", by=ALL)
+        rates = imputed.levels.filter(measure="H")
         return complete if _within_intervals(rates, ["estimate"], complete) else imputed

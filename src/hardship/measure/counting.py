@@ -33,6 +33,8 @@ class Patterns:
 
     deprived: np.ndarray
     """(patterns, items), 0 or 1."""
+    is_blank: np.ndarray
+    is_child: np.ndarray
     score: np.ndarray
     poor: np.ndarray
     """(patterns, cut-offs)."""
@@ -43,21 +45,17 @@ class Patterns:
 
     @classmethod
     def scored(cls, answers: np.ndarray, scheme: Scheme, of_row: np.ndarray) -> Self:
-        """A blank (−1) is not lacked. A 1 in a column after the items bars the pattern from being poor."""
-        deprived = (answers[:, : len(scheme.items)] == 1).view(np.int8)
-        score, poor = scheme.passes(deprived)
-        return cls(
-            deprived, score, poor & ~answers[:, len(scheme.items) :].any(axis=1, keepdims=True), of_row
-        )
+        """A blank (−1) is not lacked. A 1 in a column after the items marks a child."""
+        items, further = np.hsplit(answers, [len(scheme.items)])
+        deprived, is_child = (items == 1).view(np.int8), further.sum(axis=1) > 0
+        return cls(deprived, items < 0, is_child, *scheme.passes(deprived, is_child), of_row)
 
     def take(self, rows: np.ndarray) -> Self:
         return replace(self, of_row=self.of_row[rows])
 
-    def possibly_poor(self, scheme: Scheme, is_blank: np.ndarray) -> np.ndarray:
-        """`poor`, if every blank (patterns, items) were lacked."""
-        return np.where(
-            is_blank.any(axis=1, keepdims=True), scheme.passes(self.deprived | is_blank)[1], self.poor
-        )
+    def possibly_poor(self, scheme: Scheme) -> np.ndarray:
+        """`poor`, if every blank were lacked."""
+        return scheme.passes(self.deprived | self.is_blank, self.is_child)[1]
 
     def expected(self, values: np.ndarray) -> np.ndarray:
         """Values of all patterns, as those that rows have get them."""
@@ -179,6 +177,23 @@ def _kinds(keys: list[Key]) -> Kinds:
     )
 
 
+def _without_guesses(found: Estimates, keys: pl.DataFrame, totals: Totals, scheme: Scheme) -> Estimates:
+    """A domain in which nobody answered an item has no rate for it, and none of poverty."""
+    patterns = totals.patterns
+    if patterns.mixture is None:
+        return found
+    unasked = {
+        item: totals.households(~blank[:, None])[:, 0] == 0
+        for item, blank in zip(scheme.items, patterns.is_blank.T, strict=True)
+        if blank.any()
+    }
+    values = found.values.copy()
+    values[np.ix_(np.any([*unasked.values()], axis=0), keys["cutoff"].is_not_null().to_numpy())] = np.nan
+    for item, domains in unasked.items():
+        values[np.ix_(domains, keys["item"].eq_missing(item).to_numpy())] = np.nan
+    return replace(found, values=values)
+
+
 def counting_measures(
     sample: Sample, patterns: Patterns, scheme: Scheme
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -195,8 +210,7 @@ def counting_measures(
         place = {cutoff.text: position for position, cutoff in enumerate(scheme.cutoffs)}
         excess = np.pad(totals.excess(scheme), [(0, 0), (0, 1)], constant_values=np.nan)
         extra = {"cases_excess": excess[:, [place.get(cutoff, -1) for cutoff in kinds.keys["cutoff"]]]}
-        parts.append(
-            Tabulation(sample, grouping, domains, everyone[:, 0], kinds, Estimates.joined(found), extra)
-        )
+        estimates = _without_guesses(Estimates.joined(found), kinds.keys, totals, scheme)
+        parts.append(Tabulation(sample, grouping, domains, everyone[:, 0], kinds, estimates, extra))
     advance("Counting measures", len(parts), len(parts))
     return tabulate(parts)

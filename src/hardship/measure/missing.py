@@ -18,12 +18,11 @@ class Missing:
     """Per period and cut-off, the lowest and highest H that any filling of the blanks would give."""
 
 
-def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns, is_blank: np.ndarray) -> Missing:
-    """`is_blank` is (patterns, items)."""
+def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns) -> Missing:
     _, domains = next(sample.domains(patterns.of_row))
     totals = Totals(sample, domains, patterns)
-    incomplete = np.asarray(is_blank.any(axis=1, keepdims=True))
-    surely, possibly = patterns.poor, patterns.possibly_poor(scheme, is_blank)
+    incomplete = np.asarray(patterns.is_blank.any(axis=1, keepdims=True))
+    surely, possibly = patterns.poor, patterns.possibly_poor(scheme)
     everyone = totals.households(np.ones_like(incomplete))
     with np.errstate(invalid="ignore"):
         lowest, highest = (
@@ -35,7 +34,7 @@ def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns, is_blank
         "time": np.repeat(sample.times, len(scheme.items)),
         "item": scheme.items * len(sample.times),
         "households": everyone.repeat(len(scheme.items)).astype(np.int64),
-        "missing": totals.households(is_blank).ravel().astype(np.int64),
+        "missing": totals.households(patterns.is_blank).ravel().astype(np.int64),
     }
     bounds = {
         "time": np.repeat(sample.times, len(scheme.cutoffs)),

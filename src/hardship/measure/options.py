@@ -57,7 +57,7 @@ class MeasureOptions(Options, DesignOptions, ItemOptions, RuleOptions):
     """Relative weights of all items, or of all items in a dimension, as in a=2,b=1."""
     incomplete: Literal["auto", "drop", "impute", "not-deprived"] = "auto"
     """For a row with a missing item: leave it out, estimate that item from its other answers, or count the
-    item as not deprived. By default it is left out, unless estimating moves H out of its 95% interval."""
+    item as not deprived. By default it is left out, unless estimating moves an H out of its 95% interval."""
     income: str | None = None
     """Column of equivalised income, for the income measures."""
     equivalence: OptionalKey = None

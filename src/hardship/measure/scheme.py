@@ -34,8 +34,12 @@ class Scheme:
     weights: list[Fraction]
     """They sum to 1."""
     cutoffs: list[Cutoff]
+    household_items: list[int]
+    """The positions of the items that are not personal."""
+    child_needs: int
+    """How many of those a child must lack to be poor."""
 
-    def passes(self, patterns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def passes(self, patterns: np.ndarray, is_child: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The score of each 0/1 pattern, and whether it reaches each cut-off (patterns, cut-offs)."""
         whole = math.lcm(*(weight.denominator for weight in self.weights))
         kind = np.int64 if whole < 2**62 else object
@@ -43,7 +47,10 @@ class Scheme:
         for column, weight in zip(patterns.T, self.weights, strict=True):
             points += column.astype(kind) * int(weight * whole)
         reached = [points >= math.ceil(cutoff.share * whole) for cutoff in self.cutoffs]
-        return (points / whole).astype(float), np.array(reached, bool).T
+        poor = np.array(reached, bool).T
+        enough = patterns[is_child][:, self.household_items].sum(axis=1) >= self.child_needs
+        poor[is_child] &= enough[:, None]
+        return (points / whole).astype(float), poor
 
     def in_words(self, cutoff: Cutoff) -> str:
         if len(set(self.weights)) == 1:
@@ -150,4 +157,7 @@ def read_scheme(table: Table, items: list[str], rules: Rules | None, options: Me
     ):
         cutoffs.setdefault(cutoff.share, Cutoff(cutoff.text, cutoff.share, titles.get(cutoff.share)))
     check_limit("cut-offs", len(cutoffs), MOST_CUTOFFS, "Give fewer.")
-    return Scheme(items, [table.label(item) for item in items], dimensions, ordered, list(cutoffs.values()))
+    labels = [table.label(item) for item in items]
+    of_household = [j for j, item in enumerate(items) if not (rules and rules.indicators[item].personal)]
+    child_needs = rules.children.household_items if rules and rules.children else 0
+    return Scheme(items, labels, dimensions, ordered, list(cutoffs.values()), of_household, child_needs)

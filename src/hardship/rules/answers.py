@@ -28,6 +28,8 @@ class Answers:
     words: dict[str, list[int]]
     """The answers that each folded word or value label stands for."""
     labels: dict[int, str]
+    marked: np.ndarray
+    """Which answers the file itself marks as missing."""
 
     @property
     def values(self) -> pl.Series:
@@ -97,6 +99,13 @@ def read_answers(table: Table, column: str) -> Answers:
         number = as_number(plain(code))
         coded = words.get(fold(code), []) if number is None else np.flatnonzero(low == number).tolist()
         labels |= dict.fromkeys(coded, label)
+    marked = np.zeros(len(values), bool)
+    for code in table.user_missing.get(cells.name, ()):
+        number = as_number(code)
+        marked[words.get(fold(code), []) if number is None else (low == number) & (high == number)] = True
+    # The label "A" is not Stata's .a.
+    for label in set(map(fold, labels.values())):
+        words[label] = [index for index in words.get(label, ()) if not marked[index]]
     for index, label in labels.items():
-        words.setdefault(fold(label), []).append(index)
-    return Answers(once, positions, low, high, words, labels)
+        words[fold(label)].append(index)
+    return Answers(once, positions, low, high, words, labels, marked)

@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from hardship.errors import InputError
-from hardship.rules.children import families, family_columns, inherit
+from hardship.rules.children import families, family_columns, inherit, persons
 from hardship.rules.degrees import FLAG_SUFFIX, column_degrees
+from hardship.rules.items import without_keys
 from hardship.rules.model import Rules, read_rules
 from hardship.tables import Table
 
@@ -24,8 +25,8 @@ class Indicators:
     """The rules as applied. A saved model embeds these."""
     graded: list[str]
     """The indicators that had degrees strictly between 0 and 1."""
-    barred: np.ndarray | None = None
-    """Per row, whether it is a child with too few household deprivations to count as poor."""
+    is_child: np.ndarray | None = None
+    """Per row; None unless children took personal items from their household's adults."""
 
     @property
     def names(self) -> list[str]:
@@ -94,18 +95,16 @@ def apply_rules(
     children = rules.children if any(rule.personal for rule in rules.indicators.values()) else None
     if children:
         is_child, household = families(table, children)
-        copies = np.ones(len(table)) if table.repeats is None else table.repeats
-    household_items = np.zeros(len(table), np.int32)
+        copies = persons(table)
+    answers = without_keys(table)
     columns, graded, labels = [], [], dict(table.labels)
     for name, rule in rules.indicators.items():
         degrees = _combined(
-            [column_degrees(table, column, name, rules) for column in rule.column], rule.combine
+            [column_degrees(answers, column, name, rules) for column in rule.column], rule.combine
         )
         if children and rule.personal:
             inherit(degrees, is_child, household, copies, children.adults_share)
         deprived = degrees >= (rule.deprived_from or rules.deprived_from) - _ROUNDING
-        if not rule.personal:
-            household_items += deprived
         is_graded = ((degrees > 0) & (degrees < 1)).any()
         graded += [name] if is_graded else []
         if is_graded and not binary:
@@ -114,5 +113,5 @@ def apply_rules(
             columns.append(pl.Series(name, deprived.view(np.int8)).set(pl.Series(np.isnan(degrees)), None))
         inherited = table.labels.get(table.find(rule.column[0])) if len(rule.column) == 1 else None
         labels[name] = rule.label or inherited or name
-    barred = is_child & (household_items < children.household_items) if children else None
-    return Indicators(replace(table.with_columns(*columns), labels=labels), rules, graded, barred)
+    coded = replace(table.with_columns(*columns), labels=labels)
+    return Indicators(coded, rules, graded, is_child if children else None)

@@ -5,7 +5,7 @@ import numpy as np
 from hardship.compute.patterns import collapse
 from hardship.errors import InputError, listing
 from hardship.rules.model import Children
-from hardship.tables import Table, identifiers, numbers
+from hardship.tables import Table, categories, identifiers, numbers
 from hardship.tables.categories import distinct
 
 
@@ -28,17 +28,29 @@ def family_columns(table: Table, children: Children) -> list[str]:
     ]
 
 
+def _named_by(table: Table, option: str) -> str | None:
+    column = getattr(table.options, option, None)
+    return column if column and table.has(column) else None
+
+
+def persons(table: Table) -> np.ndarray:
+    """How many persons each row stands for."""
+    copies = np.ones(len(table)) if table.repeats is None else table.repeats
+    return copies * numbers(table, count) if (count := _named_by(table, "count")) else copies
+
+
 def families(table: Table, children: Children) -> tuple[np.ndarray, np.ndarray]:
-    """Per row, whether it is a child, and its household as a code from zero."""
+    """Per row, whether it is a child, and its household in its period as a code from zero."""
     age, *keys = family_columns(table, children)
     # EU-SILC gives a baby born after the income year the age -1, which a general missing code must spare.
     ages = numbers(table.with_columns(table.cells.get_column(age)), age)
     if np.isnan(ages).any():
         blanks = table.tally(table.column(age), np.isnan(ages))
         raise table.fault(age, f"has {blanks}, and the rule for children needs every age. Fill it in.")
+    codes = [categories(table, time).codes] if (time := _named_by(table, "time")) else []
     table = table.with_columns(*(table.cells.get_column(key) for key in keys))
-    codes = np.column_stack([distinct(identifiers(table, key))[1] for key in keys])
-    return ages < children.under, collapse(codes)[1]
+    codes += [distinct(identifiers(table, key))[1] for key in keys]
+    return ages < children.under, collapse(np.column_stack(codes))[1]
 
 
 def inherit(

@@ -1,6 +1,7 @@
 """One rule applied to one column. A value that the rule does not cover is an error."""
 
 import operator
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from hardship.rules.answers import Answers, read_answers
 from hardship.rules.model import Rule, Rules
 from hardship.rules.ranges import as_range
 from hardship.tables import Table, yes_no
-from hardship.tables.spelling import fold
 
 FLAG_SUFFIX = "_F"
 
@@ -68,16 +68,15 @@ def _remedy(answers: Answers, rule: Rule, uncovered: np.ndarray) -> str:
 
 def _answer_degrees(table: Table, answers: Answers, name: str, rules: Rules) -> np.ndarray:
     rule, column = rules.indicators[name], answers.values.name
-    own_missing, general_missing = table.codes("missing", column)
-    # A rule may give a meaning to a code that the file marks missing, such as "not applicable".
-    marked = set(map(fold, table.user_missing.get(column, ())))
-    own_missing -= marked
-    general_missing |= marked | set(rules.missing if rule.missing is None else ())
+    own_missing, general_missing = replace(table, user_missing={}).codes("missing", column)
+    general_missing |= set(rules.missing if rule.missing is None else ())
     listed = [(entry, _MISSING if degree is None else degree) for entry, degree in rule.listed()]
     degrees = np.full(len(answers.low), _OPEN)
     for claims in (
         [(answers.equal_to(code), _MISSING) for code in own_missing],
         [(answers.equal_to(entry), degree) for entry, degree in listed],
+        # A rule may give a meaning to a code that the file marks missing, such as "not applicable".
+        [(answers.marked, _MISSING)],
         [(answers.equal_to(code) | answers.inside(code), _MISSING) for code in general_missing],
         [(answers.inside(entry), _MISSING) for entry in rule.missing or ()],
         [(answers.inside(entry), degree) for entry, degree in listed],

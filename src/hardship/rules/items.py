@@ -1,8 +1,10 @@
-"""Which columns are the items, where there is no rules file."""
+"""Which columns are the items where there is no rules file, and which codes hold for an item."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from hardship.errors import InputError
+from hardship.options import ReadOptions
 from hardship.tables import Table
 
 
@@ -16,3 +18,9 @@ def choose_items(table: Table, named: Sequence[str], exclude: Sequence[str], by:
     if not chosen:
         raise InputError(f"{table.source} has no column left to use as an item. Name them with --items.")
     return [column for column in table.match(named) or table.columns if column in chosen]
+
+
+def without_keys(table: Table) -> Table:
+    """The table to read items from. Codes for all columns spare a key, but not an item that is one too."""
+    reading = {name: getattr(table.options, name) for name in ReadOptions.model_fields}
+    return replace(table, stored=table.cells, options=ReadOptions.model_construct(**reading))

@@ -11,7 +11,8 @@ _LONELY = {
 }
 _INCOMPLETE = {
     "drop": "Rows with a missing item are left out.",
-    "impute": "A missing item is estimated from the row's other answers, by a latent class model.",
+    "impute": "A missing item is estimated from the row's other answers, its groups and its period, by a "
+    "latent class model. A group in which nobody answered some item has no figures.",
     "not-deprived": "A missing item counts as not lacked.",
 }
 
