@@ -240,3 +240,23 @@ def test_a_population_of_persons_needs_no_spells():
 def test_faults_are_named(link, changes, message):
     with pytest.raises(InputError, match=message):
         link(**{"register": "bsn,day\n007,2020-02-02\n"} | changes)
+
+
+@pytest.mark.parametrize("end", ["", "9999-12-31", "31-12-2999"])
+def test_a_far_end_is_a_spell_that_goes_on(link, end):
+    spells = {"date": None, "start": "from", "end": "to", "spell_amount": "spread"}
+    linked = link(f"bsn,from,to,eur\n008,2020-03-01,{end},600\n", value="eur", summary="sum", **spells)
+    assert linked.tables["households"]["debt_sum"][0] == 600
+
+
+def test_an_amount_without_dates_is_not_spread(link):
+    options = {"person": None, "household": "hh", "date": None, "spell_amount": "spread"}
+    linked = link("hh,eur\n01,600\n", value="eur", summary="sum", **options)
+    assert linked.tables["households"]["debt_sum"][0] == 600
+
+
+@pytest.mark.parametrize("day", ["25/01/65", "25-Jan-65", "25jan65"])
+def test_a_start_in_the_last_century_is_not_taken_for_one_to_come(link, day):
+    members = f"bsn,hh,from,to\n007,01,{day},\n008,02,25/01/10,\n"
+    with pytest.raises(InputError, match=f"{day}.*four digits"):
+        link("bsn,day\n008,2020-06-01\n", members=members)

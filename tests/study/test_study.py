@@ -213,3 +213,39 @@ def test_a_draft_runs_as_it_is_and_is_never_overwritten(study, command):
     content = tomllib.loads(draft.read_text())
     assert (content["id"], content["weight"], content["items"]) == ("hh_id", "weight", frame.columns)
     assert [step.name for step in read_study(draft, {}).steps] == ["measure", "classes", "network"]
+
+
+def test_a_run_may_share_its_name_with_an_option(study):
+    study.write_text(STUDY.replace("[measure]", '[income]\nanalysis = "measure"'))
+    assert [step.name for step in read_study(study, {}).steps] == ["income", "network"]
+
+
+LINKED = """
+missing = [8, 9]
+yes = 0
+[link]
+start = 2020-01-01
+end = 2020-12-31
+[link.population]
+file = "homes.csv"
+household = "hh"
+yes = { owner = 0, tenure = 1 }
+[link.registers.debt]
+file = "debt.csv"
+household = "hh"
+absence = "no"
+summary = ["any", "count"]
+[measure]
+rules = { indicators = { debt = {}, debt_count = { at_least = 3 }, owner = {}, tenure = {} } }
+"""
+
+
+def test_codes_hold_for_the_populations_columns_and_spare_the_linked_ones(tmp_path):
+    homes = {"hh": range(10, 20), "owner": [0] + [1] * 9, "tenure": [1] * 3 + [0] * 7}
+    pl.DataFrame(homes).write_csv(tmp_path / "homes.csv")
+    pl.DataFrame({"hh": [10] * 8 + [11]}).write_csv(tmp_path / "debt.csv")
+    (tmp_path / "study.toml").write_text(LINKED)
+    run_study(tmp_path / "study.toml")
+    found = pl.read_csv(tmp_path / "out/private/measure/tables/indicators.csv").filter(measure="uncensored")
+    expected = {"debt": 0.2, "debt_count": 0.1, "owner": 0.1, "tenure": 0.3}
+    assert dict(found["item", "estimate"].iter_rows()) == pytest.approx(expected)

@@ -233,7 +233,7 @@ def read_study(path: Path, overrides: Mapping[str, Any]) -> Study:
     tables = {
         key.lower(): value
         for key, value in content.items()
-        if isinstance(value, dict) and key not in options - {*analyses.NAMES}
+        if isinstance(value, dict) and ("analysis" in value or key not in options - {*analyses.NAMES})
     }
     defaults = _keys({key: value for key, value in content.items() if key.lower() not in tables})
     defaults |= overrides

@@ -10,6 +10,7 @@ import polars as pl
 
 from hardship.compute.progress import advance
 from hardship.errors import InputError, check_limit, listing
+from hardship.options import ReadOptions
 from hardship.study.link.columns import ALWAYS, day_number
 from hardship.study.link.findings import Findings
 from hardship.study.link.options import Members, Population, Register, Source, Window
@@ -158,9 +159,18 @@ def _table(name: str, grid: _Grid, households: Table) -> Table:
     # The population's missing codes are not the new columns' codes.
     background = replace(households, stored=cells.select(households.columns))
     cells = cells.with_columns(*background.cleaned(households.columns[1:]))
-    decimal = households.options.decimal or households.decimal
+    # Nor are an analysis's codes: eight records are no refusal.
+    made = dict.fromkeys((column for column in cells.columns if column not in households.columns), ())
+    given = households.options
+    options = ReadOptions(missing=made, yes=given.yes | made, no=given.no | made, date_order=given.date_order)
     return Table(
-        f"link:{name}", cells.columns, cells, households.labels, households.value_labels, decimal=decimal
+        f"link:{name}",
+        cells.columns,
+        cells,
+        households.labels,
+        households.value_labels,
+        options=options,
+        decimal=given.decimal or households.decimal,
     )
 
 

@@ -16,6 +16,9 @@ from hardship.tables.dates import date_readings
 
 ALWAYS, FOREVER = -(2**24), 2**24
 """Days before and after every date, for the open ends of spells."""
+_NO_END = date(2099, 1, 1)
+"""Registers write 9999-12-31, 2999-12-31 or 2099-12-31 for a spell that goes on."""
+_SHORT_YEAR = r"^\d\d?(\W\d\d?\W|\W?\p{L}+\W?)\d\d($|[T ])"
 
 
 def day_number(day: date) -> int:
@@ -39,6 +42,17 @@ def few_values(piece: Table, column: str) -> tuple[Table, np.ndarray]:
     repeats = np.roll(np.bincount(positions + 1, minlength=len(values) + 1), -1)
     stored = values.extend_constant(None, 1).to_frame()
     return replace(piece, stored=stored, columns=stored.columns, repeats=repeats), positions
+
+
+def _check_century(values: Table, column: str, first_days: pl.Series) -> None:
+    """A birth in '55 is read as one in 2055, and that person would be in no household."""
+    cells = values.column(column)
+    is_short = cells.cast(pl.String).str.contains(_SHORT_YEAR)
+    if (ahead := (is_short & (first_days.dt.year() > date.today().year + 1)).fill_null(False)).any():
+        raise values.fault(
+            cells.name,
+            f"has {values.tally(cells, ahead)}, where the century is left open. Give years four digits.",
+        )
 
 
 class Calendar:
@@ -76,10 +90,14 @@ class Calendar:
         year_last = values.column(column).cast(pl.String).str.contains(r"^\d\d?\D+\d\d?\D").any()
         if year_last and not piece.options.date_order:
             values = replace(values, options=values.options.model_copy(update={"date_order": self.order}))
-        return pl.Series(dates(values, column).to_physical().fill_null(blank).to_numpy()[positions])
+        found = dates(values, column)
+        if blank == ALWAYS:
+            _check_century(values, column, found)
+        return pl.Series(found.to_physical().fill_null(blank).to_numpy()[positions])
 
     def spells(self, piece: Table, start: str | None, end: str | None) -> tuple[pl.Series, pl.Series]:
         first, last = self.days(piece, start, ALWAYS), self.days(piece, end, FOREVER)
+        last = last.set(last >= day_number(_NO_END), FOREVER)
         if end and (last < first).any():
             cells = piece.column(end)
             raise piece.fault(

@@ -77,7 +77,7 @@ class Totals:
         # A missing amount makes the household's sum and maximum unknown.
         with np.errstate(invalid="ignore"):
             if "sum" in summaries:
-                spread = self.options.spell_amount == "spread" and not self.options.date
+                spread = self.options.spell_amount == "spread" and self.options.start
                 part = days / (records["last"] - records["first"] + 1) if spread else new
                 np.add.at(self._array(service, "sum"), cell, records["value"] * part)
             if "max" in summaries:
