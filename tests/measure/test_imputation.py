@@ -99,3 +99,12 @@ def test_an_item_that_a_group_was_not_asked_is_not_made_up(survey, tmp_path):
     items = result.indicators.filter(measure="uncensored", group="west")
     assert (items["estimate"].is_null() == (items["item"] == "a")).all()
     result.save(tmp_path)
+
+
+def test_an_item_that_is_often_blank_has_the_error_of_its_answers():
+    """Nothing else tells of `b`, so its rate is known as well as its 1,000 answers give it."""
+    rng = np.random.default_rng(2)
+    frame = pl.DataFrame({item: rng.integers(0, 2, 4000) for item in "ab"})
+    frame = frame.with_columns(b=pl.when(pl.int_range(pl.len()) < 1000).then("b"))
+    found = measure_poverty(frame, incomplete="impute").indicators.filter(measure="uncensored")
+    assert found["se"].to_list() == pytest.approx([0.5 / 4000**0.5, 0.5 / 1000**0.5], rel=0.02)

@@ -116,6 +116,49 @@ class Totals:
         ratio[ratio > 1 - 1e-13] = 1
         return Estimates(np.where(whole > 0, ratio, np.nan), covariances, np.broadcast_to(cases, ratio.shape))
 
+    @cached_property
+    def _squared_mass(self) -> sparse.csr_array:
+        design, shape = self.sample.design, (self.domains.size, self._mass.shape[1])
+        squares = design.mass**2 / np.maximum(design.counts, 1)
+        return cross_tabulate(self.domains.of_row, self.patterns.of_row, squares, shape)
+
+    @cached_property
+    def _blank_shares(self) -> np.ndarray:
+        """(domains, items)."""
+        squares = self._squared_mass
+        blanks = [squares @ blank[: squares.shape[1]] for blank in self.patterns.is_blank.T]
+        return np.column_stack(blanks) / np.maximum(squares.sum(axis=1), 1e-300)[:, None]
+
+    def widened(
+        self, found: Estimates, top: np.ndarray, bottom: np.ndarray | None = None, items: slice | None = None
+    ) -> Estimates:
+        """The ratios of these values (patterns, k), with the variance that imputing adds.
+
+        Let W be the variance of the blanks given the answers, and f the share left blank: of `items`, or
+        else of the item that a typical blank is in. The spread rows lack W, and estimating their chances
+        from the others adds W/(1 − f).
+        """
+        if self.patterns.mixture is None:
+            return found
+
+        def spread(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+            expected = self.patterns.expected
+            left = expected(first)
+            right = left if second is first else expected(second)
+            return self._squared_mass @ (expected(first * second) - left * right)
+
+        unknown, whole = spread(top, top), self.everyone
+        if bottom is not None:
+            ratio, whole = np.nan_to_num(found.values), self.weighted(bottom)
+            unknown += ratio**2 * spread(bottom, bottom) - 2 * ratio * spread(top, bottom)
+        blank, whole = self._blank_shares, self.domains.totals(whole)
+        typical = (blank**2).sum(axis=1, keepdims=True) / np.maximum(blank.sum(axis=1, keepdims=True), 1e-300)
+        answered = np.maximum(1 - (blank[:, items] if items else typical), 1e-6)
+        added = unknown.clip(0) * (1 + 1 / answered) / np.where(whole > 0, whole, 1) ** 2
+        covariances = found.covariances.copy()
+        covariances[: self.domains.periods] += added.reshape(self.domains.periods, self.domains.groups, -1)
+        return replace(found, covariances=covariances)
+
     def shares(self, amount: np.ndarray, cases: np.ndarray) -> Estimates:
         """Each group's part of its period's total."""
         domains = self.domains
@@ -142,28 +185,31 @@ def _statistics(totals: Totals, scheme: Scheme, everyone: np.ndarray) -> Iterato
     for block in blocks:
         deprived = patterns.deprived[:, block].astype(float)
         found = totals.ratios(totals.weighted(deprived), totals.everyone, totals.households(deprived))
-        yield keys("uncensored", None, block), found
+        yield keys("uncensored", None, block), totals.widened(found, deprived, items=block)
     for cutoff, is_poor in zip(scheme.cutoffs, patterns.poor.T[:, :, None], strict=True):
-        poor, scores = totals.weighted(is_poor), totals.weighted(is_poor * patterns.score[:, None])
+        score = is_poor * patterns.score[:, None]
+        poor, scores = totals.weighted(is_poor), totals.weighted(score)
         cases = totals.households(is_poor)
-        for measure, top, bottom in (
-            ("H", poor, totals.everyone),
-            ("A", scores, poor),
-            ("M0", scores, totals.everyone),
+        for measure, found in (
+            ("H", totals.widened(totals.ratios(poor, totals.everyone, cases), is_poor)),
+            ("A", totals.widened(totals.ratios(scores, poor, cases), score, is_poor)),
+            ("M0", totals.widened(totals.ratios(scores, totals.everyone, cases), score)),
         ):
-            yield [(measure, cutoff.text, None, None)], totals.ratios(top, bottom, cases)
+            yield [(measure, cutoff.text, None, None)], found
         yield [("poverty_share", cutoff.text, None, None)], totals.shares(scores, cases)
         for block in blocks:
             censored = (patterns.deprived[:, block] * is_poor).astype(float)
             by_cell, cases, weight = totals.weighted(censored), totals.households(censored), weights[block]
-            found = totals.ratios(by_cell, totals.everyone, cases)
+            found = totals.widened(totals.ratios(by_cell, totals.everyone, cases), censored)
             yield keys("censored", cutoff.text, block), found
             absolute = Estimates(found.values * weight, found.covariances * weight**2, cases)
             yield keys("absolute_contribution", cutoff.text, block), absolute
-            yield keys("contribution", cutoff.text, block), totals.ratios(by_cell * weight, scores, cases)
+            found = totals.ratios(by_cell * weight, scores, cases)
+            yield keys("contribution", cutoff.text, block), totals.widened(found, censored * weight, score)
         if dimensions:
             censored = by_dimension * is_poor
             found = totals.ratios(totals.weighted(censored), scores, totals.households(censored))
+            found = totals.widened(found, censored, score)
             yield [("dimension_contribution", cutoff.text, None, name) for name in dimensions], found
 
 
