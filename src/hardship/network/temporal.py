@@ -9,7 +9,6 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 
-from hardship.compute.parallel import seeded_map
 from hardship.compute.patterns import collapse
 from hardship.compute.progress import advance
 from hardship.errors import InputError
@@ -17,7 +16,7 @@ from hardship.network.compare.comparison import kept_rows
 from hardship.network.compare.split import expected_answers
 from hardship.network.data.design_effects import sampling_effects
 from hardship.network.data.reading import Rows
-from hardship.network.data.resampling import bootstrap_factors
+from hardship.network.data.resampling import bootstrap_factors, replicate
 from hardship.network.data.sample import Patterns, Sample
 from hardship.network.lasso.elasso import Lassos, fit_lassos, varying
 from hardship.network.lasso.path import logistic
@@ -175,7 +174,7 @@ def fit_temporal(network: Network, replicates: int) -> Temporal:
     if replicates and edges.any():
         task = partial(_replicate, steps, edges)
         step = "Bootstrapping the onset network"
-        drawn = np.array(seeded_map(task, replicates, step=step, seed=options.seed, jobs=options.workers))
+        drawn = np.array(replicate(task, replicates, step=step, seed=options.seed, jobs=options.workers))
     usage, used = rows.coding.usage, steps.sample.size
     left_out = {**usage.left_out, "with no row of their household in the wave before": usage.used - used}
     usage = replace(usage, used=used, left_out=left_out)

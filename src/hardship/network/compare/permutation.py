@@ -9,13 +9,13 @@ from functools import partial
 
 import numpy as np
 
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
 from hardship.compute.patterns import collapse
 from hardship.errors import check_limit
 from hardship.network.compare.differences import Differences, Tests
 from hardship.network.compare.score import p_values
 from hardship.network.compare.split import Split
-from hardship.network.data.resampling import subsample_factors
+from hardship.network.data.resampling import replicate, subsample_factors
 from hardship.network.data.sample import Sample
 from hardship.network.estimation.accuracy import statistics
 from hardship.network.estimation.estimator import Estimator
@@ -122,5 +122,5 @@ def permutation_differences(
     shuffle = share if design.psu is None else Shuffle.of(sample, cell, inside)
     observed = contrasts(estimator, inside.astype(float))
     task = partial(_permutation, estimator, shuffle)
-    results = seeded_map(task, permutations, step="Permuting the groups", seed=seed, jobs=jobs)
+    results = replicate(task, permutations, step="Permuting the groups", seed=seed, jobs=jobs)
     return tally(observed, np.array(results), split.patterns.values.shape[1])

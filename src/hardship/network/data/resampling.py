@@ -4,11 +4,19 @@ Where there are PSUs, they are taken or left whole.
 """
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from hardship.compute.parallel import Jobs, T, Task, seeded_map
 from hardship.survey.design import Design
 from hardship.survey.replicates import rao_wu
 
 _MOST_HYPERGEOMETRIC = 10**9
+
+
+def replicate(task: Task[T], count: int, *, step: str, seed: int, jobs: Jobs) -> list[T]:
+    """`seeded_map` without BLAS's own threads, which would spin between a replicate's small products."""
+    with threadpool_limits(1):
+        return seeded_map(task, count, step=step, seed=seed, jobs=jobs)
 
 
 def bootstrap_factors(design: Design, rng: np.random.Generator) -> np.ndarray:

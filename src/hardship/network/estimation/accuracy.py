@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 
-from hardship.compute.parallel import Jobs, seeded_map
-from hardship.network.data.resampling import subsample_factors
+from hardship.compute.parallel import Jobs
+from hardship.network.data.resampling import replicate, subsample_factors
 from hardship.network.estimation.estimator import Estimator
 from hardship.network.graph import CENTRALITIES, centralities
 
@@ -49,7 +49,7 @@ def _bootstrap_replicate(estimator: Estimator, index: int, rng: np.random.Genera
 
 def bootstrap(estimator: Estimator, replicates: int, seed: int, jobs: Jobs) -> Bootstrap:
     task = partial(_bootstrap_replicate, estimator)
-    results = seeded_map(task, replicates, step="Bootstrapping the network", seed=seed, jobs=jobs)
+    results = replicate(task, replicates, step="Bootstrapping the network", seed=seed, jobs=jobs)
     edges, central = zip(*results, strict=True)
     return Bootstrap(np.array(edges), np.array(central))
 
@@ -102,5 +102,5 @@ def stability(estimator: Estimator, weights: np.ndarray, replicates: int, seed: 
     dropped = np.resize(DROPPED, replicates)
     task = partial(_dropping_replicate, estimator, [*central, edges], dropped)
     return Stability(
-        dropped, np.array(seeded_map(task, replicates, step="Dropping cases", seed=seed, jobs=jobs))
+        dropped, np.array(replicate(task, replicates, step="Dropping cases", seed=seed, jobs=jobs))
     )

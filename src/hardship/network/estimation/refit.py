@@ -11,9 +11,10 @@ from functools import partial
 import numpy as np
 from scipy.special import expit
 
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
 from hardship.compute.progress import advance
 from hardship.network.data.design_effects import total_variance
+from hardship.network.data.resampling import replicate
 from hardship.network.estimation.estimator import Completed, Estimator
 from hardship.network.estimation.field import Field
 from hardship.network.estimation.unpenalised import regressions
@@ -99,7 +100,7 @@ def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int,
     if sample.has_gaps:
         # A sandwich would take filled-in answers as known, so the filling is repeated in replicates.
         task = partial(_replicate, estimator, included, part, apart)
-        replicates = seeded_map(task, _GAP_REPLICATES, step="Refitting the edges", seed=seed, jobs=jobs)
+        replicates = replicate(task, _GAP_REPLICATES, step="Refitting the edges", seed=seed, jobs=jobs)
         variance = np.var(replicates, axis=0, ddof=1)
     else:
         rows = np.column_stack([np.ones(len(patterns)), patterns.profiles[patterns.profile], patterns.values])

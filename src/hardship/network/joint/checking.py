@@ -7,9 +7,9 @@ from functools import cached_property, partial
 import numpy as np
 from scipy.special import xlogy
 
-from hardship.compute.parallel import Jobs, generator, seeded_map
+from hardship.compute.parallel import Jobs, generator
 from hardship.compute.progress import advance
-from hardship.network.data.resampling import fold_factors
+from hardship.network.data.resampling import fold_factors, replicate
 from hardship.network.data.sample import Patterns
 from hardship.network.estimation.estimator import Completed, Estimator
 from hardship.network.estimation.field import Field, prevalence
@@ -47,7 +47,7 @@ def cross_validated(estimator: Estimator, seed: int, jobs: Jobs) -> Estimator:
     """The estimator that takes each regression's λ/λmax of least held-out deviance."""
     folds = fold_factors(estimator.sample.design, FOLDS, generator(seed, "folds"))
     task = partial(_held_out_deviance, replace(estimator, points=None), folds)
-    deviances = seeded_map(task, len(folds), step="Cross-validating", seed=seed, jobs=jobs)
+    deviances = replicate(task, len(folds), step="Cross-validating", seed=seed, jobs=jobs)
     return replace(estimator, points=np.sum(deviances, axis=0).argmin(axis=1))
 
 
@@ -140,7 +140,7 @@ def compare_models(
     keys = [(candidate.field.weights.round(5) + 0.0).tobytes() for candidate in candidates]
     distinct = {key: candidate.field for key, candidate in zip(keys, candidates, strict=True)}
     task = partial(_judge, observed, list(distinct.values()))
-    found = seeded_map(task, len(distinct), step="Comparing models", seed=seed, jobs=jobs)
+    found = replicate(task, len(distinct), step="Comparing models", seed=seed, jobs=jobs)
     fits = dict(zip(distinct, found, strict=True))
     return [
         replace(candidate, loglik=loglik, loglik_error=error, g2=g2)

@@ -6,7 +6,8 @@ from functools import partial
 import numpy as np
 from scipy.special import entr
 
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
+from hardship.network.data.resampling import replicate
 from hardship.network.estimation.estimator import Completed, Estimator
 from hardship.network.joint.checking import Observed
 from hardship.network.joint.distribution import Joint
@@ -60,7 +61,7 @@ def what_if(estimator: Estimator, observed: Observed, seed: int, jobs: Jobs) -> 
     """Under the model with every edge. A what-if adds up many weak edges, so the chosen ones alone would
     understate it for a loosely linked problem, and overstate it for those that stand in for the rest."""
     task = partial(_replicate, estimator, observed.type_of)
-    replicates = np.array(seeded_map(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
+    replicates = np.array(replicate(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
     freedom = min(estimator.sample.design.degrees_of_freedom, REPLICATES - 1)
 
     def bounded(estimate: np.ndarray, repeated: np.ndarray) -> np.ndarray:
