@@ -17,7 +17,8 @@ SECTIONS = {
     "risk": "Risk",
     "takeup": "Take-up",
     "link": "Link",
-    "interfaces": "Reading, starting and reporting",
+    "interfaces": "Reading and starting",
+    "sweep": "Shapes and sizes",
 }
 
 

@@ -1,9 +1,7 @@
-"""What stands around the estimates: starting, compiling, reading each format, and the three interfaces."""
+"""What stands around the estimates: reading each format, starting and compiling."""
 
 import os
-import shutil
 import tempfile
-import tomllib
 from functools import partial
 from pathlib import Path
 
@@ -11,12 +9,9 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pyreadstat
-import tomli_w
 
 import hardship
 from benchmarks import harness
-from hardship import analyses
-from hardship.options import flag
 from hardship.synthetic.network import town
 
 
@@ -58,31 +53,7 @@ def whole_runs(folder):
         harness.row(f"`hardship demo`, {case}", elapsed, note=f"{memory:.1f} GB")
 
 
-def interfaces(demo):
-    print(
-        "\nThe demo's analyses, warm. The function estimates the model; the others run it all and report.\n"
-    )
-    print("| analysis | function | command | study file |\n|---|--:|--:|--:|")
-    os.chdir(demo)
-    study = tomllib.loads(Path("study.toml").read_text("utf-8"))
-    shutil.copy("private/link/households.csv", "linked.csv")
-    study["network"] |= {"file": "linked.csv", "id": "household", "exclude": "members"}
-    for name in analyses.NAMES:
-        analysis, options = analyses.declaration(name), dict(study[name])
-        inputs = [options.pop(key) for key in analysis.inputs]
-        function = harness.seconds(partial(getattr(hardship, analysis.function), *inputs, **options), 1)
-        typed = [
-            f"{flag(k)}={','.join(map(str, v)) if isinstance(v, list) else v}" for k, v in options.items()
-        ]
-        command = harness.hardship(name, *inputs, *typed, "--out", f"{name}-command")[0]
-        Path("one.toml").write_text(tomli_w.dumps({"out": f"{name}-study", name: study[name]}), "utf-8")
-        times = map(harness.duration, (function, command, harness.hardship("run", "one.toml")[0]))
-        print(f"| {name} | {' | '.join(times)} |", flush=True)
-    os.chdir(demo.parents[1])
-
-
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as scratch:
         reading(Path(scratch))
         whole_runs(Path(scratch))
-        interfaces(Path(scratch) / "demo")

@@ -33,6 +33,7 @@ def timed(*arguments, save=save.save):
 save.save = timed
 main(sys.argv[1:])
 """
+_compiled = set()
 
 
 def write(example):
@@ -49,28 +50,31 @@ def typed(key, value):
     return f"{flag(key)}={','.join(map(str, value)) if isinstance(value, list) else value}"
 
 
-def timings(name, example, with_study):
+def timings(name, example, scale):
     """The cells of one row: function, command, its report, study file and peak memory."""
     analysis, study = analyses.declaration(name), tomli_w.dumps({"out": "study", name: example.options})
     options = tomllib.loads(study)[name]
     inputs = [options.pop(key) for key in analysis.inputs]
+    arguments = [name, *inputs, *(typed(key, value) for key, value in options.items())]
     write(example)
-    # The first size loads and compiles what the later ones find ready.
-    function = partial(getattr(hardship, analysis.function), *inputs, **options)
-    times = [harness.seconds(function, 1, warm=with_study)]
-    arguments = [typed(key, value) for key, value in options.items()]
-    if with_study:
-        Path("study.toml").write_text(study, "utf-8")
-        in_study = harness.duration(harness.hardship("run", "study.toml")[0])
-    command, memory, printed = harness.process("-c", TIMED_COMMAND, name, *inputs, *arguments, "--out=out")
-    times += [command, next(float(x.split()[1]) for x in printed.splitlines() if x.startswith("report "))]
-    return [*map(harness.duration, times), in_study if with_study else "", f"{memory:.1f} GB"]
+    Path("study.toml").write_text(study, "utf-8")
+    # The smallest size compiles what the others find ready.
+    is_first = scale == SCALES[0]
+    function = harness.seconds(partial(getattr(hardship, analysis.function), *inputs, **options), 1, is_first)
+    if is_first and name not in _compiled:
+        harness.hardship(*arguments)
+        _compiled.add(name)
+    command, memory, printed = harness.process("-c", TIMED_COMMAND, *arguments)
+    report = next(float(line.split()[1]) for line in printed.splitlines() if line.startswith("report "))
+    in_study = harness.duration(harness.hardship("run", "study.toml")[0]) if scale == 1 else ""
+    return [*map(harness.duration, (function, command, report)), in_study, f"{memory:.1f} GB"]
 
 
 def main(chosen):
     print(
         "From CSV files, with compiled kernels. The function estimates the model; the command and the study "
-        "file run the whole analysis and report. Each shape's middle row is its usual size.\n"
+        "file run the whole analysis and report. Each shape's middle row is its usual size. A number in "
+        "a shape's name is its replicates, where those are fewer than the default 3,500.\n"
     )
     print("| analysis | shape | rows | function | command | of which report | study file | peak memory |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
@@ -81,7 +85,7 @@ def main(chosen):
             for scale in [scale for scale in SCALES if str(scale) in chosen] or SCALES:
                 rows = round(usual * scale)
                 with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-                    cells = timings(name, make(rows, np.random.default_rng(rows)), scale == SCALES[0])
+                    cells = timings(name, make(rows, np.random.default_rng(rows)), scale)
                 print(f"| {name} | {shape} | {rows:,} | {' | '.join(cells)} |", flush=True)
 
 

@@ -108,3 +108,10 @@ def test_an_item_that_is_often_blank_has_the_error_of_its_answers():
     frame = frame.with_columns(b=pl.when(pl.int_range(pl.len()) < 1000).then("b"))
     found = measure_poverty(frame, incomplete="impute").indicators.filter(measure="uncensored")
     assert found["se"].to_list() == pytest.approx([0.5 / 4000**0.5, 0.5 / 1000**0.5], rel=0.02)
+
+
+def test_one_of_many_groups_does_not_set_off_imputation_by_chance(answers):
+    rng, full = np.random.default_rng(1), answers[0]
+    frame = full.with_columns(cells.set(pl.Series(rng.random(len(cells)) < 0.1), None) for cells in full)
+    result = measure_poverty(frame.with_columns(town=rng.integers(200, size=frame.height)), by="town")
+    assert result.counting.incomplete == "drop"

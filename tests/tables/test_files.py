@@ -239,6 +239,12 @@ def test_a_name_with_a_comma_can_be_listed(tmp_path):
         table.choose(split_commas("rent, arrears,food"))
 
 
+def test_a_one_letter_label_is_no_missing_tag(tmp_path):
+    frame = pl.DataFrame({"sex": [1, 2, 2]})
+    pyreadstat.write_dta(frame, tmp_path / "d.dta", variable_value_labels={"sex": {1: "M", 2: "F"}})
+    assert categories(read_table(tmp_path / "d.dta"), "sex").codes.tolist() == [0, 1, 1]
+
+
 def test_twin_names_are_not_picked_in_silence(tmp_path):
     table = read_table(saved(tmp_path, "debt,debt,food\nyes,no,no\nno,no,yes\n"))
     with pytest.raises(InputError, match=r"debt \(\d\)"):

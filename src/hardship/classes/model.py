@@ -1,6 +1,5 @@
 """The saved questionnaire, classifier and Bayesian network, and scoring new people with them."""
 
-from dataclasses import replace
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -56,10 +55,6 @@ class Model(SavedModel):
     questionnaire: SavedCard | None
     classifier: Trees | None
     network: BayesianNetwork | None
-    value_labels: dict[str, dict[str, str]] = Field(default_factory=dict)
-    """Of the file that it was fitted on, where 1 may have meant no."""
-    user_missing: dict[str, tuple[str, ...]] = Field(default_factory=dict)
-    """The numbers that this file marked as missing."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -78,16 +73,7 @@ class Model(SavedModel):
         }
         return {using: names for using, names in inputs.items() if names}
 
-    def _as_fitted(self, table: Table) -> Table:
-        """A column without labels or missing codes of its own has those that the model was fitted with."""
-        labels = {table.find(name): own for name, own in self.value_labels.items() if table.has(name)}
-        codes = {table.find(name): own for name, own in self.user_missing.items() if table.has(name)}
-        return replace(
-            table, value_labels={**labels, **table.value_labels}, user_missing={**codes, **table.user_missing}
-        )
-
     def _read(self, table: Table, names: list[str], keys: list[str]) -> tuple[Table, np.ndarray]:
-        table = self._as_fitted(table)
         if self.rules is None:
             table = load_columns(table, [table.find(name) for name in (*keys, *names)])
             return table, read_degrees(table, names, self.graded)
@@ -112,7 +98,7 @@ class Model(SavedModel):
         return chances.argmax(axis=0), probability_columns(chances)
 
     def apply(self, *sources: Any, options: ClassesScoreOptions) -> Scores:
-        inputs, table = self._inputs(), as_table(sources[0], options, only_input=False)
+        inputs, table = self._inputs(), sources[0]
         using: str = options.using or next(iter(inputs))
         if using not in inputs:
             raise InputError(

@@ -20,8 +20,8 @@ from hardship.classes.sample import Sample
 from hardship.errors import InputError, check_limit
 from hardship.publish import Output, Result
 from hardship.publish.groups import Grouping
+from hardship.publish.model import SavedCodes
 from hardship.rules.apply import source_columns
-from hardship.rules.ranges import as_number
 
 LEAST_TO_LEARN = 30
 UNLEARNABLE = (
@@ -135,13 +135,8 @@ class Classes(Result):
         people = self.ranks.people
         table = people.table
         read = source_columns(table, people.rules) if people.rules else people.names
-        # Stata's letters are left out: in a CSV file, n is an answer.
-        marked = {
-            name: tuple(c for c in table.user_missing.get(name, ()) if as_number(c) is not None)
-            for name in read
-        }
         return Model(
-            codes=Model.codes_of(table.options),
+            codes=SavedCodes.of(table, read),
             id=None if self.ids is None else self.ids.name,
             indicators=people.names,
             graded=[name for name, is_graded in zip(people.names, people.graded, strict=True) if is_graded],
@@ -150,10 +145,6 @@ class Classes(Result):
             questionnaire=SavedCard.of(self.questionnaire.card, people.names) if self.questionnaire else None,
             classifier=self.classifier.trees if self.classifier else None,
             network=self.explanation.network if self.explanation else None,
-            value_labels={
-                name: dict(table.value_labels[name]) for name in read if name in table.value_labels
-            },
-            user_missing={name: codes for name, codes in marked.items() if codes},
         )
 
     def output(self) -> Output:

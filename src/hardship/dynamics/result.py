@@ -14,6 +14,7 @@ from hardship.dynamics.group import GroupModel
 from hardship.dynamics.inference import selection
 from hardship.dynamics.inference.invariance import LEAST_ITEMS, Invariance, can_check, check_invariance
 from hardship.dynamics.inference.sandwich import Inference
+from hardship.dynamics.model import Model
 from hardship.dynamics.options import DynamicsOptions
 from hardship.dynamics.reading.panel import Panel
 from hardship.dynamics.tabulating import chain as chain_tables
@@ -164,6 +165,11 @@ class Dynamics(Result):
                 "or try fewer groups or --states."
             )
         return fit
+
+    @cached_property
+    def model(self) -> Model:
+        """What `score` applies to new households."""
+        return Model.of(self.pooled)
 
     def _need_states(self) -> None:
         if self.states == 1:

@@ -6,6 +6,7 @@ from operator import attrgetter
 
 import numpy as np
 import polars as pl
+from scipy import special
 
 from hardship.compute.parallel import generator
 from hardship.compute.patterns import collapse
@@ -24,10 +25,16 @@ from hardship.tables import Table, yes_no
 
 
 def _within_intervals(rates: pl.DataFrame, columns: list[str], counting: Counting) -> bool:
-    """Whether these rates, by group, period and cut-off, lie in the 95% intervals of H."""
-    keys = ["by", "group", "time", "cutoff"]
-    intervals = counting.levels.filter(measure="H").select(*keys, "ci_low", "ci_high")
-    both = rates.select(*keys, *columns).join(intervals, keys)
+    """Whether these rates, by group, period and cut-off, lie in the 95% intervals of H.
+
+    The groups' intervals are widened to hold all together, or one of many would be missed by chance.
+    """
+    keys, estimate, is_group = ["by", "group", "time", "cutoff"], pl.col("estimate"), pl.col("by") != ALL
+    levels = counting.levels.filter(measure="H")
+    widening = special.ndtri(0.025 / max(levels.filter(is_group).height, 1)) / special.ndtri(0.025)
+    factor = pl.when(is_group).then(widening).otherwise(1)
+    ends = {end: estimate + factor * (pl.col(end) - estimate) for end in ("ci_low", "ci_high")}
+    both = rates.select(*keys, *columns).join(levels.select(*keys, **ends), keys)
     return all(both.select(pl.col(columns).is_between("ci_low", "ci_high").all()).row(0))
 
 
@@ -122,9 +129,8 @@ class Answers:
         complete = self._under("drop")
         if not self.missing:
             return complete
-        # An imputed rate lies within the bounds, so they often spare the work where there are no groups.
-        bounds = self.missing.bounds.with_columns(by=pl.lit(ALL), group=pl.lit(ALL))
-        if not self.options.by and _within_intervals(bounds, ["lowest", "highest"], complete):
+        # An imputed rate lies within the bounds, so they often spare the work.
+        if _within_intervals(self.missing.group_bounds, ["lowest", "highest"], complete):
             return complete
         imputed = self._under("impute")
         rates = imputed.levels.filter(measure="H")

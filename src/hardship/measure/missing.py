@@ -8,6 +8,7 @@ import polars as pl
 from hardship.measure.counting import Patterns, Totals
 from hardship.measure.sample import Sample
 from hardship.measure.scheme import Scheme
+from hardship.survey.domains import cross_tabulate
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,31 @@ class Missing:
     """Per period, the households that lack each answer."""
     bounds: pl.DataFrame
     """Per period and cut-off, the lowest and highest H that any filling of the blanks would give."""
+    group_bounds: pl.DataFrame
+    """The same for everyone and for each group."""
+
+
+def _group_bounds(sample: Sample, scheme: Scheme, patterns: Patterns) -> pl.DataFrame:
+    ends = {"lowest": patterns.poor, "highest": patterns.possibly_poor(scheme)}
+    mass, parts = sample.design.mass, []
+    for grouping in sample.groupings:
+        shape = len(sample.times), len(grouping.names), len(scheme.cutoffs)
+        domain = sample.period.astype(np.intp) * shape[1] + grouping.codes
+        totals = cross_tabulate(domain, patterns.of_row, mass, (shape[0] * shape[1], len(patterns.score)))
+        period, group, cutoff = np.indices(shape).reshape(3, -1)
+        keys = {
+            "by": grouping.column,
+            "group": pl.Series(grouping.names).gather(group),
+            "time": pl.Series(sample.times).gather(period),
+            "cutoff": pl.Series([each.text for each in scheme.cutoffs]).gather(cutoff),
+        }
+        with np.errstate(invalid="ignore"):
+            rates = {
+                end: (totals @ poor.astype(float) / totals.sum(axis=1)[:, None]).ravel()
+                for end, poor in ends.items()
+            }
+        parts.append(pl.DataFrame(keys | rates, nan_to_null=True))
+    return pl.concat(parts)
 
 
 def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns) -> Missing:
@@ -24,11 +50,6 @@ def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns) -> Missi
     incomplete = np.asarray(patterns.is_blank.any(axis=1, keepdims=True))
     surely, possibly = patterns.poor, patterns.possibly_poor(scheme)
     everyone = totals.households(np.ones_like(incomplete))
-    with np.errstate(invalid="ignore"):
-        lowest, highest = (
-            domains.totals(totals.weighted(poor)) / domains.totals(totals.everyone)
-            for poor in (surely, possibly)
-        )
     counts = [totals.households(flags) for flags in (surely, ~possibly, incomplete)]
     by_item = {
         "time": np.repeat(sample.times, len(scheme.items)),
@@ -36,11 +57,7 @@ def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns) -> Missi
         "households": everyone.repeat(len(scheme.items)).astype(np.int64),
         "missing": totals.households(patterns.is_blank).ravel().astype(np.int64),
     }
-    bounds = {
-        "time": np.repeat(sample.times, len(scheme.cutoffs)),
-        "cutoff": [cutoff.text for cutoff in scheme.cutoffs] * len(sample.times),
-        "lowest": lowest.ravel(),
-        "highest": highest.ravel(),
-        "cases": np.minimum(np.minimum(counts[0], counts[1]), counts[2]).ravel().astype(np.int64),
-    }
-    return Missing(pl.DataFrame(by_item), pl.DataFrame(bounds).fill_nan(None))
+    by_group = _group_bounds(sample, scheme, patterns)
+    overall = by_group.head(counts[0].size).drop("by", "group")
+    cases = pl.Series("cases", np.min(counts[:2], axis=0).clip(max=counts[2]).ravel().astype(np.int64))
+    return Missing(pl.DataFrame(by_item), overall.with_columns(cases), by_group)

@@ -22,7 +22,7 @@ from hardship.publish import SavedModel, Scores
 from hardship.rules.apply import apply_rules
 from hardship.rules.model import Rules
 from hardship.survey.design import read_design
-from hardship.tables import Table, as_table, identifiers, yes_no
+from hardship.tables import Table, identifiers, yes_no
 from hardship.tables.row_ids import as_given
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ class Model(SavedModel):
         if options.thresholds == "recalibrated":
             field = field.recalibrated(network.data.patterns, network.data.mass)
         return cls(
-            codes=cls.codes_of(options),
+            codes=coding.codes,
             items=coding.items,
             labels=coding.labels,
             weights=field.weights.tolist(),
@@ -124,7 +124,7 @@ class Model(SavedModel):
         return answers
 
     def apply(self, *sources: Any, options: NetworkScoreOptions) -> Scores:
-        table = as_table(sources[0], options, only_input=False)
+        table = sources[0]
         targets = item_positions(self.items, options.target or self.target)
         answers = self._answers(table, targets)
         levels, profile = collapse(background_levels(self.background, table))

@@ -1,17 +1,62 @@
 """What every saved model shares: JSON with a kind and a format version, and `score`."""
 
 from abc import abstractmethod
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
 from hardship.options import ReadOptions
+from hardship.tables import Source, Table, as_table
+from hardship.tables.spelling import looks_numeric
 
 if TYPE_CHECKING:
     from hardship.publish.result import Scores
 
-_CODES = {"missing", "yes", "no"}
+_GIVEN = {"missing", "yes", "no"}
+
+
+class SavedCodes(BaseModel):
+    """What the answers meant in the file that a model was fitted on, where 1 may have been no."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    missing: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    yes: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    no: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+    value_labels: dict[str, dict[str, str]] = Field(default_factory=dict)
+    user_missing: dict[str, tuple[str, ...]] = Field(default_factory=dict)
+
+    @classmethod
+    def of(cls, table: Table, columns: Iterable[str]) -> Self:
+        """The user's codes, and the file's own for the columns that the model reads."""
+        read = sorted(columns)
+        # Stata's letters are left out: in a CSV file, n is an answer.
+        marked = {name: tuple(filter(looks_numeric, table.user_missing.get(name, ()))) for name in read}
+        return cls(
+            **table.options.model_dump(include=_GIVEN),
+            value_labels={
+                name: dict(table.value_labels[name]) for name in read if name in table.value_labels
+            },
+            user_missing={name: codes for name, codes in marked.items() if codes},
+        )
+
+    def open(self, source: Source, options: ReadOptions) -> Table:
+        """New rows. These codes hold wherever the options and the file give none of their own."""
+        table = as_table(
+            source, options.over(ReadOptions.parse(self.model_dump(include=_GIVEN))), only_input=False
+        )
+
+        def filled(own: Mapping[str, Any], saved: Mapping[str, Any]) -> dict[str, Any]:
+            return {table.find(name) if table.has(name) else name: saved[name] for name in saved} | dict(own)
+
+        return replace(
+            table,
+            value_labels=filled(table.value_labels, self.value_labels),
+            user_missing=filled(table.user_missing, self.user_missing),
+        )
 
 
 class SavedModel(BaseModel):
@@ -24,18 +69,14 @@ class SavedModel(BaseModel):
 
     kind: str
     format: int
-    codes: dict[str, dict[str, tuple[str, ...]]] = Field(default_factory=dict)
-    """The missing, yes and no codes that it was fitted with, from `codes_of`."""
+    codes: SavedCodes = Field(default_factory=SavedCodes)
 
-    @staticmethod
-    def codes_of(options: ReadOptions) -> dict[str, dict[str, tuple[str, ...]]]:
-        return options.model_dump(include=_CODES)
-
-    def score(self, *frames: Any, **options: Any) -> "Scores":
+    def score(self, frame: Source, /, *others: Source, **options: Any) -> "Scores":
         """Apply the model to new rows, without refitting. The result's `rows` has one for each."""
         declared = import_module(f"hardship.{self.kind}.options").ANALYSIS.score_options
-        return self.apply(*frames, options=declared.parse(options).over(ReadOptions.parse(self.codes)))
+        table = self.codes.open(frame, declared.parse(options))
+        return self.apply(table, *others, options=table.options)
 
     @abstractmethod
     def apply(self, *sources: Any, options: Any) -> "Scores":
-        """Open each source with `as_table(source, options, only_input=False)` and score it."""
+        """Score the sources. The first is a `Table` that is already open under `options`."""

@@ -49,7 +49,15 @@ def describe(options: Settings, inputs: Iterable[Path]) -> dict[str, Any]:
             settings[name] = (
                 {str(key): str(item) for key, item in value.items()} if isinstance(value, dict) else named
             )
-    digests = [{"file": file.name, "sha256": digest(file)} for source in inputs for file in files_of(source)]
+    digests = [
+        # A subfolder's name can be data, as in year=2021.
+        {
+            "file": file.relative_to(source).as_posix() if source.is_dir() else file.name,
+            "sha256": digest(file),
+        }
+        for source in map(Path.expanduser, inputs)
+        for file in files_of(source)
+    ]
     return {"inputs": digests, "settings": settings}
 
 

@@ -77,7 +77,7 @@ class Model(SavedModel):
 
         if len(sources) != 1:
             raise InputError("A risk model scores one table.")
-        table = as_table(sources[0], options, only_input=False)
+        table = sources[0]
         values, features = self.read(table), [saved.feature for saved in self.features]
         keyed = as_table(table, options.model_copy(update={"id": options.id or self.id}), only_input=False)
         ids, rows, parts = self._ids(keyed, options.id), np.arange(len(table)), []

@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 from hardship.compute.parallel import generator, seeded_map
 from hardship.publish import Output, Result
 from hardship.publish.groups import Grouping
+from hardship.publish.model import SavedCodes
 from hardship.risk.drift import Profile
 from hardship.risk.evaluation import Evaluation, Rows
 from hardship.risk.giveaways import Giveaway, find_giveaways
@@ -22,7 +23,7 @@ from hardship.risk.options import RiskOptions
 from hardship.risk.reasons import Explanation, directions, explain, reason_columns, riskiest_answers
 from hardship.risk.targets import Target
 from hardship.risk.validation import CARD, MODEL, Fitted
-from hardship.tables import Source, as_table
+from hardship.tables import Source
 
 
 @dataclass(frozen=True)
@@ -96,7 +97,7 @@ class Risk(Result):
         ]
         pairs = zip(columns.features, columns.values, strict=True)
         return Model(
-            codes=Model.codes_of(self.inputs.table.options),
+            codes=SavedCodes.of(self.inputs.table, (feature.name for feature in columns.features)),
             id=keys[0] if keys else None,
             time=keys[1] if len(keys) > 1 else None,
             features=[Profile.learn(feature, values[learned]) for feature, values in pairs],
@@ -106,7 +107,7 @@ class Risk(Result):
 
     def predict(self, frame: Source) -> pl.DataFrame:
         """The final models' predictions for new rows, in a column per target."""
-        table = as_table(frame, self.inputs.table.options, only_input=False)
+        table = self.model.codes.open(frame, self.inputs.table.options)
         return pl.DataFrame(self.model.predictions(self.model.read(table)))
 
     def score(self, frame: Source, **options: Any) -> Any:

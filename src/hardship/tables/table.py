@@ -214,12 +214,13 @@ class Table:
         spared = () in entries or column in self.key_columns
         general = () if spared else getattr(self.options, kind).get(EVERY_COLUMN, ())
         own = [] if () in entries else [code for entry in entries for code in entry]
-        own += self.user_missing.get(column, ()) if kind == "missing" else ()
         labelled = {fold(label): code for code, label in self.value_labels.get(column, {}).items()}
         own_codes, general_codes = (
             {fold(labelled.get(fold(c), c)) for c in given} for given in (own, general)
         )
-        return own_codes, general_codes
+        # The file's own codes are never labels: Stata's .m is not the label "M".
+        marked = self.user_missing.get(column, ()) if kind == "missing" else ()
+        return own_codes.union(map(fold, marked)), general_codes
 
     def _cleaned(self, column: str, dtype: pl.DataType) -> pl.Expr | None:
         codes = (

@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from hardship.compute.parallel import generator, seeded_map, worker_count
 from hardship.compute.progress import advance
 from hardship.options import FILE, takes
+from hardship.publish.model import SavedCodes
 from hardship.tables import Source, as_table
 from hardship.takeup.effects import feature_effects, relation_weights
 from hardship.takeup.features import Surroundings
@@ -111,8 +112,9 @@ def _analyse(nodes: Source, edges: Any, options: TakeupOptions) -> Takeup:
         check = check_spread([trial.shares for trial in trials if trial.shares is not None])
         if "tell" in study.parts:
             telling = tell_first(villages, columns["p_willing"], spreads, final.spread.periods, options)
+    table = villages.table
     model = Model(
-        codes=Model.codes_of(villages.table.options),
+        codes=SavedCodes.of(table, set(table.columns) - set(table.matching(options.id))),
         columns={name: getattr(options, name) for name in ("id", "group", "leader", "target", "relation")}
         | {"household": options.household or villages.household_column},
         ends=options.ends,

@@ -15,6 +15,7 @@ from hardship.rules.apply import apply_rules
 from hardship.rules.model import Rules
 from hardship.tables import Table, identifiers, wide
 from hardship.tables.categories import distinct
+from hardship.tables.row_ids import as_given
 
 MOST_HOUSEHOLD_WAVES = 100_000_000
 
@@ -76,7 +77,7 @@ def _households(table: Table, column: str | None) -> tuple[pl.Series, np.ndarray
     if numbers.has_nulls() or not numbers.cast(pl.String).equals(ids):
         return distinct(ids)
     found, household = np.unique(numbers.to_numpy(), return_inverse=True)
-    return pl.Series(column, found).cast(pl.String), household
+    return as_given(table, pl.Series(column, found).cast(pl.String)), household
 
 
 @dataclass(frozen=True)

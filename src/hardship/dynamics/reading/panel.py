@@ -19,7 +19,7 @@ from hardship.errors import InputError, check_limit, listing
 from hardship.learning.features import read_features
 from hardship.options import EVERY_COLUMN
 from hardship.publish.groups import Grouping
-from hardship.publish.model import SavedModel
+from hardship.publish.model import SavedCodes
 from hardship.publish.output import Usage
 from hardship.rules.apply import choose_rules, source_columns
 from hardship.rules.model import Rules
@@ -51,8 +51,8 @@ class Panel:
     initial: Predictors | None = None
     transition: Predictors | None = None
     rules: Rules | None = None
-    codes: dict[str, dict[str, tuple[str, ...]]] = field(default_factory=dict)
-    """The missing, yes and no codes, under the names that the columns have in long form."""
+    codes: SavedCodes = field(default_factory=SavedCodes)
+    """Under the names that the columns have in long form."""
     usage: Usage = field(default_factory=lambda: Usage(0))
 
     @cached_property
@@ -183,7 +183,7 @@ def _open(source: Source, options: DynamicsOptions) -> tuple[Table, Grid, list[s
     keys = [layout.id, layout.time, *options.key_columns(), *covariates]
     table = narrowed(table, source_columns(table, rules) if rules else names, keys)
     grid = read_grid(table, layout.id, layout.time, options.waves)
-    return with_indicators(table, rules, grid.wave) if rules else table, grid, names, rules
+    return table, grid, names, rules
 
 
 def _answers(
@@ -257,6 +257,8 @@ def _predictors(
 
 def read_panel(source: Source, options: DynamicsOptions) -> Panel:
     table, grid, names, rules = _open(source, options)
+    codes = SavedCodes.of(table, set(table.columns) - table.key_columns - {grid.ids.name})
+    table = with_indicators(table, rules, grid.wave) if rules else table
     items, patterns, seen = _answers(table, grid, names, options)
     households = _per_household(table, grid, options)
     design, ids, profiles = read_design(households, options), grid.ids, _profiles(table, grid, options)
@@ -280,7 +282,7 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
         time=grid.time,
         shown=[sorted(names).index(name) for name in names],
         rules=rules,
-        codes=SavedModel.codes_of(table.options),
+        codes=codes,
         usage=Usage(float(design.units.sum()), left_out, "households", table.skipped),
     )
     if profiles:

@@ -1,6 +1,5 @@
 """From a fitted model to the report."""
 
-from hardship.dynamics.model import Model
 from hardship.dynamics.result import Dynamics
 from hardship.dynamics.sections import certainty, choice, covariates, invariance, items, rates, weights
 from hardship.dynamics.sections.cover import with_cover
@@ -25,7 +24,7 @@ def output(result: Dynamics) -> Output:
         invariance.section(result),
         choice.section(result),
     ]
-    model = Model.of(result.pooled)
+    model = result.model
     return Output(
         title, list(filter(None, sections)), usage, rows=result.rows, model=model, private_tables=private
     )

@@ -13,6 +13,7 @@ from hardship.network.data.sample import Patterns, Sample
 from hardship.network.options import NetworkOptions
 from hardship.options import ReadOptions
 from hardship.publish import Usage
+from hardship.publish.model import SavedCodes
 from hardship.rules.apply import apply_rules, choose_rules, source_columns
 from hardship.rules.model import Rules
 from hardship.survey.design import Design, read_design
@@ -35,6 +36,7 @@ class Coding:
     rules: Rules | None
     id: str | None
     usage: Usage
+    codes: SavedCodes
 
     def positions(self, patterns: Sequence[str]) -> list[int]:
         return item_positions(self.items, patterns)
@@ -76,8 +78,8 @@ def item_positions(items: list[str], patterns: Sequence[str]) -> list[int]:
 def _repeats(table: Table, column: str) -> bool:
     """Whether an id may occur twice. Hashes keep ten million ids small."""
     hashes = []
-    for batch in table.batches():
-        ids = identifiers(replace(table, stored=batch[[column]], columns=[column]), column)
+    for batch in table.batches([column]):
+        ids = identifiers(replace(table, stored=batch, columns=[column]), column)
         hashes.append(ids.hash().to_numpy())
     ordered = np.concatenate(hashes)
     ordered.sort()
@@ -142,9 +144,9 @@ def read_rows(table: Table, options: NetworkOptions) -> Rows:
     check_limit("items in --hold", len(item_positions(items, options.hold)), MOST_HELD, "Hold fewer fixed.")
     id_column = table.find(options.id) if options.id else None
     repeated = id_column if id_column and _repeats(table, id_column) else None
+    sources = source_columns(table, rules) if rules else items
     if not isinstance(table.stored, pl.DataFrame):
         keys = (options.weight, options.count, options.strata, options.psu, repeated, *also)
-        sources = source_columns(table, rules) if rules else items
         table = table.collapse([*sources, *adjust, *(table.find(key) for key in keys if key)])
     raw, dimensions = table, {}
     if rules:
@@ -172,6 +174,7 @@ def read_rows(table: Table, options: NetworkOptions) -> Rows:
     groups = _own_groups(given, items, labels) if dimensions or options.groups is not None else None
     usage = Usage(float(design.counts.sum()), left_out, skipped=table.skipped)
     background = learn_background(raw, adjust, design.counts)
-    return Rows(
-        raw, answers, design, household, Coding(items, labels, groups, background, rules, id_column, usage)
+    coding = Coding(
+        items, labels, groups, background, rules, id_column, usage, SavedCodes.of(raw, [*sources, *adjust])
     )
+    return Rows(raw, answers, design, household, coding)
