@@ -42,8 +42,9 @@ def main(names):
         sections[SECTIONS[name]] = f"\n`python -m benchmarks {name}`\n\n{printed.strip()}\n\n"
         opening = (
             f"# Speed\n\nMeasured on {os.cpu_count()} cores of an {processor()} with Python "
-            f"{platform.python_version()}. Each peer runs on the same input in the same run. `make bench` "
-            "rebuilds this page; it uses an R package if `Rscript` finds it installed.\n\n"
+            f"{platform.python_version()}. Each peer runs on the same input in the same run. Times on a "
+            "shared machine can differ by half between runs. `make bench` rebuilds this page; it uses an "
+            "R package if `Rscript` finds it installed.\n\n"
         )
         body = "".join(f"## {title}\n{sections[title]}" for title in SECTIONS.values() if title in sections)
         PAGE.write_text(opening + body.rstrip() + "\n", "utf-8")

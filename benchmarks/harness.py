@@ -71,6 +71,6 @@ def heading(text):
 def row(case, ours, peer="", theirs=None, note=""):
     """Print one line of the table. Times are in seconds; `theirs` is None where the peer is absent."""
     absent = "not installed" if peer else ""
-    ratio = "" if theirs is None else f"{theirs / ours:,.{1 if theirs < 20 * ours else 0}f}"
+    ratio = "" if theirs is None else f"{theirs / ours:,.{(theirs < 20 * ours) + (theirs < ours)}f}"
     peer_time = absent if theirs is None else duration(theirs)
     print(f"| {case} | {duration(ours)} | {peer} | {peer_time} | {ratio} | {note} |", flush=True)
