@@ -76,3 +76,18 @@ def test_a_lone_edge_does_not_give_away_a_small_cell_of_its_pair(others):
     ]
     assert all(column.is_null().all() for column in hidden)
     assert others or len(tables["problem_counts"]) == 1
+
+
+def test_groups_that_share_households_still_cover_one_another():
+    rng, households = np.random.default_rng(0), 600
+    waves = [
+        pl.DataFrame({item: rng.random(households) < 0.3 for item in "abc"}).with_columns(
+            id=np.arange(households), wave=wave
+        )
+        for wave in range(3)
+    ]
+    waves[0] = waves[0].with_columns(a=pl.col("id") < 4)
+    result = fit_network(pl.concat(waves), id="id", by="wave").compare()
+    tables = release(result.output().sheets, result.options)
+    overall, by_wave = (tables[name].data.filter(item="a") for name in ("prevalence", "group_prevalence"))
+    assert overall["share"].null_count() + by_wave["share"].null_count() >= 2

@@ -13,7 +13,7 @@ from hardship.publish.ledger import AMOUNT, Cell, Conditions, Entry
 
 
 class Relations:
-    """Linear equations `matrix @ households == 0` over the published cells and those left between them."""
+    """Equations `matrix @ change == 0` for any change to the published cells and those left between them."""
 
     def __init__(self, entries: Sequence[Entry]) -> None:
         self.index: dict[Hashable, int] = {}
@@ -79,6 +79,7 @@ class Relations:
 
     def _add_families(self, entries: Sequence[Entry]) -> None:
         nested = {entry.nested for entry in entries}
+        groupings = {name for entry in entries if entry.whole for name, _ in entry.whole.conditions}
         totals: dict[Conditions, set[Cell]] = defaultdict(set)
         declared: dict[Cell, set[Cell | None]] = defaultdict(set)
         # Tables may count different populations under the same conditions, so each guard's cells form
@@ -106,10 +107,16 @@ class Relations:
                     self._split(self.index[outer], [self.index[inner]], known_complete=True)
                 ordered = ordered[-1:]
             size = sum(cell.households for cell in ordered)
+            parts = [self.index[cell] for cell in ordered]
             if fitting := [total for total in totals.get(shared, ()) if total.households >= size]:
-                parts = [self.index[cell] for cell in ordered]
                 own = [total for total in fitting if total in declared[ordered[0]]]
                 self._split(self.index[min(own or fitting)], parts, known_complete=True)
+            elif groupings.issuperset(varied):
+                # A household can be in several groups, by its members or waves. Their rates still add up.
+                holding = [
+                    total for total in totals.get(shared, ()) if total.households >= ordered[-1].households
+                ]
+                self._equations |= {(self.index[total], frozenset(parts)): None for total in holding}
 
     def _add_sums(self, entries: Sequence[Entry]) -> None:
         sums: dict[Hashable, set[int]] = defaultdict(set)

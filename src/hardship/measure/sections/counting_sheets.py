@@ -15,7 +15,6 @@ from hardship.measure.sections.sheets import (
     MEASURE,
     POINTS,
     Sheets,
-    across_groups,
     guarded,
     main_changes,
     with_points,
@@ -46,22 +45,21 @@ def _wide(long: pl.DataFrame, keys: Sequence[str], measures: Sequence[str]) -> p
 class CountingSheets(Sheets):
     def _poor(
         self, columns: Sequence[str], part: str = "cases", suffix: str = "", time: str = "time"
-    ) -> list[Guard]:
+    ) -> Count:
         """A and M0 go with H, since any two give the third."""
         excess = f"cases_excess{suffix}" if part == "cases" else None
         whole, among = f"households{suffix}", self.among(time)
-        guard = Count(columns, part + suffix, whole, [_SCORE], among, nested=True, excess=excess)
-        return across_groups(guard, self.poverty.estimates.filter(measure="H"), "cutoff", time)
+        return Count(columns, part + suffix, whole, [_SCORE], among, nested=True, excess=excess)
 
     def estimates(self) -> Sheet:
         title = "H, A and M0 for every cut-off, group and period"
-        return guarded("estimates", title, self.poverty.estimates, self._poor(FIGURES))
+        return guarded("estimates", title, self.poverty.estimates, [self._poor(FIGURES)])
 
     def _headline(
         self, name: str, title: str, data: pl.DataFrame, show: dict[str, str], **layout: object
     ) -> Sheet:
         columns = [column for column in _figures(*HEADLINE, "poverty_share") if column in data.columns]
-        guards = self._poor(columns)
+        guards: list[Guard] = [self._poor(columns)]
         if "population_share" in data.columns:
             guards.append(Size(_figures("population_share"), "households", self.among()))
         figures = {
@@ -124,7 +122,7 @@ class CountingSheets(Sheets):
         guards = [
             Count(_figures("uncensored"), "cases_uncensored", "households", [_LACKS], among),
             Count(censored, "cases", "households", [_LACKS, _SCORE], among, nested=True, summed_within=CELL),
-            *self._poor(censored, "cases_poor"),
+            self._poor(censored, "cases_poor"),
         ]
         show = {
             "Item": "{label}",
@@ -140,7 +138,7 @@ class CountingSheets(Sheets):
 
     def changes(self, counting: Counting) -> Sheet:
         # A change and one level give the other, so it is withheld with either.
-        guards = [guard for end in ENDS for guard in self._poor([*FIGURES, *POINTS], "cases", *end)]
+        guards = [self._poor([*FIGURES, *POINTS], "cases", *end) for end in ENDS]
         data = with_points(main_changes(self.poverty.changes, "H", "M0"), MEASURE == "H")
         shown = (MEASURE == "H") & (pl.col("cutoff") == counting.scheme.cutoffs[0].text)
         return self.of_changes(

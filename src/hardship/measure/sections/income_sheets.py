@@ -12,7 +12,6 @@ from hardship.measure.sections.sheets import (
     MEASURE,
     POINTS,
     Sheets,
-    across_groups,
     guarded,
     main_changes,
     with_points,
@@ -45,17 +44,12 @@ def _blurred(data: pl.DataFrame, income: Income) -> pl.DataFrame:
 
 
 class IncomeSheets(Sheets):
-    @property
-    def _rates(self) -> pl.DataFrame:
-        return self.poverty.income.filter(measure="rate")
-
     def _income_guards(self, columns: Sequence[str], suffix: str = "", time: str = "time") -> list[Guard]:
         whole, cases, top = (name + suffix for name in ("households", "cases", "top_two_share"))
         of_poor = MEASURE.is_in(["rate", "median_gap", "fgt1", "fgt2"])
         below = [("income below", pl.col("line"))]
-        poor = Count(columns, cases, whole, below, self.among(time), nested=True, where=of_poor)
         return [
-            *across_groups(poor, self._rates, "line", time),
+            Count(columns, cases, whole, below, self.among(time), nested=True, where=of_poor),
             Size(columns, whole, self.among(time), where=~of_poor),
             Amount(columns, cases, top, where=MEASURE.is_in(["gini", "quintile_ratio", "fgt1", "fgt2"])),
         ]
@@ -105,5 +99,5 @@ class IncomeSheets(Sheets):
         which = [("measure", MEASURE), ("line", pl.col("line"))]
         adding_up = Amount(FIGURES, "cases", "top_two_share", which, self.among(), where=_IS_MEAN)
         title = "All income figures, for every group and period"
-        guards = [*self._income_guards(FIGURES), *across_groups(adding_up, self._rates, "line")]
+        guards = [*self._income_guards(FIGURES), adding_up]
         return [*sheets, guarded("income", title, levels, guards)]

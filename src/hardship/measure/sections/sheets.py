@@ -1,12 +1,11 @@
 """What the tables of counting measures and of income share."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import polars as pl
 
 from hardship.measure.result import Counting, Income, Poverty
-from hardship.publish.guards import ALL, Amount, Condition, Count, Guard, Private, Public
+from hardship.publish.guards import ALL, Condition, Guard, Private, Public
 from hardship.publish.output import Sheet
 
 DOMAIN = ["by", "group", "time"]
@@ -32,35 +31,6 @@ def main_changes(changes: pl.DataFrame, *measures: str) -> pl.DataFrame:
     """Every change for everyone, and for groups the plain differences in these measures."""
     is_plain = (pl.col("kind") == "absolute") & ~pl.col("per_year")
     return changes.filter(EVERYONE | (is_plain & MEASURE.is_in(measures)))
-
-
-def across_groups(guard: Count | Amount, rates: pl.DataFrame, level: str, time: str = "time") -> list[Guard]:
-    """The guard, and a copy for each grouping that splits households, as sex or age does.
-
-    Such groups' households exceed everyone's, yet their weighted figures add up all the same. The copy counts
-    everyone as the groups do, so that the disclosure rules see the sum. `rates` has one row for each group,
-    period and `level`.
-    """
-    evidence = [name for name in ("households", "cases", "cases_excess") if name in rates.columns]
-    sums = rates.group_by("by", "time", level, maintain_order=True).agg(pl.sum(*evidence))
-    sums = sums.with_columns(key=pl.concat_str("time", level, separator="\0"))
-    guards: list[Guard] = [guard]
-    everyone = sums.filter(EVERYONE)["households"].sum()
-    covered = pl.lit(True) if guard.where is None else guard.where
-    for (by,), own in sums.group_by("by", maintain_order=True):
-        if own["households"].sum() == everyone:
-            continue
-        key = pl.concat_str(time, level, separator="\0")
-        summed = {name: key.replace_strict(own["key"], own[name], default=None) for name in evidence}
-        if isinstance(guard, Amount):
-            # An amount is matched within its own guard only.
-            cases = pl.when(EVERYONE).then(summed["cases"]).otherwise("cases")
-            guards.append(replace(guard, n=cases, where=covered & pl.col("by").is_in([ALL, by])))
-        else:
-            excess = None if guard.excess is None else summed["cases_excess"]
-            part, whole = summed["cases"], summed["households"]
-            guards.append(replace(guard, part=part, whole=whole, excess=excess, where=covered & EVERYONE))
-    return guards
 
 
 class Sheets:
