@@ -18,6 +18,7 @@ from hardship.errors import InputError
 QUESTIONS = Group("Questions", sort_key=0)
 STUDIES = Group("Studies", sort_key=1)
 TOOLS = Group("Tools", sort_key=2)
+_LIST_HINT = " Join a list with commas, as in --items a,b, and quote a name with spaces or *."
 
 
 def _publish(compute: Callable[[], Any], inputs: list[Path], out: Path) -> None:
@@ -98,8 +99,8 @@ def main(arguments: list[str] | None = None) -> None:
     try:
         build_app()(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
-        hint = " Join a list with commas, as in --items a,b, and quote a name with spaces or *."
-        print(f"hardship: {error}{hint if isinstance(error, UnusedCliTokensError) else ''}", file=sys.stderr)
+        hint = _LIST_HINT if isinstance(error, UnusedCliTokensError) else ""
+        print(f"hardship: {error}{hint}", file=sys.stderr)
         sys.exit(2)
     except MemoryError:
         sys.exit("hardship: This machine ran out of memory. Earlier output is unchanged. Try --jobs 1.")

@@ -24,11 +24,10 @@ from hardship.learning.features import read_features
 from hardship.publish.output import Output, Usage
 from hardship.publish.result import Scores
 from hardship.rules.apply import source_columns
-from hardship.tables import Source, Table, as_table
+from hardship.tables import Table, as_table
 
 
-def _open(model: Model, source: Source, options: DynamicsScoreOptions) -> tuple[Table, Grid]:
-    table = as_table(source, options, only_input=False)
+def _open(model: Model, table: Table, options: DynamicsScoreOptions) -> tuple[Table, Grid]:
     id = options.id or (model.id if model.id and table.has(model.id) else None)
     time = options.time or (model.time if model.time and table.has(model.time) else None)
     if time and not id:
@@ -105,7 +104,7 @@ def _chain(model: Model, profiles: Profiles | None, waves: int) -> tuple[np.ndar
     return joined(initial, transition), routes(first, later + initial.shape[2])
 
 
-def score(model: Model, source: Source, options: DynamicsScoreOptions) -> Scores:
+def score(model: Model, source: Table, options: DynamicsScoreOptions) -> Scores:
     table, grid = _open(model, source, options)
     _, answers = read_items(table, model.items, {})
     profiles = None

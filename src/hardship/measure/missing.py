@@ -21,8 +21,8 @@ class Missing:
     """The same for everyone and for each group."""
 
 
-def _group_bounds(sample: Sample, scheme: Scheme, patterns: Patterns) -> pl.DataFrame:
-    ends = {"lowest": patterns.poor, "highest": patterns.possibly_poor(scheme)}
+def _group_bounds(sample: Sample, scheme: Scheme, patterns: Patterns, possibly: np.ndarray) -> pl.DataFrame:
+    ends = {"lowest": patterns.poor, "highest": possibly}
     mass, parts = sample.design.mass, []
     for grouping in sample.groupings:
         shape = len(sample.times), len(grouping.names), len(scheme.cutoffs)
@@ -50,14 +50,15 @@ def missing_answers(sample: Sample, scheme: Scheme, patterns: Patterns) -> Missi
     incomplete = np.asarray(patterns.is_blank.any(axis=1, keepdims=True))
     surely, possibly = patterns.poor, patterns.possibly_poor(scheme)
     everyone = totals.households(np.ones_like(incomplete))
-    counts = [totals.households(flags) for flags in (surely, ~possibly, incomplete)]
+    poor, not_poor, with_blanks = (totals.households(flags) for flags in (surely, ~possibly, incomplete))
     by_item = {
         "time": np.repeat(sample.times, len(scheme.items)),
         "item": scheme.items * len(sample.times),
         "households": everyone.repeat(len(scheme.items)).astype(np.int64),
         "missing": totals.households(patterns.is_blank).ravel().astype(np.int64),
     }
-    by_group = _group_bounds(sample, scheme, patterns)
-    overall = by_group.head(counts[0].size).drop("by", "group")
-    cases = pl.Series("cases", np.min(counts[:2], axis=0).clip(max=counts[2]).ravel().astype(np.int64))
+    by_group = _group_bounds(sample, scheme, patterns, possibly)
+    cases = pl.Series("cases", np.minimum(np.minimum(poor, not_poor), with_blanks).ravel().astype(np.int64))
+    # Everyone is the first grouping.
+    overall = by_group.head(len(cases)).drop("by", "group")
     return Missing(pl.DataFrame(by_item), overall.with_columns(cases), by_group)

@@ -19,7 +19,7 @@ def rao_wu(design: Design, rng: np.random.Generator) -> np.ndarray:
     drawn = np.zeros(len(strata))
     if (copies == 1).all():
         draws = np.maximum(psus - 1, 0)
-        # Three times as fast as `rng.integers` with an array of bounds.
+        # `rng.integers` is slow with an array of bounds.
         picks = np.repeat(ends - psus, draws) + (rng.random(draws.sum()) * np.repeat(psus, draws)).astype(int)
         drawn[order] = np.bincount(picks, minlength=len(strata))
     else:

@@ -91,11 +91,8 @@ def _zero_or_one(table: Table, cells: pl.Series) -> pl.Series | None:
     if table.options.yes or table.options.no or cells.name in table.value_labels:
         return None
     if cells.dtype == pl.String:
-        ones = cells == "1"
-        is_plain = (ones | (cells == "0")).all() and not {"0", "1"} & set.union(
-            *table.codes("missing", cells.name)
-        )
-        return ones if is_plain else None
+        ones, missing = cells == "1", set.union(*table.codes("missing", cells.name))
+        return ones if (ones | (cells == "0")).all() and missing.isdisjoint({"0", "1"}) else None
     cells = table.clean(cells)
     if cells.dtype.is_float():
         return cells if ((cells == 0) | (cells == 1)).all() else None

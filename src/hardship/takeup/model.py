@@ -75,8 +75,7 @@ class Model(SavedModel):
         centrality = measure_centrality(network, pivots=self.pivots, seed=options.seed, jobs=options.workers)
         return villages, Surroundings(network, centrality, traits, relations)
 
-    def _score(self, nodes: Any, edges: Any, options: TakeupScoreOptions) -> Scores:
-        table = as_table(nodes, options, only_input=False)
+    def _score(self, table: Table, edges: Any, options: TakeupScoreOptions) -> Scores:
         options, predictor, spread = self._named(table, options), self.predictor, self.spread
         villages, around = self._read(table, edges, options)
         network, design = villages.network, around.design(predictor.encoder)
