@@ -67,7 +67,7 @@ def _own_first(declared: type[Settings]) -> list[str]:
     shared = {
         name
         for base in declared.__mro__
-        if base.__module__ == Settings.__module__ and issubclass(base, Settings)
+        if base.__module__.startswith("hardship.options.") and issubclass(base, Settings)
         for name in base.model_fields
     }
     fields = declared.model_fields
