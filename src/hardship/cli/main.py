@@ -1,5 +1,6 @@
 """The `hardship` command. Heavy libraries are imported only once a command runs."""
 
+import atexit
 import gc
 import io
 import sys
@@ -75,7 +76,8 @@ def _score_options() -> dict[str, FieldInfo]:
     return merged({f"a {name} model": own.model_fields for name, own in declared.items() if own})
 
 
-def build_app() -> App:
+def build_app(chosen: str) -> App:
+    """All commands; or, if an analysis is `chosen`, only that one, as declaring the others takes time."""
     app = App(
         name="hardship",
         help="Household poverty analysis, from register files to a report that is safe to hand out.",
@@ -83,12 +85,18 @@ def build_app() -> App:
         help_format="plaintext",
         result_action="return_none",
     )
-    for position, name in enumerate(analyses.NAMES):
+    for position, name in enumerate([chosen] if chosen in analyses.NAMES else analyses.NAMES):
         analysis = analyses.declaration(name)
         run = command(
             partial(_analyse, name), analysis.question, analysis.inputs, analysis.options.model_fields
         )
         app.command(run, name=name, group=QUESTIONS, sort_key=position)
+    if chosen not in analyses.NAMES:
+        _add_tools(app)
+    return app
+
+
+def _add_tools(app: App) -> None:
     inputs = {
         "model": "A saved model.json, or the output folder that holds one.",
         "file": "The new rows.",
@@ -108,17 +116,19 @@ def build_app() -> App:
     app.command(studies.messages, name="messages", group=TOOLS)
     for name in ("run", "init", "demo"):
         app.command(getattr(studies, name), name=name, group=STUDIES)
-    return app
 
 
 def main(arguments: list[str] | None = None) -> None:
-    # Imports, compiling and large tables make millions of lasting objects, which need no repeated search.
-    gc.set_threshold(50_000)
+    # Imports, compiling and large tables make millions of lasting objects, which need no repeated search,
+    # and none at the exit.
+    gc.set_threshold(50_000, 40)
+    atexit.register(gc.freeze)
+    arguments = sys.argv[1:] if arguments is None else arguments
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        build_app()(arguments, exit_on_error=False, print_error=False)
+        build_app(arguments[0] if arguments else "")(arguments, exit_on_error=False, print_error=False)
     except (InputError, CycloptsError) as error:
         hint = _LIST_HINT if isinstance(error, UnusedCliTokensError) else ""
         print(f"hardship: {error}{hint}", file=sys.stderr)
