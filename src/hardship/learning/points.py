@@ -1,12 +1,13 @@
 """Least squares from moments: forward selection, slopes that keep a sign, and rounding to whole points."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 _BLOCK = 32_768
 _COLLINEAR = 1e-9
+_STACK = 10
 
 
 @dataclass(frozen=True)
@@ -48,19 +49,39 @@ class Moments:
         return np.linalg.solve(scaled, self.cross / spread) / spread
 
 
+def _one_way(gram: np.ndarray, cross: np.ndarray, signs: np.ndarray, kept: np.ndarray) -> np.ndarray:
+    """`one_way_slopes` of the `kept` features, for a stack of problems along the leading axes."""
+    spread = np.sqrt(np.maximum(np.diagonal(gram, 0, -2, -1), 0))
+    spread[spread == 0] = 1
+    floor = _COLLINEAR * np.eye(cross.shape[-1])
+    while True:
+        scale = kept / spread
+        scaled = gram * scale[..., None] * scale[..., None, :] + floor
+        slopes = np.linalg.solve(scaled, (cross * scale)[..., None])[..., 0] * scale
+        if not (wrong := signs * slopes < 0).any():
+            return slopes
+        kept = kept & ~wrong
+
+
 def one_way_slopes(moments: Moments, signs: np.ndarray) -> np.ndarray:
     """Least-squares slopes that each have their sign or are 0; a sign of 0 allows either.
 
     Features with the wrong sign are dropped until none is left. For the steps of one scale, that is the
     pooling of adjacent violators, which gives the isotonic regression.
     """
-    kept = np.arange(len(signs))
-    while True:
-        slopes = np.zeros(len(signs))
-        slopes[kept] = moments.take(kept).slopes()
-        if (signs * slopes >= 0).all():
-            return slopes
-        kept = kept[(signs * slopes)[kept] >= 0]
+    return _one_way(moments.gram, moments.cross, signs, np.ones(len(signs), bool))
+
+
+def _stacks(spans: list[np.ndarray]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The questions of several features, in stacks of like size: their places, and columns padded with −1."""
+    sizes = np.array([len(span) for span in spans])
+    stack = np.where(sizes > 1, -(-sizes // _STACK), 0)
+    for places in (np.flatnonzero(stack == one) for one in np.unique(stack[stack > 0])):
+        columns = np.full((len(places), sizes[places].max()), -1)
+        columns[np.arange(columns.shape[1]) < sizes[places, None]] = np.concatenate(
+            [spans[j] for j in places]
+        )
+        yield places, columns
 
 
 def forward_selection(
@@ -85,27 +106,30 @@ def forward_selection(
     questions = np.arange(k) if questions is None else questions
     gram, cross = moments.gram.copy(), moments.cross.copy()
     floor = np.maximum(_COLLINEAR * np.diag(gram), np.finfo(float).tiny)
-    open_ = {int(question): np.flatnonzero(questions == question) for question in np.unique(questions)}
-    cost, order = np.broadcast_to(cost, k), list[int]()
-    while open_ and len(order) < (k if most is None else most):
+    names, owner = np.unique(questions, return_inverse=True)
+    spans = [np.flatnonzero(owner == place) for place in range(len(names))]
+    stacks, is_open, order = list(_stacks(spans)), np.ones(len(names), bool), list[int]()
+    is_first, is_single = np.isin(names, first), np.bincount(owner)[owner] == 1
+    signs = np.zeros(k) if one_way is None else 1.0 * one_way
+    while is_open.any() and len(order) < (k if most is None else most):
         variance = np.diag(gram)
-        is_live = variance > floor
+        is_live, is_due = variance > floor, is_open & is_first if (is_open & is_first).any() else is_open
         alone = np.where(is_live & ((cross > 0) | (not rising)), cross**2 / np.maximum(variance, floor), 0.0)
-        gains, due = {}, [question for question in first if question in open_]
-        for question in due or open_:
-            columns = open_[question]
-            live = columns[is_live[columns]] if len(columns) > 1 else columns
-            if len(live) <= 1:
-                gains[question] = alone[live[0]] - cost[live[0]] if len(live) else 0.0
-                continue
-            own = Moments(moments.means[live], 0.0, gram[np.ix_(live, live)], cross[live])
-            signs = np.zeros(len(live)) if one_way is None else one_way[live]
-            ways = (one_way_slopes(own, way * signs) for way in ((1, -1) if signs.any() else (1,)))
-            gains[question] = max(own.cross @ slopes for slopes in ways) - cost[live].sum()
+        gains, is_joint = np.bincount(owner, alone), is_due & (np.bincount(owner, is_live) > 1)
+        for places, padded in stacks:
+            if len(columns := padded[is_joint[places]]):
+                own, kept = gram[columns[:, :, None], columns[:, None]], is_live[columns] & (columns >= 0)
+                ways = [signs[columns], -signs[columns]] if signs[columns].any() else [signs[columns]]
+                slopes = _one_way(own, cross[columns], np.array(ways), kept)
+                gains[places[is_joint[places]]] = (
+                    (slopes * cross[columns]).sum(-1).reshape(-1, len(own)).max(0)
+                )
+        gains = np.where(is_due, gains - np.bincount(owner, cost * (is_live | is_single)), -np.inf)
         # The first of level gains wins, whatever their last digits are on this processor.
-        best = max(gains.values())
-        order.append(next(question for question, gain in gains.items() if gain >= best - 1e-9 * abs(best)))
-        for column in open_.pop(order[-1]):
+        place = int(np.argmax(gains >= gains.max() - 1e-9 * abs(gains.max())))
+        order.append(int(names[place]))
+        is_open[place] = False
+        for column in spans[place]:
             if (pivot := gram[column, column]) > floor[column]:
                 along = gram[column] / pivot
                 cross -= along * cross[column]
