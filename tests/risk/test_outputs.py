@@ -2,6 +2,8 @@
 
 import json
 import pickle
+import subprocess
+import sys
 
 import numpy as np
 import polars as pl
@@ -12,7 +14,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from hardship import InputError, fit_risk, load
+from hardship.analyses.risk.leakage import find_leakage
 from hardship.analyses.risk.learners import paper
+from hardship.analyses.risk.learners.training import Training
 from hardship.disclosure.release import release
 from hardship.report.facts import text_of
 from hardship.risk.estimator import RiskClassifier, RiskRegressor
@@ -214,3 +218,27 @@ def test_the_estimators_work_in_scikit_learn(households):
     assert (fitted.predict(x[x.columns[::-1]]) == y).mean() > 0.7
     pipeline = make_pipeline(StandardScaler(), RiskRegressor())
     assert cross_val_score(pipeline, frame[["strain", "noise"]], frame["strain"] ** 2, cv=2).min() > 0.7
+
+
+@pytest.mark.parametrize("kind", ["rare step", "many categories", "gap"])
+def test_leakage_is_found_in_any_shape(kind):
+    rng, rows = np.random.default_rng(0), np.arange(12_000)
+    amount, trade = rng.normal(size=len(rows)), rng.integers(500, size=len(rows))
+    x, y = {
+        "rare step": (amount, amount >= np.sort(amount)[-15]),
+        "many categories": (trade, trade % 3 == 0),
+        "gap": (np.where(trade < 50, np.nan, amount), trade < 50),
+    }[kind]
+    values, is_category = np.array([rng.normal(size=len(x)), x], "f4"), np.array([False, x is trade])
+    data = Training(values, is_category, np.arange(2), rows, 1.0 * y, np.ones(len(x)), rows, binary=True)
+    assert [leak.column for leak in find_leakage(data, rng)] == [1]
+
+
+def test_the_command_loads_neither_scikit_learn_nor_pandas(households, tmp_path):
+    households().write_csv(tmp_path / "rows.csv")
+    command = ["-X", "importtime", "-m", "hardship", "risk", "rows.csv", "--target", "debt", "--folds", "2"]
+    done = subprocess.run(
+        [sys.executable, *command], cwd=tmp_path, capture_output=True, text=True, check=True
+    )
+    loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+    assert "xgboost" in loaded and not loaded & {"sklearn.base", "pandas", "scipy.stats"}

@@ -15,6 +15,7 @@ from pydantic.fields import FieldInfo
 from hardship import __version__, analyses
 from hardship.cli import studies
 from hardship.cli.parameters import command, merged
+from hardship.compute.libraries import load_xgboost_alone
 from hardship.errors import InputError
 from hardship.provenance import inputs_of, made_from
 
@@ -123,7 +124,9 @@ def main(arguments: list[str] | None = None) -> None:
     # and none at the exit.
     gc.set_threshold(50_000, 40)
     atexit.register(gc.freeze)
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        load_xgboost_alone()
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict
 
 from hardship.compute.libraries import load_xgboost
+from hardship.compute.threads import single_threaded
 from hardship.errors import InputError
 
 if TYPE_CHECKING:
@@ -89,9 +90,11 @@ def _start(
     if classes > 2:
         objective = {"objective": "multi:softprob", "num_class": classes}
     binned = partial(xgboost.QuantileDMatrix, nthread=1, max_bin=settings.get("max_bin", 256))
-    # Finding the bins is slow, and a large sample settles them.
-    bins = binned(x[:: len(x) // _BIN_ROWS]) if len(x) > 5 * _BIN_ROWS else None
-    rows = binned(x, y, weight=weights, ref=bins)
+    # XGBoost takes in weights on all cores, whatever `nthread` says, and it may have been loaded just now.
+    with single_threaded():
+        # Finding the bins is slow, and a large sample settles them.
+        bins = binned(x[:: len(x) // _BIN_ROWS]) if len(x) > 5 * _BIN_ROWS else None
+        rows = binned(x, y, weight=weights, ref=bins)
     return objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings, rows
 
 

@@ -1,13 +1,12 @@
 """Target leakage: a feature that all but gives the target away, as one recorded after the event does.
 
-Each of the strongest features predicts the target alone, by a small tree on three folds. It is flagged at a
+Each of the strongest features predicts the target alone, by a running mean on three folds. It is flagged at a
 skill of 0.8, or, for a yes/no target, at a skill of 0.5 with an AUC of 0.93.
 """
 
 from typing import NamedTuple
 
 import numpy as np
-from sklearn.tree import DecisionTreeRegressor
 
 from hardship.analyses.risk.learners.terms import Basis, strongest
 from hardship.analyses.risk.learners.training import Training
@@ -26,14 +25,20 @@ class Leak(NamedTuple):
 
 
 def _alone(data: Training, column: int, fold: np.ndarray) -> np.ndarray:
-    """Held-out predictions from one column, by a tree, which finds steps, categories and telling gaps."""
-    x, predicted = data.values[column, data.rows][:, None], np.empty(len(data))
-    sd = data.variance**0.5 or 1.0
-    y = (data.y - data.mean) / sd
-    for train, held in splits(fold):
-        tree = DecisionTreeRegressor(max_leaf_nodes=40, min_samples_leaf=3, random_state=0)
-        predicted[held] = tree.fit(x[train], y[train], data.shares[train]).predict(x[held])
-    return data.mean + sd * predicted
+    """Held-out predictions from one column: the mean of the training rows with the same value, and of their
+    neighbours where those are few. That finds steps, categories and telling gaps."""
+    x, predicted = data.values[column, data.rows], np.empty(len(data))
+    # A window wider than the rare cases would blur the step that they lie beyond.
+    rarer = min(data.y.sum(), len(x) - data.y.sum()) if data.binary else len(x)
+    least = 3 if data.categorical[column] else max(min(len(x) ** 0.5, rarer) / 3, 4)
+    order = np.argsort(x, kind="stable")
+    for train, held in ((order[train], order[held]) for train, held in splits(fold[order])):
+        first, last = np.searchsorted(x[train], x[held]), np.searchsorted(x[train], x[held], "right")
+        reach = np.ceil((least - (last - first)).clip(0) / 2).astype(np.intp)
+        sums = np.pad(np.cumsum([data.shares[train], (data.shares * data.y)[train]], 1), ((0, 0), (1, 0)))
+        mass, total = sums[:, (last + reach).clip(max=len(train))] - sums[:, (first - reach).clip(0)]
+        predicted[held] = total / mass.clip(1e-300)
+    return predicted
 
 
 def find_leakage(data: Training, rng: np.random.Generator) -> list[Leak]:

@@ -13,7 +13,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from scipy import stats
+import polars as pl
 
 from hardship.analyses.risk.evaluation import Evaluation, Record
 from hardship.analyses.risk.learners.predictors import predict
@@ -116,7 +116,7 @@ class Money:
         folds, codes = evaluation.fitted.split.fold, grouping.codes[evaluation.rows]
         tested = folds[evaluation.fitted.tested]
         for fold in np.unique(tested):
-            places = stats.rankdata(self.group_scores(grouping, folds != fold))
+            places = pl.Series(self.group_scores(grouping, folds != fold)).rank().to_numpy()
             score[tested == fold] = places[codes[tested == fold]]
         final = self.group_scores(grouping, np.ones(len(folds), bool))[codes]
         return self._ranked(self.homes.priority(score, False), self.homes.priority(final, False))
