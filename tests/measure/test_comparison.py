@@ -81,3 +81,31 @@ def test_an_item_is_said_to_add_most_only_if_it_clearly_does(lead, claim):
     result = measure_poverty(pl.DataFrame(lacks, list("abc")))
     assert result.tables["items"].filter("adds_most")["item"].to_list() == claim
     assert ("clearly more" in findings(result)["What do the poor lack?"]) == bool(claim)
+
+
+def test_a_group_without_a_rate_counts_in_the_average_and_is_not_beaten():
+    """Children were not asked `b`. They are all poor by `a`, which lifts everyone to 47%."""
+    frame = towns(400, 40, 120).with_columns(b=pl.when(pl.col("town") > 0).then("a"))
+    result = measure_poverty(frame, items="a,b", cutoff="1/2", by="town")
+    found = result.tables["by_group"]
+    assert found["H"].to_list() == [None, pytest.approx(0.1), pytest.approx(0.3)]
+    assert not found["poorer_than_everyone"].any() and not found["poorer_than_next"].any()
+
+
+def test_groups_that_share_their_households_are_compared_as_such():
+    """1,000 couples, of which 300 are poor; and 100 single men and women, of whom 10 and 40 are."""
+    poor = np.concatenate([np.arange(2000) < 600, np.arange(100) < 10, np.arange(100) < 40])
+    frame = pl.DataFrame(
+        {
+            "a": poor,
+            "y": np.where(poor, 300, 2000) + np.arange(2200) / 7,
+            "town": np.append(np.tile([0, 1], 1000), np.repeat([0, 1], 100)),
+            "home": np.append(np.arange(2000) // 2, 1000 + np.arange(200)),
+        }
+    )
+    options = {"household": "home", "line": 1000}
+    assert named(frame, **options) == [["1"], ["1"]]
+    tests = measure_poverty(frame, items="a", income="y", by="town", **options).group_tests
+    # Only the singles differ by chance: the error is about √(200 · 0.2)/1100, where two samples have 0.019.
+    assert tests["se"].to_list() == pytest.approx([0.0057] * 2, abs=3e-4)
+    assert (tests["p_value"] < 1e-4).all()

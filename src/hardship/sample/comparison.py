@@ -9,10 +9,11 @@ Some group is always poorest in a sample, so an ordinary test of it would find t
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import polars as pl
-from scipy import special
+from scipy import sparse, special
 
 from hardship.sample.groups import POOL, UNKNOWN, Grouping
 from hardship.survey import Domains
@@ -40,6 +41,33 @@ class Rates:
     median: np.ndarray | None = None
     """For an estimated line: each rate's derivative in its period's median, and the median's scores by cell.
     Where rates move with m medians of any periods, they are (domains, m) and (cells, m)."""
+    household: np.ndarray | None = None
+    """Per row, where households have several."""
+    unstated: np.ndarray | None = None
+    """Per domain, what it counts for in everyone's rate where it has people but no value of its own."""
+
+    @cached_property
+    def simple_covariances(self) -> list[sparse.csr_array]:
+        """Of the rates (domains, domains) in a simple sample with a variance of 1: if all rows are
+        independent, and if the members of a household are all alike. Men and women who share their households
+        differ far less by chance than two separate samples do."""
+        domains, sizes = self.domains, self.domains.effective_sizes
+        found = [sparse.diags_array(1 / np.where(sizes > 0, sizes, np.inf), format="csr")]
+        if self.household is not None:
+            domain, mass = domains.of_row, domains.design.mass
+            shares = mass / np.maximum(np.bincount(domain, mass), 1e-300)[domain]
+            home = self.household.astype(np.intp) * domains.periods + domain // domains.groups
+            by_home = sparse.csr_array((shares, (home, domain)), (home.max() + 1, domains.size))
+            found.append((by_home.T @ by_home).tocsr())
+        return found
+
+    def _least_variance(self, mixture: np.ndarray) -> np.ndarray:
+        """The lower of those for each rate less a `mixture` (periods, groups) of its period's rates."""
+        variances = []
+        for covariance in self.simple_covariances:
+            own, shared = map(self._by_period, (covariance.diagonal(), covariance @ mixture.ravel()))
+            variances.append(own - 2 * shared + (mixture * shared).sum(axis=1, keepdims=True))
+        return np.min(variances, axis=0)
 
     def _by_period(self, values: np.ndarray) -> np.ndarray:
         return values.reshape(self.domains.periods, self.domains.groups, *values.shape[1:])
@@ -69,13 +97,15 @@ class Rates:
         return variance + self._variance(gap, self.median) - own - gap * shared
 
     def verdicts(self) -> tuple[np.ndarray, np.ndarray]:
-        """`VERDICTS`, each (periods, groups). A group without an error passes no test, and none beats it."""
+        """`VERDICTS`, each (periods, groups). A group without a rate or an error passes no test, and none
+        beats it."""
         domains, by_period = self.domains, self._by_period
         period, group = np.divmod(domains.of_cell, domains.groups)
         rate, mass = by_period(self.values), by_period(domains.totals(self.mass))
         size, freedom = by_period(domains.effective_sizes), by_period(domains.degrees_of_freedom)
         slopes = by_period(np.zeros(domains.size) if self.slopes is None else self.slopes)
-        competes = ~np.isnan(rate) & ~np.isin(self.grouping.names, [UNKNOWN, POOL])
+        is_named = ~np.isin(self.grouping.names, [UNKNOWN, POOL])
+        competes = ~np.isnan(rate) & is_named
         # What few PSUs, imputing and heaps add to a rate's linearised variance.
         own = by_period(self.variances * (domains.critical_values / student(domains.degrees_of_freedom)) ** 2)
         has_many = slopes.ndim > 2
@@ -85,7 +115,7 @@ class Rates:
         added = np.maximum(own - linearised, 0)
 
         share = mass / mass.sum(axis=1, keepdims=True)
-        known = np.nan_to_num(rate)
+        known = np.where(np.isnan(rate), 0 if self.unstated is None else by_period(self.unstated), rate)
         overall = (share * known).sum(axis=1, keepdims=True)
         scores = share[period, group] * self.scores
         scores += (known - overall)[period, group] * self.mass / mass.sum(axis=1)[period]
@@ -93,8 +123,7 @@ class Rates:
             self._less(scores, np.einsum("tg,tg...->t...", share, slopes)[:, None]) + added * (1 - share) ** 2
         )
         # A rate near 0 or 1 has a tiny error of its own. Under the hypothesis it has everyone's spread.
-        parts = np.where(size > 0, share**2 / size, 0)
-        plain = overall * (1 - overall) * ((1 - 2 * share) / size + parts.sum(axis=1, keepdims=True))
+        plain = overall * (1 - overall) * self._least_variance(share)
         level = LEVEL / np.maximum(competes.sum(axis=1, keepdims=True), 2)
         margin = -special.stdtrit(np.maximum(freedom, 1), level) * np.sqrt(np.maximum(variance, plain))
         above_everyone = competes & (rate - overall > margin + 1e-12)
@@ -107,13 +136,13 @@ class Rates:
 
         variance = self._less(self.scores * is_top[period, group], of_top(slopes)) + added + of_top(added)
         pooled = (rate * size + of_top(rate * size)) / (size + of_top(size))
-        plain = pooled * (1 - pooled) * (1 / size + 1 / of_top(size))
+        plain = pooled * (1 - pooled) * self._least_variance(is_top * 1.0)
         spread = np.maximum(own, 1e-12)
         welch = (spread + of_top(spread)) ** 2 / (spread**2 / freedom + of_top(spread**2 / freedom))
         # Groups that share their PSUs have no more degrees of freedom than the whole design.
         welch = np.minimum(welch, domains.design.degrees_of_freedom)
         beaten = of_top(rate) - rate > student(welch) * np.sqrt(np.maximum(variance, plain)) + 1e-12
-        rivals = competes & ~is_top
+        rivals = is_named & (mass > 0) & ~is_top
         wins = (beaten | ~rivals).all(axis=1, keepdims=True) & rivals.any(axis=1, keepdims=True)
         return is_top & wins, above_everyone
 

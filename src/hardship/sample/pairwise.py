@@ -2,7 +2,7 @@
 
 A difference's error allows for the PSUs, and the poverty line, that the two groups share, as R's
 `svycontrast` does. The test is Welch's t. A rate near 0 or 1 has a tiny error of its own, so the test takes
-at least the error that two simple samples of the groups' effective sizes would have at their pooled rate.
+at least the error that a simple sample with these weights and households would have at the pooled rate.
 """
 
 from dataclasses import dataclass
@@ -10,7 +10,7 @@ from typing import Self, cast
 
 import numpy as np
 import polars as pl
-from scipy import special
+from scipy import sparse, special
 
 from hardship.sample.comparison import Rates
 from hardship.sample.groups import POOL, UNKNOWN
@@ -44,6 +44,10 @@ def _between(rates: Rates) -> np.ndarray:
     return np.array([design.replicated_covariance(np.zeros(domains.groups), own) for own in by_period])
 
 
+def _blocks(matrix: sparse.csr_array, size: int) -> np.ndarray:
+    return np.array([matrix[a : a + size, a : a + size].toarray() for a in range(0, matrix.shape[0], size)])
+
+
 @dataclass(frozen=True)
 class Differences:
     """`first` less `second`, for each pair of groups. The other arrays are (periods, pairs)."""
@@ -74,10 +78,14 @@ class Differences:
         # Imputing and heaps add to a group's linearised variance, and few PSUs make it fall short.
         own = paired(np.maximum(rates.variances.ravel(), np.einsum("tgg->tg", between).ravel()))
         bias = paired((domains.critical_values / student(domains.degrees_of_freedom)) ** 2)
+        simple = [
+            paired(each.diagonal()).sum(axis=0) - 2 * _blocks(each, domains.groups)[:, first, second]
+            for each in rates.simple_covariances
+        ]
         with np.errstate(all="ignore"):
             estimate, variance = rate[0] - rate[1], (own.sum(axis=0) - 2 * between[:, first, second]).clip(0)
             pooled, spread = (rate * size).sum(axis=0) / size.sum(axis=0), np.maximum(own * bias, 1e-12)
-            plain = pooled * (least - pooled) * (1 / size).sum(axis=0)
+            plain = pooled * (least - pooled) * np.min(simple, axis=0)
             error = np.sqrt(np.maximum(variance + (own * (bias - 1)).sum(axis=0), plain))
             welch = spread.sum(axis=0) ** 2 / (spread**2 / freedom.clip(1)).sum(axis=0)
             welch = np.minimum(welch, domains.design.degrees_of_freedom).clip(1)

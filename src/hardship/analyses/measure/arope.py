@@ -138,6 +138,6 @@ class Risks:
             )
             moments = replace(moments, blanks=blanks)
             parts.append(_tabulation(sample, number, domains, list(self.marks), self.target, moments))
-            rates += [found.rates(grouping, self.target, 0)] if number else []
+            rates += [found.rates(sample, grouping, self.target, 0)] if number else []
         advance("Poverty or social exclusion", len(parts), len(parts))
         return *tabulate(parts), {}, rates

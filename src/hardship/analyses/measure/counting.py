@@ -213,9 +213,11 @@ class Totals:
     ) -> Rates:
         """Means to be compared, with the totals by cell that they come from."""
         domains, mass = self.domains, self.everyone[:, 0]
-        whole = np.maximum(domains.totals(mass), 1e-300)[domains.of_cell]
-        scores = (top - domains.totals(top)[domains.of_cell] / whole * mass) / whole
-        return Rates(grouping, domains, threshold, values, variances, mass, scores)
+        whole = np.maximum(domains.totals(mass), 1e-300)
+        means = domains.totals(top) / whole
+        scores = (top - means[domains.of_cell] * mass) / whole[domains.of_cell]
+        rates = Rates(grouping, domains, threshold, values, variances, mass, scores)
+        return replace(rates, household=self.sample.household, unstated=means)
 
     def shares(self, amount: np.ndarray, cases: np.ndarray) -> Moments:
         """Each group's part of its period's total."""

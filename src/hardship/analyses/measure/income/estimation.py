@@ -12,7 +12,7 @@ from hardship.analyses.measure.income.measures import Measures
 from hardship.analyses.measure.income.reading import AFTER, IncomeData, IncomeLine, Key
 from hardship.analyses.measure.income.statistic import Statistic
 from hardship.compute.patterns import collapse
-from hardship.sample import Grouping
+from hardship.sample import Grouping, Sample
 from hardship.sample.comparison import Rates
 from hardship.survey import Domains, ReplicatedDomains
 
@@ -93,24 +93,28 @@ class Found:
         domains = self.domains
         return self.squares * np.bincount(domains.of_row, domains.design.mass, domains.size)[:, None]
 
-    def rates(self, grouping: Grouping, threshold: str, column: int) -> Callable[[], Rates]:
+    def rates(self, sample: Sample, grouping: Grouping, threshold: str, column: int) -> Callable[[], Rates]:
         """Gives one of the estimates, as a rate whose groups can be compared."""
-        statistic, variances = (
-            list(self.statistics.values())[column],
-            self.covariances[: self.domains.periods, :, column],
-        )
+        statistic = list(self.statistics.values())[column]
+        variances = self.covariances[: self.domains.periods, :, column].ravel()
         scores = Scores.of([statistic], self.domains)
-        return partial(_rates, grouping, threshold, statistic.values[:, 0], variances.ravel(), scores)
+        return partial(_rates, sample, grouping, threshold, statistic.values[:, 0], variances, scores)
 
 
 def _rates(
-    grouping: Grouping, threshold: str, values: np.ndarray, variances: np.ndarray, scores: Scores
+    sample: Sample,
+    grouping: Grouping,
+    threshold: str,
+    values: np.ndarray,
+    variances: np.ndarray,
+    scores: Scores,
 ) -> Rates:
     domains, simple = scores.domains, scores.of_own_period()
     mass = np.bincount(domains.cell, domains.design.mass, len(domains.of_cell))
     slopes, median = (simple[0], domains.cell_totals(simple[1].scores)) if simple else scores.common()
     slopes = None if slopes is None else slopes[:, 0]
-    return Rates(grouping, domains, threshold, values, variances, mass, scores.by_cell[:, 0], slopes, median)
+    own = scores.by_cell[:, 0]
+    return Rates(grouping, domains, threshold, values, variances, mass, own, slopes, median, sample.household)
 
 
 Formulas = Callable[[Weighting], Measures]

@@ -237,7 +237,7 @@ class _Table:
             shown.interval = line.share * self.measurer.median_intervals[:, median] + 0 * shown.values
             shown.cases = self.measurer.median_cases[median]
         if estimation.grouping.column != ALL:
-            self.rates.append(found.rates(estimation.grouping, line.text, OF_LINE.index("rate")))
+            self.rates.append(found.rates(data.sample, estimation.grouping, line.text, OF_LINE.index("rate")))
 
     def tabulation(self, sample: Sample, kinds: Kinds) -> Tabulation:
         estimation, columns = self.estimation, [self.columns[key] for key in kinds.keys.rows()]
