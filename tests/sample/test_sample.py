@@ -167,6 +167,13 @@ def test_persons_whose_numbers_restart_among_many_are_refused():
         sample_of(persons(households().with_columns(hv002=drawn)).drop("serial"))
 
 
+def test_a_household_key_that_restarts_is_refused_though_most_of_its_numbers_are_rare():
+    """Thirty towns number 40 households each, and a city 200."""
+    home = np.concatenate([np.arange(count).repeat(3) for count in [40] * 30 + [200]])
+    with pytest.raises(InputError, match="93 rows in the usual household"):
+        sample_of(pl.DataFrame({"folio": home, "a": home % 2}), answers=["a"], household="folio")
+
+
 @pytest.mark.parametrize("options", [{}, {"id": "hhid"}], ids=str)
 def test_waves_are_no_persons_even_without_time(options):
     frame = pl.concat(households(seed=year).with_columns(year=year) for year in (2020, 2021))

@@ -14,7 +14,7 @@ from hardship.lists.queue import Queue, by_lot, household_codes, key_lots
 from hardship.options import EVERY_COLUMN, ScoreOptions
 from hardship.sample.groups import ALL, Grouping
 from hardship.sample.keys import ROW, with_keys
-from hardship.sample.reading import MOST_USUAL_MEMBERS
+from hardship.sample.reading import overfull
 from hardship.tables import Table, periods
 from hardship.tables.pieces import in_one_piece
 
@@ -141,7 +141,7 @@ def _households(
     household = household_codes(rows[columns], lots)
     if household is not None and not priority.household:
         _refuse_repeats(rows[columns], household, table)
-    if household is not None and (members := np.median(np.bincount(household))) > MOST_USUAL_MEMBERS:
+    if household is not None and (members := overfull(np.bincount(household))):
         raise table.fault(
             columns[-1],
             f"puts {members:,.0f} rows in the usual household, and members are selected together. If its "

@@ -23,7 +23,7 @@ from hardship.survey.sampling import within
 from hardship.tables import Table, categories, numbers
 
 MOST_COUNT = 10**10
-MOST_USUAL_MEMBERS = 50
+_MOST_USUAL_MEMBERS = 50
 _may_merge = ContextVar("may_merge", default=True)
 
 
@@ -118,6 +118,14 @@ def _drawn_anew(named: Named, period: np.ndarray, strata: np.ndarray | None, psu
     return _spread(numbers_, place) > 0.2 * _spread(numbers_, period[psu >= 0])
 
 
+def overfull(members: np.ndarray) -> float:
+    """The size of the median row's household, if that is too large to be one; otherwise 0. The median
+    household would not show it: of numbers that start again in each cluster, most are high and rare."""
+    if members[members > _MOST_USUAL_MEMBERS].sum() <= members.sum() / 2:
+        return 0
+    return float(np.quantile(members, 0.5, weights=members, method="inverted_cdf"))
+
+
 def _households(
     table: Table, roles: Roles, period: np.ndarray, place: np.ndarray | None
 ) -> np.ndarray | None:
@@ -133,12 +141,11 @@ def _households(
     # Nobody lives in two places at once, so such numbers start again in each.
     if place is not None and _spread(nested(period, household), place):
         household = nested(place, household)
-    members = np.bincount(nested(period, household), table.repeats)
-    if np.median(members) > MOST_USUAL_MEMBERS:
+    if usual := overfull(np.bincount(nested(period, household), table.repeats)):
         option = "--household" if named.household else "--id"
         raise table.fault(
             columns[-1],
-            f"puts {np.median(members):,.0f} rows in the usual household. If its numbers start again in each "
+            f"puts {usual:,.0f} rows in the usual household. If its numbers start again in each "
             f"cluster or country, name both, as in {option} CLUSTER,{columns[-1]}. For clusters, use --psu; "
             "for waves, --time.",
         )
