@@ -270,6 +270,8 @@ FAULTS = [
     (ZONED | {"fpc": "age"}, "differs from other rows"),
     (ZONED | {"fpc": "zone"}, "but the sample has 2 PSUs"),
     (STAGED | {"weight": None}, "so they need weights"),
+    ({"fpc": "f", "data": DATA.with_columns(f=0.1), "weight": None, "gross_up": "yes"}, "poor need weights"),
+    (by("brr", data=with_replicates("fay")), "about 0.7 times what they should be"),
     ({"strata": "zone", "fpc": "homes_in_zone", "weight": None}, "so they need weights"),
     (ZONED | {"calibrated_on": "home"}, "categories for .* rows"),
     (ZONED | {"calibrated_on": "psu"}, "100% of the weight is in categories of psu that have a single PSU"),

@@ -46,6 +46,12 @@ def _check_weighted(design: Design, roles: Roles, period: np.ndarray, chances: n
     """R makes weights from the corrections where there are none, so a user may expect that here."""
     if design.weights is not None or roles.named.calibrate is not None:
         return
+    if getattr(roles.options, "gross_up", None) == "yes" and (chances < 1).any():
+        raise roles.table.fault(
+            roles.named.fpc[-1],
+            "shows that the rows are a sample, so numbers of poor need weights. Name a column of 1/chance "
+            "with --weight, or leave out --gross-up.",
+        )
     for t in np.unique(period[chances > 0]):
         rows = (period == t) & (chances > 0)
         weights, counts = 1 / chances[rows], design.counts[rows]

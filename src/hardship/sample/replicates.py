@@ -127,7 +127,7 @@ def _check_fit(changes: np.ndarray, scales: np.ndarray, table: Table, named: Nam
         )
     squares = np.square(changes - changes.mean(axis=1, keepdims=True)) @ scales
     usual, high = np.quantile(squares, [0.5, 0.9])
-    if (usual > 2.5 or high < 0.4) and not (named.replicate_scale or named.replicate_rscales):
+    if (usual > 2.5 or high < 0.6) and not (named.replicate_scale or named.replicate_rscales):
         is_jkn = named.replicate_method == "jkn"
         own = "their --replicate-rscales" if is_jkn else f"--replicate-scale {scales[0]:.12g}"
         raise InputError(
