@@ -208,6 +208,18 @@ def test_a_draft_runs_as_it_is_and_is_never_overwritten(study, command):
     assert [step.name for step in read_study(draft, {}).steps] == ["measure", "classes", "network"]
 
 
+def test_a_draft_finds_the_design_by_its_labels(tmp_path, command):
+    labels = {"e1": "Factor expansión regional", "e2": "Factor de expansión comunal"}
+    labels |= {"s": "Estrato (comuna, zona)", "u": "Unidad primaria de muestreo"}
+    frame = pl.DataFrame(dict.fromkeys(labels, range(30))).to_pandas()
+    frame.to_stata(data := tmp_path / "casen.dta", version=118, variable_labels=labels)
+    draft = tmp_path / "study.toml"
+    assert command("init", data, "--out", draft)[0] == 0
+    content = tomllib.loads(text := draft.read_text("utf-8"))
+    assert (content["strata"], content["psu"]) == ("s", "u")
+    assert "weight" not in content and "one of 'e1', 'e2'" in text
+
+
 def test_a_run_may_share_its_name_with_an_option(study):
     study.write_text(STUDY.replace("[measure]", '[income]\nanalysis = "measure"'))
     assert [step.name for step in read_study(study, {}).steps] == ["income", "network"]

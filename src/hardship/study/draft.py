@@ -26,6 +26,12 @@ _NAMES = {
     "psu": r"psu|cluster|sdmvpsu|db060",
     "income": r"(.*[_ ])?income|eqincome|hx090",
 }
+# How a variable's label begins.
+_LABELS = {
+    "weight": r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|ponderador|weegfactor",
+    "strata": r"(sampling )?strat(um|a|o)\b|estrato(?! socio)",
+    "psu": r"primary sampling unit|unidad primaria|unità primaria",
+}
 # Words in a column's name or label that say which way a yes/no answer points.
 _BACKGROUND = re.compile(
     r"\b(sex|gender|(fe)?male|wom[ae]n|m[ae]n|urban|rural|married|head|born|migrant|foreign|geslacht|se[sx]s?o"
@@ -49,12 +55,14 @@ _LEAST_CORRELATION, _LEAST_Z = 0.05, 4
 _NO_ITEMS = "NAME THE COLUMNS IN WHICH YES IS A PROBLEM"
 
 
-def _roles(table: Table) -> dict[str, str]:
-    """Columns whose name alone says what they are. Where two fit a role, neither is taken."""
+def _candidates(table: Table) -> dict[str, list[str]]:
+    """For each role, the columns whose name, or else whose label, says that they have it."""
     fits = {role: [c for c in table.columns if re.fullmatch(name, fold(c))] for role, name in _NAMES.items()}
     if table.matching("*height*"):
-        del fits["weight"]
-    return {role: columns[0] for role, columns in fits.items() if len(columns) == 1}
+        fits["weight"] = []
+    for role, start in _LABELS.items():
+        fits[role] = fits[role] or [c for c, label in table.labels.items() if re.match(start, fold(label))]
+    return fits
 
 
 def _items(table: Table, taken: set[str]) -> tuple[list[str], list[str], Counter[str]]:
@@ -111,7 +119,8 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
     if drafted := draft_silc(file, target, options):
         return drafted
     whole = as_table(file, options)
-    roles = _roles(whole)
+    fits = _candidates(whole)
+    roles = {role: columns[0] for role, columns in fits.items() if len(columns) == 1}
     repeats = "id" in roles and whole.column(roles["id"]).is_duplicated().any()
     waves = 0
     if "time" in roles:
@@ -125,13 +134,14 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
         *opening(target, f"Household hardship in {file.resolve().name.split('.')[0]}"),
         line("file", from_study(file, target)),
         *(
-            line(role, roles[role], "taken from its name")
+            line(role, roles[role], "taken from its name or label")
             for role in ("id", "weight", "strata", "psu")
             if role in roles
         ),
     ]
     if "weight" not in roles:
-        lines.append('# weight = "..."  # if this is a sample with weights')
+        which = f"one of {listing(fits['weight'])}" if fits["weight"] else "if this is a sample with weights"
+        lines.append(f'# weight = "..."  # {which}')
     lines += reading_lines(options)
     lines += [
         "",
