@@ -60,6 +60,14 @@ def test_a_rate_with_a_cv_of_42_percent_shows_as_unreliable_and_does_not_lead():
     assert flags(lumpy(), items="a", psu="psu", max_cv="50%") == {"all": "ok"}
 
 
+def test_the_brief_opens_with_no_bare_code():
+    row = np.arange(400)
+    facts, _ = chapter(
+        measure_poverty(pl.DataFrame({"a": (row < 100) | (row > 370), "zone": row // 200}), by="zone")
+    )
+    assert "above average in “zone 0”" in key_message(list(facts.values()))
+
+
 def test_a_reliable_income_rate_then_leads_instead():
     facts, _ = chapter(measure_poverty(lumpy(), items="a", income="y", psu="psu"))
     assert "have a low income" in key_message(list(facts.values()))

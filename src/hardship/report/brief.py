@@ -83,6 +83,12 @@ def _by_precedence(facts: Sequence[Fact]) -> list[Fact]:
     )
 
 
+def _group(fact: Fact) -> str:
+    """A bare code means nothing without its column."""
+    name = fact.names[0]
+    return f"{say(fact.label)} {name}" if name.isdigit() else name
+
+
 def key_message(facts: Sequence[Fact]) -> str:
     """Level, change and place in one breath. They must rest on one definition, or they would seem to."""
     facts = _by_precedence(facts)
@@ -98,7 +104,7 @@ def key_message(facts: Sequence[Fact]) -> str:
         else:
             said.append(tr("That is less than in {start}.", start=start))
     compared = [fact for fact in alike if fact.topic in (Topic.WHERE, Topic.WHO) and fact.names]
-    if clear := [fact.names[0] for fact in sorted(compared, key=lambda fact: fact.topic) if fact.is_clear]:
+    if clear := [_group(fact) for fact in sorted(compared, key=lambda fact: fact.topic) if fact.is_clear]:
         said.append(
             tr(
                 "The share is clearly above average in {groups}.",
