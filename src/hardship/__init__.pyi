@@ -993,7 +993,7 @@ def join_tables(
     """Give each row of `file`, such as a person, the columns of its one row in `other`, such as a household.
 
     Any analysis takes the result, and counts in its report the rows that were left out, which are also in
-    the result's `left_out`.
+    the result's `left_out`. Its `notes` count the rows of `other` that no row needed.
 
     on: The columns of the key. Where the two files name one differently, give both, as in hv001=cluster.
     unmatched: For a row with no match: stop, keep it with blanks, or leave it out and count it.

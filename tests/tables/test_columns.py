@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 
 from hardship import InputError, read_table
 from hardship.options import Options, SampleOptions
+from hardship.rules.apply import apply_rules
 from hardship.tables import as_table, categories, dates, identifiers, numbers, periods, typed, yes_no
 
 
@@ -188,3 +189,28 @@ def test_named_periods_need_an_order():
 def test_no_can_be_the_answer_that_counts(options):
     assert answers(["yes", "no"], **options) == answers([True, False], **options) == [0, 1]
     assert answers(["yes"], **options) == [0]
+
+
+@pytest.mark.parametrize(
+    ("cells", "code", "right"),
+    [
+        (["9.000", "9", "1.250,5"], "9", [9000, np.nan, 1250.5]),
+        (["99.999", "1.250,5"], "99999", [np.nan, 1250.5]),
+        (["$99,999", "1,250.50"], "99999", [np.nan, 1250.5]),
+        (["999,9", "12,5"], "999.9", [np.nan, 12.5]),
+        (["9.000", "1.25", "−9"], "9,-9", [np.nan, 1.25, np.nan]),
+        (pl.Series([999.9, 99999999, 2.5], dtype=pl.Float32), "999.9,99999999", [np.nan, np.nan, 2.5]),
+    ],
+)
+def test_a_missing_code_is_a_number_however_the_file_spells_it(cells, code, right):
+    np.testing.assert_array_equal(numbers(column(cells, missing=code), "x"), right)
+
+
+def test_a_code_that_is_labelled_as_no_answer_is_no_amount():
+    labels = {"x=0": "None", "x=998": "DK / Missing"}
+    with pytest.raises(InputError, match=r"'998' \(1 row\), which is labelled .* --missing x=998"):
+        numbers(column([0, 40, 998], labels=labels), "x")
+    assert np.nansum(numbers(column([0, 40, 998], labels=labels, missing="998"), "x")) == 40
+    assert numbers(column([0, 40, 998], labels=labels, missing="x="), "x").sum() == 1038
+    with pytest.raises(InputError, match="no amount"):
+        apply_rules(column([0, 40, 998], labels=labels), {"indicators": {"x": {"below": 30}}})

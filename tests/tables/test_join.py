@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pyreadstat
 import pytest
@@ -32,7 +33,9 @@ def test_a_join_equals_a_look_up_in_a_dict(keys, random):
     assert kept.frame.rows() == [(*key, homes.get(key)) for key in keys]
     dropped = join_tables(left, right, on="a,b=other", unmatched="drop")
     assert dropped.frame.rows() == [(*key, homes[key]) for key in keys if key in homes]
-    assert sum(dropped.left_out.values()) == len(keys) - len(dropped) + len(homes.keys() - set(keys))
+    assert sum(dropped.left_out.values()) == len(keys) - len(dropped)
+    spare = len(homes.keys() - set(keys))
+    assert [f", {spare} belong to no row" in note for note in dropped.notes] == [True] * bool(spare)
 
 
 def test_lost_zeros_and_letter_case_do_not_part_two_files(tmp_path):
@@ -84,6 +87,45 @@ def test_stacked_files_keep_their_own_decimals_zeros_and_columns(tmp_path):
         read_table(tmp_path / "s_*")
     with pytest.raises(InputError, match="not files of one kind"):
         stack_tables([tmp_path / "s_2019.csv", HOMES])
+
+
+def test_one_files_decimal_mark_does_not_spread_to_another(tmp_path):
+    files = {
+        "words": "id;income\n1;1.234\n2;refused\n3;0,5\n",
+        "clean": "id;income\n4;1.234,5\n5;2,125\n",
+        "open": "id;income\n6;1.234\n7;950\n",
+        "points": "id,income\n8,12.5\n",
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.csv").write_text(text)
+
+    def incomes(*names):
+        found = stack_tables([tmp_path / f"{name}.csv" for name in names])
+        return read_table(found, missing="refused")["income"].to_list()
+
+    assert incomes("words", "clean", "points") == [1234, None, 0.5, 1234.5, 2.125, 12.5]
+    assert incomes("open", "clean") == [1234, 950, 1234.5, 2.125]
+    with pytest.raises(InputError, match=r"open\.csv: .* '1\.234' .* --decimal"):
+        incomes("open", "points")
+    pd.DataFrame({"id": [6, 7], "rooms": [1, 2]}).to_stata(tmp_path / "homes.dta", write_index=False)
+    with pytest.raises(InputError, match="--decimal"):
+        numbers(join_tables(tmp_path / "open.csv", tmp_path / "homes.dta", on="id"), "income")
+
+
+def test_ids_that_look_like_fractions_stay_apart():
+    persons = pl.DataFrame({"home": ["7.1", "7.10", "7.2"], "id": [1, 2, 3]})
+    homes = pl.DataFrame({"id": ["7.10", "7.2"], "damp": [1, 0]})
+    found = join_tables(persons, homes, on="home=id", unmatched="keep")
+    assert found.cells.rows() == [("7.1", 1, None), ("7.10", 2, 1), ("7.2", 3, 0)]
+
+
+def test_a_pattern_keeps_whole_names_and_refuses_a_copy(tmp_path):
+    for quarter in (1, 2):
+        (tmp_path / f"s_2019.q{quarter}.csv").write_text(f"a,b\n{quarter},0\n")
+    assert stack_tables(tmp_path / "s_*", origin="at")["at"].to_list() == ["2019.q1", "2019.q2"]
+    (tmp_path / "s_2019.q2 - Copy.csv").write_text("a,b\n2,0\n")
+    with pytest.raises(InputError, match="the same data twice"):
+        read_table(tmp_path / "s_*.csv")
 
 
 def test_codes_that_change_their_meaning_between_rounds(tmp_path):

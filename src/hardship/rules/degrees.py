@@ -11,6 +11,7 @@ from hardship.rules.answers import Answers, read_answers
 from hardship.rules.model import Rule, Rules
 from hardship.rules.ranges import as_range
 from hardship.tables import Table, yes_no
+from hardship.tables.spelling import says_no_answer
 from hardship.tables.yes_no import blank_answer, check_ticks
 
 FLAG_SUFFIX = "_F"
@@ -51,8 +52,8 @@ def _numeric(answers: Answers, rule: Rule) -> np.ndarray:
     if rule.valid:
         covered &= (high >= rule.valid[0]) & (low <= rule.valid[1])
     for index, label in answers.labels.items():
-        # Code 2 labelled "60-75" is not the number 2.
-        if (ends := as_range(label)) and not ends[0] <= low[index] <= ends[1]:
+        # Code 2 labelled "60-75" is not the number 2, nor is 98 for "Don't know" an amount.
+        if says_no_answer(label) or ((ends := as_range(label)) and not ends[0] <= low[index] <= ends[1]):
             covered[index] = False
     return np.where(covered, degrees, _OPEN)
 
@@ -65,6 +66,8 @@ def _remedy(answers: Answers, rule: Rule, uncovered: np.ndarray) -> str:
         return f"A range that straddles the threshold, or has no end, could go either way. {listed}."
     if any(uncovered[index] and as_range(label) for index, label in answers.labels.items()):
         return f"Its label shows that it is the code of a band, not an amount. {listed}."
+    if any(uncovered[index] and says_no_answer(label) for index, label in answers.labels.items()):
+        return "Its label shows that it is no amount. List it under missing."
     return f"{listed}{', or widen valid' if rule.valid else ''}."
 
 

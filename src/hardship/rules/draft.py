@@ -10,13 +10,9 @@ from hardship.errors import InputError, plural
 from hardship.rules.answers import Answers, read_answers
 from hardship.rules.ranges import as_range
 from hardship.tables import Table
-from hardship.tables.spelling import fold, natural_order, plain
+from hardship.tables.spelling import fold, natural_order, plain, says_no_answer
 
 _MOST_CODES, _MOST_WORDS = 10, 60
-_NO_ANSWER = re.compile(
-    r"(refus(ed|al)|(don[’']?t|do not|does not) know|dk|no (answer|response)|not (stated|answered)|missing"
-    r"|prefer not to (say|answer))\W*"
-)
 _NINES = [
     int(lead * size + last) for size in range(1, 9) for lead, last in ("77", "88", "96", "97", "98", "99")
 ]
@@ -89,7 +85,7 @@ def _mapping(table: Table, answers: Answers) -> list[str] | None:
     for code in set.union(*table.codes("missing", answers.values.name)):
         is_missing |= answers.equal_to(code)
     for word, indices in answers.words.items():
-        is_missing[indices] |= bool(_NO_ANSWER.fullmatch(word))
+        is_missing[indices] |= says_no_answer(word)
     is_number, is_answer = ~is_missing & (answers.low == answers.high), ~is_missing
     if not is_answer.any() or (is_answer & ~is_number).sum() > _MOST_WORDS:
         return None

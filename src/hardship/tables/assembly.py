@@ -64,7 +64,7 @@ def join_tables(file: Source, other: Source, options: JoinOptions) -> Table:
     """Give each row of `file`, such as a person, the columns of its one row in `other`, such as a household.
 
     Any analysis takes the result, and counts in its report the rows that were left out, which are also in
-    the result's `left_out`.
+    the result's `left_out`. Its `notes` count the rows of `other` that no row needed.
     """
     left, right = (as_table(source, ReadOptions()) for source in (file, other))
     return _settled(join(left, right, options.on, options.unmatched, options.suffix))

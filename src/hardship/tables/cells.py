@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +12,7 @@ import polars as pl
 from hardship.errors import InputError, check_limit, listing, plural, suggestion
 from hardship.options import CROSS, EVERY_COLUMN, ReadOptions, ScoreOptions
 from hardship.tables.lineage import Block
+from hardship.tables.numerals import settled_numbers
 from hardship.tables.spelling import BLANKS, PADDING, fold, looks_numeric, plain
 
 Batches = Callable[[list[str]], Iterator[pl.DataFrame]]
@@ -282,6 +283,13 @@ class Cells:
                     by_column.setdefault(column, []).append(codes)
         return by_kind
 
+    @property
+    def mark(self) -> str | None:
+        return self.options.decimal or self.decimal
+
+    def is_spared(self, column: str) -> bool:
+        return () in self._column_codes["missing"].get(column, [])
+
     def codes(self, kind: str, column: str) -> tuple[set[str], set[str]]:
         """The folded `missing`, `yes` or `no` codes given for this column, and those given for all."""
         entries = self._column_codes[kind].get(column, [])
@@ -306,6 +314,8 @@ class Cells:
             values = values.cast(pl.Float64) if dtype.is_decimal() else values
             values = values.fill_nan(None) if dtype.is_float() else values
             if numeric:
+                # Single precision holds neither 999.9 nor 99999999 exactly.
+                numeric += pl.Series(numeric).cast(pl.Float32).to_list() if dtype == pl.Float32 else []
                 return pl.when(~values.cast(pl.Float64).is_in(numeric)).then(values)
             return None if dtype.is_integer() else values
         if dtype.is_nested() or dtype in (pl.Object, pl.Binary):
@@ -317,11 +327,7 @@ class Cells:
         if words := [code for code in codes if not looks_numeric(code)]:
             blank |= text.str.normalize("NFKC").str.to_lowercase().is_in(words)
         if numeric:
-            number = (
-                text.str.replace("−", "-", literal=True)
-                .str.replace(r"[.,]0{1,2}$", "")
-                .cast(pl.Float64, strict=False)
-            )
+            number = text.map_batches(partial(settled_numbers, mark=self.mark), pl.Float64)
             blank |= number.is_in(numeric).fill_null(False)
         return pl.when(~blank).then(text)
 

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain, islice
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from hardship.options import ReadOptions
 from hardship.tables.cells import first_rows
 from hardship.tables.faults import unreadable_as_fault
 from hardship.tables.layout import HEAD_ROWS, Grid, Layout, data_rows, find_layout
-from hardship.tables.numbers import decimal_mark
+from hardship.tables.numerals import decimal_mark
 from hardship.tables.spelling import PADDING, looks_numeric
 from hardship.tables.table import Table
 from hardship.tables.text import Text
@@ -230,14 +230,24 @@ class _Reader:
     layout: Layout
     header_lines: int
     line_size: int
+    file_size: int
     skipped: dict[str, int]
 
-    def _rows(self, columns: list[str], size: int, skipped: dict[str, int]) -> Iterator[pl.DataFrame]:
+    def _whole_rows(self, size: int, skipped: dict[str, int]) -> Iterator[pl.DataFrame]:
+        """It takes every column to tell an empty row or a footnote from data."""
         read = partial(_batches, self.text, self.dialect, self.layout, self.header_lines, size)
-        # It takes every column to tell an empty row or a footnote from data.
         with unreadable_as_fault(self.text.path, NotImplementedError):
-            for batch in data_rows(self.dialect.source, read, skipped, self.text.notes):
-                yield batch if columns == batch.columns else pl.DataFrame([batch[name] for name in columns])
+            yield from data_rows(self.dialect.source, read, skipped, self.text.notes)
+
+    @cached_property
+    def _held(self) -> list[pl.DataFrame]:
+        """A small file is read once, however many looks an analysis takes at it."""
+        is_small = self.text.path.suffix.lower() not in (".gz", ".zip") and 8 * self.file_size <= _BLOCK
+        return list(self._whole_rows(_BLOCK, self.skipped)) if is_small else []
+
+    def _rows(self, columns: list[str], size: int, skipped: dict[str, int]) -> Iterator[pl.DataFrame]:
+        for batch in self._held or self._whole_rows(size, skipped):
+            yield batch if columns == batch.columns else pl.DataFrame([batch[name] for name in columns])
 
     def __call__(self, columns: list[str]) -> Iterator[pl.DataFrame]:
         return self._rows(columns, _BLOCK, self.skipped)
@@ -245,7 +255,7 @@ class _Reader:
     def head(self, columns: list[str], rows: int) -> pl.DataFrame:
         """The first rows, from small blocks unless they reach near the end of the file, where totals are."""
         size = max(rows * self.line_size // 2, _HEAD_BLOCK)
-        size = min(size, _BLOCK) if self.text.path.stat().st_size > 6 * size else _BLOCK
+        size = min(size, _BLOCK) if self.file_size > 6 * size else _BLOCK
         return first_rows(self._rows(columns, size, {}), rows)
 
 
@@ -293,8 +303,8 @@ def read_delimited(path: Path, options: ReadOptions, header: bool) -> Table:
     decimal = decimal_mark(chain.from_iterable(head[layout.first_row :]))
     skipped = dict(layout.skipped)
 
-    line_size = sum(map(len, lines)) // len(lines) + 1
-    reader = _Reader(text, dialect, layout, ends[layout.first_row], line_size, skipped)
+    line_size, file_size = sum(map(len, lines)) // len(lines) + 1, path.stat().st_size
+    reader = _Reader(text, dialect, layout, ends[layout.first_row], line_size, file_size, skipped)
     return Table(
         path.name,
         list(layout.names.values()),
@@ -305,6 +315,6 @@ def read_delimited(path: Path, options: ReadOptions, header: bool) -> Table:
         separator=dialect.separator,
         skipped=skipped,
         # Half the estimate, since later lines may be longer.
-        expected_rows=path.stat().st_size * len(lines) // (2 * sum(map(len, lines))),
+        expected_rows=file_size * len(lines) // (2 * sum(map(len, lines))),
         notes=text.notes,
     )

@@ -12,13 +12,12 @@ from hardship.language import tr
 from hardship.tables.categories import identifiers
 from hardship.tables.lineage import blocks_of, kept
 from hardship.tables.matching import Matching
-from hardship.tables.on_demand import combined, note, part_of, pass_on, spellings, uncoded
+from hardship.tables.on_demand import combined, note, part_of, pass_on, spellings, uncoded, with_shared_mark
 from hardship.tables.spelling import fold
 from hardship.tables.stack import check_codes
 from hardship.tables.table import Table
 
 NO_MATCH = tr("with no match in a joined file")
-UNUSED = tr("from a joined file that match no row")
 _ROW = "row"
 
 
@@ -36,6 +35,14 @@ class Aligned:
 def key_cells(table: Table, columns: Sequence[str]) -> Table:
     columns = [table.find(column) for column in columns]
     return replace(uncoded(table), stored=part_of(table, columns), columns=columns)
+
+
+def _keys(table: Table, columns: Sequence[str]) -> Table:
+    """A key such as 7.10 stays as it is spelled, since the other file may hold a 7.1 as well."""
+    keys = key_cells(table, columns)
+    dotted = [cells.name for cells in keys.cells if cells.dtype.is_float() and (cells % 1 != 0).any()]
+    spelled = uncoded(table).select(dotted).cleaned(dotted) if dotted else []
+    return replace(keys, stored=keys.cells.with_columns(spelled))
 
 
 def quoted_keys(keys: Table, where: pl.Series) -> str:
@@ -150,7 +157,12 @@ def _aligned(left: Table, right: Table, unmatched: str) -> Aligned:
             f"{right.source} has no match for {plural(int(lost.sum()), 'row')} of {left.source}: "
             f"{quoted_keys(left, lost)}. Complete the file, or set unmatched to keep or drop."
         )
-    left_out, notes = {UNUSED: int(unused.sum())}, []
+    left_out, notes = {}, []
+    if spare := int(unused.sum()):
+        notes.append(
+            f"Of the {len(right):,} rows of {right.source}, {spare:,} belong to no row of {left.source}, so "
+            "nothing was taken from them."
+        )
     if unmatched == "drop":
         left_out[NO_MATCH] = int(lost.sum())
         own, found = own.filter(~lost), found.filter(~lost)
@@ -171,6 +183,7 @@ def join(
     """`on` has the key's columns, as 'hh' or, where the names differ, as 'left=right'. The left table's rows
     keep their order."""
     check_codes(left, right)
+    left, right = with_shared_mark([left, right])
     pairs = [(name, name) if left.has(name) else name.partition("=")[::2] for name in on]
     ours = [left.find(own.strip()) for own, _ in pairs]
     theirs = [right.find(other.strip() or own.strip()) for own, other in pairs]
@@ -178,18 +191,18 @@ def join(
         raise InputError(f"on names a column twice: {listing(on)}. Give each once.")
     homes = spellings([left, right])
     for name, spelled in list(homes.items()):
-        if spelled.get(1) in theirs and spelled.get(0) == ours[theirs.index(spelled[1])]:
+        if spelled.get(1) in theirs:
+            # The rows have their key already, and a second name for it would pass for an item.
             del spelled[1]
+            if not spelled:
+                del homes[name]
         elif suffix and len(spelled) > 1:
             if fold(name + suffix) in map(fold, homes):
                 raise InputError(f"There is a column {name + suffix!r} already. Choose another suffix.")
             homes[name + suffix] = {1: spelled.pop(1)}
-        elif spelled.get(1) in theirs and len(spelled) == 1:
-            # A second name for the key would pass for an item.
-            del homes[name]
     return side_by_side(
         f"{left.source} + {right.source}",
         [left, right],
         homes,
-        lambda: _aligned(key_cells(left, ours), key_cells(right, theirs), unmatched),
+        lambda: _aligned(_keys(left, ours), _keys(right, theirs), unmatched),
     )

@@ -1,7 +1,6 @@
 """Numbers, whichever decimal mark and thousands separator they were saved with."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
@@ -10,57 +9,18 @@ import polars as pl
 
 from hardship.tables.categories import check_errors, distinct
 from hardship.tables.cells import Cells
-from hardship.tables.spelling import BLANKS, code_option, looks_unanswered, plain
+from hardship.tables.numerals import ONE_GROUP, best_readings, open_mark, read_number, read_numbers
+from hardship.tables.spelling import BLANKS, code_option, looks_unanswered, plain, says_no_answer
 
 _MANY_ROWS = 10_000
 _CODE_LIKE = r"^0\d+$|^\d{16,}$"
 _PLAIN_WORD = r"^[A-Za-zÀ-ÖØ-öø-ɏ](.*[!-~À-ɏ])?$"
 _BRACKETED = r"^\([\d.,]+\)$|^[\d.,]+-$"
-_ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
-_CURRENCY = r"\s?[$€£]\s?"
-_GROUP_MARKS = {".": "[, '’]", ",": "[. '’]"}
-_NUMBER = {
-    decimal: rf"^[-+]?([1-9]\d{{0,2}}({marks}\d{{2,3}})*{marks}\d{{3}}|\d*)([{decimal}]\d*)?([eE][-+]?\d+)?$"
-    for decimal, marks in _GROUP_MARKS.items()
-}
-
-
-def read_number(cell: str, decimal: str) -> float | None:
-    """One cell under one convention; None where it does not fit."""
-    if not cell.isascii() or "$" in cell:
-        cell = re.sub(_CURRENCY, "", unicodedata.normalize("NFKC", cell).replace("−", "-"))
-    if not re.match(_NUMBER[decimal], cell := cell.strip()):
-        return None
-    try:
-        return float(re.sub(_GROUP_MARKS[decimal], "", cell).replace(",", "."))
-    except ValueError:
-        return None
-
-
-def _parse_each(text: pl.Series, decimal: str) -> pl.Series:
-    """The same for many cells."""
-    text = text.str.normalize("NFKC").str.replace("−", "-").str.replace_all(_CURRENCY, "").str.strip_chars()
-    bare = text.str.replace_all(_GROUP_MARKS[decimal], "").str.replace(",", ".")
-    return bare.cast(pl.Float64, strict=False).set(
-        ~text.str.contains(_NUMBER[decimal]).fill_null(False), None
-    )
 
 
 def _parse(text: pl.Series, decimal: str) -> pl.Series:
     spellings, positions = distinct(text)
-    return _parse_each(spellings, decimal).extend_constant(None, 1).gather(positions)
-
-
-def decimal_mark(cells: Iterable[str]) -> str | None:
-    """The decimal mark that a sample of a file's cells shows, if it shows just one."""
-    shown: set[str] = set()
-    for cell in {cell for cell in cells if "." in cell or "," in cell}:
-        # Once a mark is shown, a cell that holds it alone and once has nothing new to say.
-        if any(cell.replace(mark, "", 1).isdecimal() for mark in shown):
-            continue
-        fitting = [mark for mark in ".," if read_number(cell, mark) is not None]
-        shown.update(fitting if len(fitting) == 1 else ())
-    return shown.pop() if len(shown) == 1 else None
+    return read_numbers(spellings, decimal).extend_constant(None, 1).gather(positions)
 
 
 def all_readings(cells: pl.Series) -> list[np.ndarray]:
@@ -68,7 +28,7 @@ def all_readings(cells: pl.Series) -> list[np.ndarray]:
     if cells.dtype != pl.String:
         return [cells.cast(pl.Float64).to_numpy()] if cells.dtype.is_numeric() else []
     values = cells.cast(pl.Float64, strict=False)
-    if values.null_count() == cells.null_count() and not cells.str.contains(_ONE_GROUP).any():
+    if values.null_count() == cells.null_count() and not cells.str.contains(ONE_GROUP).any():
         return [values.to_numpy()]
     point, comma = _parse(cells, "."), _parse(cells, ",")
     return [reading.to_numpy() for reading in ([point] if point.equals(comma) else [point, comma])]
@@ -78,9 +38,9 @@ def _is_plain(table: Cells, text: pl.Series, values: pl.Series) -> bool:
     """Whether polars' own reading of the text is complete and beyond doubt."""
     if values.null_count() > text.null_count():
         return False
-    if (table.options.decimal or table.decimal) == ".":
+    if table.mark == ".":
         return True
-    open_ = text.str.contains(_ONE_GROUP)
+    open_ = text.str.contains(ONE_GROUP)
     # Weights to three decimals are everywhere, and either reading gives them the same proportions.
     is_weight = text.name in table.matching(getattr(table.options, "weight", None) or "")
     return not open_.any() or bool(
@@ -93,10 +53,7 @@ def _readings(table: Cells, text: pl.Series) -> list[pl.Series]:
     values = text.cast(pl.Float64, strict=False)
     if _is_plain(table, text, values):
         return [values]
-    point, comma = _parse(text, "."), _parse(text, ",")
-    if point.null_count() != comma.null_count() or point.equals(comma):
-        return [min(point, comma, key=pl.Series.null_count)]
-    return {".": [point], ",": [comma], None: [point, comma]}[table.options.decimal or table.decimal]
+    return best_readings(_parse(text, "."), _parse(text, ","), table.mark)
 
 
 def _checked(table: Cells, cells: pl.Series, readings: list[pl.Series]) -> pl.Series:
@@ -113,11 +70,7 @@ def _checked(table: Cells, cells: pl.Series, readings: list[pl.Series]) -> pl.Se
         raise table.fault(cells.name, f"should hold numbers, but has {table.tally(cells, stray)}. {remedy}")
     if len(readings) > 1:
         differs = (values != readings[1]).fill_null(False)
-        raise table.fault(
-            cells.name,
-            f"has {table.tally(cells, differs)}, where the mark could be a decimal mark or a thousands "
-            "separator. Say which is the decimal mark: --decimal . or --decimal ,",
-        )
+        raise table.fault(cells.name, open_mark(table.tally(cells, differs)))
     return values
 
 
@@ -125,8 +78,26 @@ def _as_spelled(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String) if cells.dtype == pl.Categorical else cells
 
 
+def _check_labelled(table: Cells, column: str, values: np.ndarray) -> None:
+    """DHS, MICS and others label 998 as "Don't know" among the amounts, and do not mark it as missing."""
+    labels = table.value_labels.get(column, {})
+    for code in (code for code, label in labels.items() if says_no_answer(label)):
+        number = read_number(code, ".")
+        if number is not None and (held := values == number).any() and not table.is_spared(column):
+            raise table.fault(
+                column,
+                f"should hold amounts, but has {table.tally(table.column(column), held)}, which is labelled "
+                f"{labels[code]!r}. Add --missing {code_option(column, code)}.",
+            )
+
+
 def numbers(table: Cells, column: str) -> np.ndarray:
     """A column as floats, NaN where missing. Anything else than a finite number is an error."""
+    _check_labelled(table, table.find(column), values := _numbers(table, column))
+    return values
+
+
+def _numbers(table: Cells, column: str) -> np.ndarray:
     cells = _as_spelled(table.cells.get_column(table.find(column)))
     if cells.dtype == pl.String and not any(table.codes("missing", cells.name)):
         # Most text is plain numbers, which need no cleaning.

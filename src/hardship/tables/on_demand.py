@@ -9,11 +9,15 @@ import polars as pl
 
 from hardship.options import ReadOptions
 from hardship.tables.numbers import typed
+from hardship.tables.numerals import ONE_GROUP, settled_numbers, unmistakable
 from hardship.tables.spelling import fold
 from hardship.tables.table import Table
 
 Read = Callable[[list[str], int | None], Sequence[pl.Series]]
 """Gives these columns: whole, or at least so many first rows."""
+
+_MOST_WORDS = 20
+_WITH_MARK = r"\d[.,]\d"
 
 
 class OnDemand:
@@ -41,6 +45,32 @@ def uncoded(table: Table) -> Table:
     return replace(table, stored=stored, options=options, user_missing={})
 
 
+def _respelled(text: pl.Series, mark: str | None) -> pl.Series:
+    """Amounts among a few words such as "refused", spelled so that they no longer need their file's mark."""
+    if not text.str.contains(_WITH_MARK).any():
+        return text
+    values = settled_numbers(text, mark)
+    words = text.filter(values.is_null()).unique()
+    if len(words) > _MOST_WORDS or words.str.contains(_WITH_MARK).any():
+        return text
+    changes = values.is_not_null() & (
+        text.cast(pl.Float64, strict=False).ne_missing(values) | text.str.contains(ONE_GROUP)
+    )
+    return unmistakable(values).zip_with(changes, text).alias(text.name)
+
+
+def _portable(table: Table, cells: pl.Series) -> pl.Series:
+    """A column of `table`, which was typed as `cells`, fit to stand beside the cells of other files."""
+    if cells.dtype == pl.String:
+        return _respelled(cells, table.mark)
+    if cells.dtype.is_float() and not table.cells.get_column(cells.name).dtype.is_numeric():
+        # Households 7.1 and 7.10 are two.
+        padded = table.cells.get_column(cells.name).cast(pl.String).str.ends_with("0")
+        if cells.filter(padded).is_in(cells.filter(~padded).implode()).any():
+            return _respelled(table.column(cells.name), table.mark)
+    return cells.shrink_dtype() if cells.dtype.is_integer() else cells
+
+
 def part_of(table: Table, columns: Sequence[str], rows: int | None = None) -> pl.DataFrame:
     """The cells of some columns, whole or in the first rows. Numbers are read by the file's own decimal
     mark, and missing codes stay."""
@@ -48,8 +78,18 @@ def part_of(table: Table, columns: Sequence[str], rows: int | None = None) -> pl
     chosen = chosen if rows is None else chosen.head(rows)
     if isinstance(table.stored, OnDemand):
         return chosen.cells
-    found = typed(chosen, chosen.columns, strict=False)
-    return pl.DataFrame([cells.shrink_dtype() if cells.dtype.is_integer() else cells for cells in found])
+    return pl.DataFrame([_portable(chosen, cells) for cells in typed(chosen, chosen.columns, strict=False)])
+
+
+def with_shared_mark(tables: Sequence[Table]) -> list[Table]:
+    """Text files with one separator lend their decimal mark to those that show none. Other formats do not."""
+    marks = {table.decimal for table in tables} - {None}
+    if len(marks) != 1 or not tables[0].separator or len({table.separator for table in tables}) > 1:
+        return list(tables)
+    (mark,) = marks
+    return [
+        replace(table, stored=table.__dict__.get("cells", table.stored), decimal=mark) for table in tables
+    ]
 
 
 def spellings(tables: Sequence[Table]) -> dict[str, dict[int, str]]:
@@ -74,7 +114,6 @@ def combined(
                 labels[name] = tables[number].labels[column]
             if codes := tables[number].value_labels.get(column):
                 value_labels.setdefault(name, {}).update(codes)
-    marks = {table.decimal for table in tables} - {None}
     return Table(
         source,
         list(homes),
@@ -82,7 +121,6 @@ def combined(
         labels,
         value_labels,
         options=reduce(ReadOptions.over, (table.options for table in tables)),
-        decimal=marks.pop() if len(marks) == 1 else None,
         **more,
     )
 

@@ -1,5 +1,6 @@
 """The one way in: a path, or a pandas or polars frame, becomes a Table."""
 
+import filecmp
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -32,7 +33,7 @@ Source = Any
 LAYOUT = ("sheet", "encoding", "decimal", "date_order")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _LABELLED = (".sav", ".zsav", ".dta", ".sas7bdat", ".xpt")
-_TABLES = (".csv", ".tsv", ".txt", ".gz", ".zip", *SUFFIXES, *_WORKBOOKS, *_LABELLED)
+_TABLES = (".csv", ".tsv", ".tab", ".txt", ".gz", ".zip", *SUFFIXES, *_WORKBOOKS, *_LABELLED)
 _NOT_TABLES = (
     ".7z",
     ".bz2",
@@ -86,18 +87,22 @@ def layout_of(options: ReadOptions) -> ReadOptions:
     return ReadOptions(**{name: getattr(options, name) for name in LAYOUT})
 
 
+def _bare(name: str) -> str:
+    """Without its suffixes. Other full stops are part of a name, as in 2019.1."""
+    stem, dot, suffix = name.rpartition(".")
+    return _bare(stem) if (dot + suffix).lower() in _TABLES else name
+
+
 def members(path: Path) -> dict[Path, str]:
     """The tables that a path stands for, each with its name: what the pattern's * stand for, or its stem."""
     if not is_several(path):
-        return {path: path.name.partition(".")[0]}
+        return {path: _bare(path.name)}
     wild = re.compile(re.sub(r"\\\[.+?\\]|\\\?", "(.)", re.escape(path.as_posix())).replace(r"\*", "([^/]*)"))
     found = {}
     for file in files_of(path):
         if file.suffix.lower() in _TABLES and not file.name.startswith((".", "~$")):
             parts = wild.fullmatch(file.as_posix())
-            found[file] = (
-                " ".join(parts.groups() if parts else ()).partition(".")[0] or file.name.partition(".")[0]
-            )
+            found[file] = _bare(" ".join(parts.groups() if parts else ())) or _bare(file.name)
     if not found:
         raise InputError(f"{path} has no file that can be read as a table. Name the file.")
     return found
@@ -112,10 +117,16 @@ def open_all(sources: Sequence[Source], options: ReadOptions) -> list[tuple[int,
         ):
             if isinstance(part, Path):
                 bare = part.resolve().with_name(part.name.removesuffix(".gz")).with_suffix("")
-                if (first := seen.setdefault(bare, part)) is not part:
+                copies = (
+                    other
+                    for other in seen.values()
+                    if other.is_file() and filecmp.cmp(other, part, shallow=False)
+                )
+                if first := seen.get(bare) or (part.is_file() and next(copies, None)):
                     raise InputError(
                         f"{first.name} and {part.name} seem to be the same data twice. Name only one."
                     )
+                seen[bare] = part
             found.append((number, name, as_table(part, options)))
     return found
 

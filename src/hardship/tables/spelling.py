@@ -26,6 +26,11 @@ _UNANSWERED = re.compile(
     r"-\d+|[789]|9+[6789]|7{2,}|8{2,}|[-–?.*]+|dk|unknown|unsure|missing|skipped|refus.*|prefer not.*"
     r"|(.* )?(not|no|don.?t) (know|answer|response|applicable|sure|stated|asked|available).*"
 )
+_NO_ANSWER = (
+    r"refus(ed|al)|(don[’']?t|do not|does not) know|dk|no (answer|response)|not (stated|answered)|missing"
+    r"|prefer not to (say|answer)|no (sabe|responde|contesta)|ns/n[cr]|ignorado|ne sait pas|nsp|manquant"
+    r"|non (sa|risponde)|não sabe|weet niet|geen antwoord|weiss nicht|keine angabe"
+)
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _NUMBER_LIKE = re.compile(r"[-+−(]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\)?")
 
@@ -55,6 +60,11 @@ def looks_numeric(text: str) -> bool:
 def looks_unanswered(text: str) -> bool:
     """Whether a message may offer a value as a missing code. 'moderate', 2 and 'None' are answers."""
     return _UNANSWERED.fullmatch(fold(text)) is not None
+
+
+def says_no_answer(label: str) -> bool:
+    """Whether these words, such as "Refused" or "98. DK / missing", can be no answer to any question."""
+    return re.fullmatch(rf"(-?\d+\W{{2,}}|\W*)(({_NO_ANSWER})\W*(or )?)+", fold(label)) is not None
 
 
 def code_option(column: str, *values: str) -> str:

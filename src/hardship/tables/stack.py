@@ -8,16 +8,17 @@ import polars as pl
 from hardship.errors import InputError, listing, plural
 from hardship.options import EVERY_COLUMN
 from hardship.tables.lineage import blocks_of
-from hardship.tables.on_demand import combined, note, part_of, pass_on, spellings
+from hardship.tables.numerals import open_mark, unmistakable
+from hardship.tables.on_demand import combined, note, part_of, pass_on, spellings, with_shared_mark
 from hardship.tables.spelling import fold, plain
 from hardship.tables.table import Table
 
 _MARKED = "{} (missing)"
+_OPEN, _FRACTION = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$", r"^[-+]?(0\.\d+|\d+\.(\d{1,2}|\d{4,})|\d{4,}\.\d+)$"
 
 
 def _as_text(cells: pl.Series) -> pl.Series:
-    text = cells.cast(pl.String)
-    return text.str.strip_suffix(".0") if cells.dtype.is_float() else text
+    return unmistakable(cells) if cells.dtype.is_float() else cells.cast(pl.String)
 
 
 def _spelled(cells: pl.Series) -> dict[str, str]:
@@ -92,6 +93,18 @@ class _Stack:
                         f"Column {column!r} of {self.tables[number].source} got its leading zeros back.",
                     )
 
+    def _check_marks(self, parts: dict[int, pl.Series]) -> None:
+        """One file's decimals must not settle what 1.234 means in another."""
+        texts = {n: _as_text(cells) for n, cells in parts.items() if not cells.dtype.is_integer()}
+        if not any(text.str.contains(_FRACTION).any() for text in texts.values()):
+            return
+        for number, text in texts.items():
+            if (is_open := text.str.contains(_OPEN).fill_null(False)).any() and not (
+                text.str.contains(_FRACTION).any()
+            ):
+                table = self.tables[number]
+                raise table.fault(text.name, open_mark(table.tally(text, is_open)))
+
     def _column(self, column: str, frames: list[pl.DataFrame], heights: list[int], whole: bool) -> pl.Series:
         if column == self.origin:
             return pl.concat(
@@ -112,6 +125,8 @@ class _Stack:
         self._with_zeros(column, parts)
         parts = {number: cells for number, cells in parts.items() if cells.count()}
         dtypes = {cells.dtype for cells in parts.values()}
+        if whole and pl.String() in dtypes:
+            self._check_marks(parts)
         if len(dtypes) > 1 and not all(dtype.is_numeric() for dtype in dtypes):
             parts = {number: _as_text(cells) for number, cells in parts.items()}
         elif len(dtypes) > 1 and pl.Float32() in dtypes:
@@ -178,4 +193,4 @@ def stack(
     `origin` gives each row its table's entry in `names`."""
     if checked:
         _check_parts(tables, origin)
-    return _Stack(tables, names, origin, by_label, by_code).whole
+    return _Stack(with_shared_mark(tables), names, origin, by_label, by_code).whole

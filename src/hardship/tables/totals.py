@@ -13,7 +13,8 @@ import numpy as np
 import polars as pl
 
 from hardship.errors import InputError, listing
-from hardship.tables.numbers import all_readings, read_number
+from hardship.tables.numbers import all_readings
+from hardship.tables.numerals import read_number
 from hardship.tables.spelling import BLANKS, ERRORS, fold, looks_numeric, plain
 
 _SUMS = (

@@ -25,7 +25,7 @@ from hardship.errors import InputError, check_limit, listing
 from hardship.options import ReadOptions
 from hardship.tables.faults import unreadable_as_fault
 from hardship.tables.layout import HEAD_ROWS, Grid, data_rows, find_layout
-from hardship.tables.numbers import decimal_mark, read_number
+from hardship.tables.numerals import decimal_mark, read_number
 from hardship.tables.spelling import UNCALCULATED, fold
 from hardship.tables.table import Table
 

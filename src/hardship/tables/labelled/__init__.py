@@ -107,7 +107,7 @@ class _File:
     def _with_tags(self, cells: pl.Series, places: np.ndarray | None) -> pl.Series:
         """Stata's .a and SAS's .A become letters among the numbers."""
         values = cells.drop_nulls().unique().sort()
-        spelled = values.cast(pl.Float64).cast(pl.String).str.strip_suffix(".0")
+        spelled = values.cast(pl.String).str.strip_suffix(".0")
         spellings = pl.concat([pl.Series(cells.name, [None, *self.dataset.tags]), spelled]).cast(
             pl.Categorical
         )
