@@ -30,7 +30,7 @@ _CUT_SIGN = re.compile("([^\x00-\x7f\udc80-\udcff][\x00-\x7f]*)[\udcc2-\udcf4][\
 _MOST_HEAD_CELLS = 20_000_000
 
 
-# Each is imported only for its own files, since numba and ReadStat are slow to load.
+# Each is imported only for its own files, since ReadStat is slow to load.
 _READERS = {".sav": "spss", ".zsav": "spss", ".dta": "stata", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
 
 

@@ -16,7 +16,6 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from hardship.compute.kernel import kernel
 from hardship.tables.labelled.dataset import (
     CUT_OFF,
     Code,
@@ -171,28 +170,39 @@ def _inflated(file: Cursor) -> Iterator[bytes]:
         yield zlib.decompress(file.take(size))
 
 
-@kernel
-def _expand(words: np.ndarray, codes: np.ndarray, meanings: np.ndarray, cells: np.ndarray) -> tuple[int, int]:
+def _code_words(following: np.ndarray) -> np.ndarray:
+    """The places on the path from 0, where each place names the `following` one."""
+    end = len(following)
+    # Python walks the path in strides of 16 steps, and NumPy fills in the steps between.
+    strides = [np.append(np.minimum(following, end), end)]
+    for _ in range(4):
+        strides.append(strides[-1].take(strides[-1]))
+    longest, walked = strides.pop().data, [0]
+    while (place := longest[walked[-1]]) < end:
+        walked.append(place)
+    places = np.array(walked)
+    for stride in reversed(strides):
+        places = np.column_stack([places, stride.take(places)]).ravel()
+    return places[places < end]
+
+
+def _expand(words: np.ndarray, meanings: np.ndarray) -> tuple[int, np.ndarray]:
     """A word of eight codes is followed by the words that those could not spell.
 
-    Returns how many words were used, or -1 at the end of the data, and how many cells they filled.
+    Returns how many words were used, or -1 at the end of the data, and the cells that they fill.
     """
-    used, filled = 0, 0
-    while used < len(words):
-        following, cell = used + 1, filled
-        for place in range(used * _WORD, (used + 1) * _WORD):
-            if codes[place] == _END:
-                return -1, cell
-            if codes[place] == _LITERAL:
-                if following == len(words):
-                    return used, filled
-                cells[cell] = words[following]
-                following += 1
-            else:
-                cells[cell] = meanings[codes[place]]
-            cell += codes[place] != _FILLER
-        used, filled = following, cell
-    return used, filled
+    literals = np.bitwise_count((words.view(np.uint8) == _LITERAL).view(np.uint64))
+    following = np.arange(1, len(words) + 1) + literals
+    places = _code_words(following)
+    places = places[following[places] <= len(words)]
+    used, codes = int(following[places[-1]]) if len(places) else 0, words[places].view(np.uint8)
+    spelled = np.delete(words[:used], places)
+    if (end := codes.tobytes().find(_END)) >= 0:
+        used, codes = -1, codes[:end]
+    codes = codes if codes.all() else codes[codes != _FILLER]
+    cells, is_literal = meanings.take(codes), np.flatnonzero(codes == _LITERAL)
+    cells[is_literal] = spelled[: len(is_literal)]
+    return used, cells
 
 
 def _expanded(chunks: Iterator[bytes], order: str, bias: float) -> Iterator[memoryview]:
@@ -204,12 +214,8 @@ def _expanded(chunks: Iterator[bytes], order: str, bias: float) -> Iterator[memo
     rest = b""
     for chunk in chunks:
         content = rest + chunk
-        words, cells = (
-            np.frombuffer(content, np.uint64, len(content) // _WORD),
-            np.empty(len(content), np.uint64),
-        )
-        used, filled = _expand(words, words.view(np.uint8), meanings, cells)
-        yield cells[:filled].data
+        used, cells = _expand(np.frombuffer(content, np.uint64, len(content) // _WORD), meanings)
+        yield cells.data
         if used < 0:
             return
         rest = content[used * _WORD :]
