@@ -49,7 +49,7 @@ def _join(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
 
 join = command(
     _join,
-    "Join a household file to a person file, or stack files, and save the result.",
+    "",  # The summary is given where the command is registered, so that --help need not import this.
     {
         "file": "The rows to keep, such as persons: a file, or a pattern in quotes for several to stack.",
         "other": "The file or pattern with one row for each key, such as households.",

@@ -60,7 +60,7 @@ def _rules(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
 
 rules = command(
     _rules,
-    "Draft a deprivation rules file from data.",
+    "",  # The summary is given where the command is registered.
     {"file": "The table of raw answers."},
     DraftOptions.model_fields,
     out="rules.toml",
