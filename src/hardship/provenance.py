@@ -31,7 +31,16 @@ def files_of(source: Path) -> list[Path]:
     ]
 
 
-def _stamp(path: Path) -> tuple[int, int] | None:
+def named_files(source: Path) -> dict[Path, str]:
+    """The same, with the contents of folders that a pattern fits. Each is named from where the folder or the
+    pattern begins, since a subfolder's name can be data, as in year=2021."""
+    source = source.expanduser()
+    root = next((folder for folder in (source, *source.parents) if folder.is_dir()), source.parent)
+    files = (file for match in files_of(source) for file in (files_of(match) if match.is_dir() else [match]))
+    return {file: Path(os.path.relpath(file, root)).as_posix() for file in files}
+
+
+def stamp_of(path: Path) -> tuple[int, int] | None:
     try:
         status = path.stat()
     except OSError:
@@ -46,7 +55,7 @@ def _digest(path: Path, stamp: tuple[int, int] | None) -> str | None:
             digest = hashlib.file_digest(stream, "sha256").hexdigest()
     except OSError:
         return None
-    return digest if _stamp(path) == stamp else None
+    return digest if stamp_of(path) == stamp else None
 
 
 @dataclass(frozen=True)
@@ -58,7 +67,7 @@ class Input:
 
     @classmethod
     def of_file(cls, path: Path, name: str) -> "Input":
-        stamp = _stamp(path)
+        stamp = stamp_of(path)
         if stamp and stamp[0] <= _HASHED_AT_ONCE:
             return cls({"file": name, "sha256": _digest(path, stamp)})
         return cls({"file": name}, (path.absolute(), stamp))
@@ -75,13 +84,7 @@ def inputs_of(*sources: Any) -> list[Input]:
     inputs: list[Input] = []
     for source in sources:
         if isinstance(source, str | os.PathLike):
-            path = Path(source).expanduser()
-            # A subfolder's name can be data, as in year=2021.
-            root = path if path.is_dir() else None
-            inputs += [
-                Input.of_file(file, file.relative_to(root).as_posix() if root else file.name)
-                for file in files_of(path)
-            ]
+            inputs += [Input.of_file(*named) for named in named_files(Path(source)).items()]
         else:
             unknown = [Input({"object": type(source).__name__})]
             inputs += getattr(source, "__dict__", {}).get(_ATTRIBUTE, unknown)

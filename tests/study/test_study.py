@@ -15,6 +15,8 @@ from hypothesis import strategies as st
 from benchmarks.simulated.network import town
 from hardship import InputError, analyses, run_study
 from hardship.study.file import read_study
+from hardship.study.run import jobs_of
+from hardship.tables import workbook
 
 STUDY = """
 file = "town.csv"
@@ -78,6 +80,29 @@ def test_a_study_equals_its_commands_and_reuses_only_what_is_unchanged(study, ra
     study.write_text(STUDY.split("[network]")[0])
     assert rerun() == ["measure"]
     assert not [name for name in released(out) if "network" in name]
+
+
+def test_folders_in_a_pattern_are_part_of_the_input(tmp_path):
+    def inputs():
+        return jobs_of(read_study(tmp_path / "study.toml", {}))[0].description["inputs"]
+
+    (tmp_path / "study.toml").write_text('[measure.file]\nread = "*/homes.parquet"\norigin = "year"')
+    (part := tmp_path / "2019/homes.parquet/part.parquet").parent.mkdir(parents=True)
+    seen = []
+    for answer in (0, 1):
+        pl.DataFrame({"damp": [answer, 1]}).write_parquet(part)
+        seen.append(inputs())
+    (tmp_path / "2019").rename(tmp_path / "2018")
+    assert seen[0] != seen[1] != inputs()
+
+
+def test_a_study_opens_a_workbook_once(study, monkeypatch):
+    pl.read_csv(study.parent / "town.csv").write_excel(study.parent / "town.xlsx")
+    study.write_text(STUDY.replace(".csv", ".xlsx").split("[network]")[0])
+    opened, read = [], workbook.read_workbook
+    monkeypatch.setattr(workbook, "read_workbook", lambda *given: opened.append(given) or read(*given))
+    run_study(study)
+    assert len(opened) == 1
 
 
 def test_empty_items_on_a_linked_table_are_not_taken_for_none(study):

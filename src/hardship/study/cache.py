@@ -43,7 +43,8 @@ def _code() -> str:
 
 
 def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps([parts, versions(), _code()], sort_keys=True).encode()).hexdigest()
+    """The order of keys counts, as it sets that of dimensions and registers in the tables."""
+    return hashlib.sha256(json.dumps([parts, versions(), _code()]).encode()).hexdigest()
 
 
 def _frame_bytes(frame: pl.DataFrame) -> bytes:

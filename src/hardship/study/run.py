@@ -17,8 +17,8 @@ from hardship.disclosure.protection import protect
 from hardship.errors import InputError
 from hardship.language import tr
 from hardship.language.catalogue import load
-from hardship.options import WorkerOptions
-from hardship.provenance import files_of
+from hardship.options import Settings, WorkerOptions
+from hardship.provenance import Input, files_of, inputs_of, named_files, stamp_of
 from hardship.report import Output, folder
 from hardship.report.record import RECORD, describe, run_record
 from hardship.report.save import REPORT, Protected, draw_part, release_files
@@ -30,6 +30,7 @@ from hardship.study.file import LINK, Step, Study, in_study_words, read_study
 from hardship.study.link.build import Linked, link_registers
 from hardship.study.link.sections import link_output
 from hardship.study.sources import Combined, opened, paths_of
+from hardship.tables.read import opening_workbooks_once
 
 
 @dataclass(frozen=True)
@@ -75,12 +76,19 @@ def jobs_of(study: Study) -> list[_Job]:
         assert link
         return link_registers(link)
 
+    @cache
+    def hashed(path: Path) -> list[Input]:
+        return [Input(each.describe()) for each in inputs_of(path)]
+
+    def described(options: Settings, files: list[Path]) -> dict[str, Any]:
+        return describe(options, [each for file in files for each in hashed(file)])
+
     if link:
-        sources = {name: describe(source, source.files()) for name, source in link.sources.items()}
+        sources = {name: described(source, source.files()) for name, source in link.sources.items()}
         linking = {"window": describe(link.window, []), **sources}
     for step in study.steps:
         files = [path for source in step.inputs for path in paths_of(source)]
-        description = {"analysis": step.analysis, "title": step.title} | describe(
+        description = {"analysis": step.analysis, "title": step.title} | described(
             step.options, [*files, *step.options.files()]
         )
         if combined := [source.describe() for source in step.inputs if isinstance(source, Combined)]:
@@ -96,14 +104,13 @@ def jobs_of(study: Study) -> list[_Job]:
     return jobs
 
 
-def _stamps(study: Study) -> dict[Path, tuple[int, int]]:
+def _stamps(study: Study) -> dict[Path, tuple[int, int] | None]:
     sources = [path for step in study.steps for source in step.inputs for path in paths_of(source)]
     sources += [file for step in study.steps for file in step.options.files()]
     sources += [
         file for source in (study.link.sources.values() if study.link else ()) for file in source.files()
     ]
-    files = [file for source in sources for file in files_of(source)]
-    return {file: (file.stat().st_mtime_ns, file.stat().st_size) for file in files}
+    return {file: stamp_of(file) for source in set(sources) for file in named_files(source)}
 
 
 class _Run:
@@ -149,6 +156,7 @@ def _digest(decided: pl.DataFrame) -> str:
     return fingerprint(decided["decision"].to_list())
 
 
+@opening_workbooks_once()
 def run_study(
     path: str | os.PathLike[str], out: str | os.PathLike[str] | None = None, **workers: Any
 ) -> Path:

@@ -3,7 +3,9 @@
 import filecmp
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,7 +16,7 @@ from hardship.api import takes
 from hardship.compute.fork import refuse_dead_threads
 from hardship.errors import InputError, check_limit, listing, suggestion
 from hardship.options import EVERY_COLUMN, ReadOptions
-from hardship.provenance import files_of
+from hardship.provenance import files_of, stamp_of
 from hardship.tables.delimited import read_delimited
 from hardship.tables.faults import unreadable_as_fault
 from hardship.tables.frames import read_frame
@@ -49,6 +51,18 @@ _NOT_TABLES = (
     ".toml",
 )
 
+_workbooks: ContextVar[dict[object, Table]] = ContextVar("workbooks")
+
+
+@contextmanager
+def opening_workbooks_once() -> Iterator[None]:
+    """A workbook is read whole even for its header, and a study opens it several times for each analysis."""
+    token = _workbooks.set({})
+    try:
+        yield
+    finally:
+        _workbooks.reset(token)
+
 
 def _read_file(path: Path, options: ReadOptions, header: bool) -> Table:
     suffix = path.suffix.lower()
@@ -68,7 +82,10 @@ def _read_file(path: Path, options: ReadOptions, header: bool) -> Table:
     if suffix in _WORKBOOKS:
         from hardship.tables.workbook import read_workbook
 
-        return read_workbook(path, options, header)
+        held, key = _workbooks.get({}), (path, stamp_of(path), options.sheet, header)
+        if key not in held:
+            held[key] = read_workbook(path, options, header)
+        return held[key]
     if suffix in _LABELLED:
         from hardship.tables.labelled import read_labelled
 
