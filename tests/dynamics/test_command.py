@@ -61,7 +61,7 @@ def test_the_brief_keeps_the_caveats_of_its_findings(result):
 
     data, item = panel(np.random.default_rng(4), 1500), next(iter(ITEMS))
     first, last = data["year"].min(), data["year"].max()
-    stays = (pl.col("household") % 3 == 0) | (last > YEAR)
+    stays = pl.col("household") % 5 >= YEAR - first
     data = data.filter(stays).with_columns(
         pl.when((first == YEAR) & (pl.col("household") % 2 == 0)).then(1).otherwise(item).alias(item),
         year=YEAR + (last == YEAR),

@@ -49,7 +49,9 @@ def test_forward_backward_viterbi_and_spells_equal_a_sum_over_paths(seed, states
     np.testing.assert_allclose(joint[best, np.arange(len(best))], joint.max(0))
 
     observed, least = np.arange(waves) != 2, min(waves, 2)
-    definitions = RateDefinitions(Waves(["w"] * waves, observed), "free", np.arange(states) > 0, least)
+    definitions = RateDefinitions(
+        Waves(["w"] * waves, observed), "free", np.arange(states) > 0, least, observed
+    )
     times = (paths[:, observed] > 0).sum(1)
     wanted = np.array([times == 0, (times > 0) & (times < least), times >= least]) @ posterior
     np.testing.assert_allclose(spells(histories.pairs(chain, emission), definitions), wanted, atol=1e-10)

@@ -10,9 +10,10 @@ from scipy import optimize, special
 from benchmarks.simulated.dynamics import ITEMS, panel
 from hardship import fit_dynamics
 from hardship.disclosure.release import release
+from tests.dynamics.test_command import findings
 
 KEYS = {"id": "household", "time": "year", "items": list(ITEMS), "starts": 2, "jobs": 1, "invariance": "none"}
-HOUSEHOLD = pl.col("household")
+HOUSEHOLD, YEAR = pl.col("household"), pl.col("year")
 
 
 def stacked(**groups):
@@ -207,3 +208,52 @@ def test_a_whole_that_lies_outside_its_parts_is_explained():
         figures = pl.col("group").replace_strict({"all": whole, "a": 0.083, "b": 0.084})
         shown = tables | {"entry_exit": tables["entry_exit"].with_columns(estimate=figures)}
         assert ("not their average" in section.detail(shown)) == is_outside
+
+
+def true_share(data, year):
+    return (data.filter(year=year)["state"] == 2).mean()
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_a_late_wave_of_one_country_does_not_speak_for_everyone(by):
+    rng = np.random.default_rng(9)
+    late = panel(rng, 1000, transition=((0.7, 0.3), (0.1, 0.9)))
+    data = stacked(late=late, **{name: panel(rng, 1000).filter(YEAR < 2024) for name in "abc"})
+    result = fit_dynamics(data, **KEYS, by=by)
+    rates, earlier = result.rates.filter(group="all"), fit_dynamics(data.filter(YEAR < 2024), **KEYS).rates
+    last = rates.filter(measure="deprived", wave="2024")["estimate"].item()
+    assert last == pytest.approx(true_share(late, 2024), abs=0.03)
+    summary = pl.col("measure").is_in(["change", "never", "persistent"])
+    assert rates.filter(summary)["wave"].equals(earlier.filter(summary)["wave"])
+    np.testing.assert_allclose(
+        rates.filter(summary)["estimate"], earlier.filter(summary)["estimate"], atol=5e-3
+    )
+    assert result.rows.filter(year="2024")["p_deprived"].count() == 1000
+    text = findings(result)[1]
+    assert text.startswith("In 2023, ") and "Too few took part in 2024" in text
+
+
+def test_a_group_that_has_left_is_not_carried_on_by_the_others():
+    rng = np.random.default_rng(10)
+    poor = panel(rng, 1000, initial=(0.1, 0.9), transition=np.eye(2)).filter(YEAR < 2024)
+    data = stacked(a=panel(rng, 1500), b=panel(rng, 1500), poor=poor)
+    result = fit_dynamics(data, **KEYS, by="g")
+    last = result.rates.filter(group="all", measure="deprived", wave="2024")["estimate"].item()
+    assert last == pytest.approx(true_share(data, 2024), abs=0.02)
+    assert "leaves out the groups that did not take part" in findings(result)[1]
+
+
+def test_stragglers_do_not_keep_a_rotation_group_in_the_panel():
+    data, joined = panel(np.random.default_rng(11), 3000), HOUSEHOLD % 3 + 2021
+    result = fit_dynamics(data.filter(YEAR.is_between(joined, joined + 1) | (HOUSEHOLD == 3)), **KEYS)
+    assert result.rates.filter(measure="persistent")["whole"].item() == 1
+    assert released(result)["persistence"]["estimate"].count() == 0
+    assert result.rows.filter(HOUSEHOLD % 3 == 0, year="2024")["p_deprived"].count() == 1
+
+
+@pytest.mark.parametrize("benefit", [(0.01, 0.85), (0.1, 0.25)])
+def test_the_report_says_if_one_item_makes_the_states(benefit):
+    items = dict.fromkeys("abc", (0.1, 0.25)) | {"benefit": benefit}
+    data = panel(np.random.default_rng(12), 20_000, items=items)
+    text = findings(fit_dynamics(data, **KEYS | {"items": list(items)}))[1]
+    assert ("almost wholly by one question, “benefit”" in text) == (benefit[1] > 0.5)

@@ -44,10 +44,9 @@ def _check_options(panel: Panel, options: DynamicsOptions) -> None:
         raise InputError(
             f"--cutoff is {cutoff}, but only {plural(counted, 'item')} can be counted. Lower it."
         )
-    if (options.persistent or 0) > (waves := int(panel.waves.observed.sum())):
-        raise InputError(
-            f"--persistent is {options.persistent}, but the panel has {plural(waves, 'wave')}. Lower it."
-        )
+    if (options.persistent or 0) > (waves := int(panel.spell_waves.sum())):
+        has = plural(waves, "wave" if waves == panel.waves.observed.sum() else "full wave")
+        raise InputError(f"--persistent is {options.persistent}, but the panel has {has}. Lower it.")
 
 
 def _check_covariates(side: ChainColumns, predictors: Predictors | None) -> None:

@@ -54,10 +54,12 @@ class GroupModel:
 
     @cached_property
     def definitions(self) -> RateDefinitions:
-        states, waves = self.fit.states, self.panel.waves
-        deprived = np.arange(1, states + 1) >= min(self.panel.options.deprived_from or states, states)
-        persistent = self.panel.options.persistent or math.ceil(0.75 * waves.observed.sum())
-        return RateDefinitions(waves, self.panel.options.transitions, deprived, persistent)
+        states, panel = self.fit.states, self.panel
+        deprived = np.arange(1, states + 1) >= min(panel.options.deprived_from or states, states)
+        persistent = panel.options.persistent or math.ceil(0.75 * panel.spell_waves.sum())
+        return RateDefinitions(
+            panel.waves, panel.options.transitions, deprived, persistent, panel.spell_waves
+        )
 
     @cached_property
     def part(self) -> GroupFit:

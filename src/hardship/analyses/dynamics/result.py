@@ -224,8 +224,9 @@ class Dynamics(Result):
             panel.items, model.definitions.deprived, model.weights, self.card.card
         )
         data = model.fit.data
-        start = data.cohorts.start[data.cohorts.cohort]
-        classes = classifier.classes(data.histories, model.fit.point.lookups, panel.patterns, start)
+        classes = classifier.classes(data.histories, model.fit.point.lookups, panel.patterns)
+        if data.cohorts.counted is not None:
+            classes = classify.classed_where(classes, data.cohorts.counted.T.ravel())
         if not panel.waves.observed.all():
             classes = classes.filter(np.tile(panel.waves.observed, len(panel.sample)))
         return rows_by_wave(panel.sample, panel.time, panel.waves.interviews, classes)

@@ -231,8 +231,8 @@ def score(model: StoredParameters, source: Table, options: DynamicsScoreOptions)
         model.card,
     )
     is_used = np.repeat(np.isin(ids, sample.index), len(seen))
-    classes = classifier.classes(histories, lookups, patterns, np.take(model.cohorts, cohort))
-    classes = classed_where(classes, is_used)
+    started = np.take(model.cohorts, np.broadcast_to(cohort, ids.shape))[:, None] <= np.arange(len(seen))
+    classes = classed_where(classifier.classes(histories, lookups, patterns), is_used & started.ravel())
     rows = rows_by_wave(sample, grid.time, grid.labels, classes).filter(grid.rows.T.ravel() >= 0)
     return DynamicsScores(
         options,

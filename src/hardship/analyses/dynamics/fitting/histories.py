@@ -40,21 +40,23 @@ class Histories:
     """(T, H): the waves in which a history counts towards the rates. None for all."""
 
     @classmethod
-    def of(cls, route: np.ndarray, seen: np.ndarray, mass: np.ndarray, households: np.ndarray) -> "Histories":
+    def of(
+        cls,
+        route: np.ndarray,
+        seen: np.ndarray,
+        mass: np.ndarray,
+        households: np.ndarray,
+        counted: np.ndarray | None = None,
+    ) -> "Histories":
         """Collapse one column per household. `route` may have a single column for all."""
         shared = route.shape[1] == 1
-        distinct, members = collapse((seen if shared else np.concatenate([route, seen])).T)
-        route = route.repeat(len(distinct), 1) if shared else distinct.T[: len(seen)]
-        seen = distinct.T[-len(seen) :]
-        return cls(indices(route), indices(seen), np.bincount(members, mass), households, members)
-
-    def counting(self, counted: np.ndarray | None) -> "Histories":
-        """With `counted` (T, households), which must be the same for households with one history."""
-        if counted is None:
-            return self
-        by_history = np.empty(self.seen.shape, bool)
-        by_history[:, self.members] = counted
-        return replace(self, counted=by_history)
+        counted = None if counted is None or counted.all() else counted
+        keys = [*[route] * (not shared), seen, *([] if counted is None else [counted])]
+        distinct, members = collapse(np.concatenate(keys, dtype=np.uint32, casting="unsafe").T)
+        parts = np.split(indices(distinct.T), len(keys))
+        route = indices(route.repeat(len(distinct), 1)) if shared else parts.pop(0)
+        counted = None if counted is None else parts[1] > 0
+        return cls(route, parts[0], np.bincount(members, mass), households, members, counted)
 
     @property
     def present(self) -> np.ndarray:

@@ -50,6 +50,7 @@ class RateDefinitions:
     deprived: np.ndarray
     """Per state."""
     persistent: int
+    spell_waves: np.ndarray
 
     @cached_property
     def interviews(self) -> np.ndarray:
@@ -107,7 +108,7 @@ class RateDefinitions:
             features[moves[i]] = move * takes_part
             if self.is_uneven:
                 features[steps[i]] = within.sum(0) * takes_part
-        features[spell] = spells(pairs, self) * counted[times].all(0)
+        features[spell] = spells(pairs, self) * counted[self.spell_waves].all(0)
         return features
 
     def values(self, part: int, histories: Histories, pairs: np.ndarray) -> np.ndarray:
@@ -121,14 +122,14 @@ class RateDefinitions:
 
 
 def spells(pairs: np.ndarray, definitions: RateDefinitions) -> np.ndarray:
-    """(3, n): P(never, sometimes, persistently deprived | history), over the observed waves.
+    """(3, n): P(never, sometimes, persistently deprived | history), over the `spell_waves`.
 
     Given a history, the states are again a Markov chain, whose steps are the `pairs` divided by their row
     sums. Its forward recursion is run twice: with the deprived states struck out, for "never", and with a
     count of the waves not deprived. With 4 waves of which 3 make it persistent, a path may spare 1 wave, and
     is dropped at its second.
     """
-    deprived, observed = definitions.deprived, definitions.waves.observed
+    deprived, observed = definitions.deprived, definitions.spell_waves
     spare = int(observed.sum()) - definitions.persistent
     never = np.ones(pairs.shape[2:])
     by_spare = np.zeros((max(spare + 1, 1), *never.shape))
@@ -209,7 +210,7 @@ def _evidence(part: GroupFit, panel: Panel, definitions: RateDefinitions) -> dic
 
 
 def _change(ends: pl.DataFrame, variance: float, domain: Domain) -> pl.DataFrame:
-    """The last share deprived less the first. Its `variance` allows for their covariance."""
+    """The last full wave's share deprived less the first. Its `variance` allows for their covariance."""
     first, last = ends["estimate"].to_numpy()
     se = np.nan if ends["se"].has_nulls() else np.sqrt(max(variance, 0))
     margin = domain.critical_value * se
@@ -252,7 +253,7 @@ def rates(
         columns = {"estimate": np.where(unknown, np.nan, share), "se": se, "ci_low": low, "ci_high": high}
         columns |= _evidence(part, panel, definitions)
         table = ratios.labels.drop("steps").hstack(pl.DataFrame(columns, nan_to_null=True))
-        if last := len(definitions.interviews) - 1:
+        if last := definitions.waves.interviews.index(panel.full_labels[-1]):
             slopes = linear[last] - linear[0]
             table = table.vstack(
                 _change(table[[0, last]], slopes @ covariance[np.ix_(own, own)] @ slopes, domain)

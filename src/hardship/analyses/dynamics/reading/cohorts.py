@@ -9,6 +9,30 @@ from hardship.compute.patterns import renumbered
 
 LEAST_IN_COHORT = 30
 """Fewer would put their starting shares at 0 or 1 too often, and be classed with false certainty."""
+_STRAGGLERS = 0.1
+
+
+def answering(answered: np.ndarray, weights: np.ndarray, group: np.ndarray) -> np.ndarray:
+    """(T, groups): the weight of those who `answered` (T, households)."""
+    return np.array([np.bincount(group, wave * weights) for wave in answered])
+
+
+def took_part(sizes: np.ndarray) -> np.ndarray:
+    """Where more than a few stragglers answered, by the `sizes` (T, groups) that `answering` gives."""
+    return sizes > _STRAGGLERS * sizes.max(0)
+
+
+def full_waves(sizes: np.ndarray) -> np.ndarray:
+    """Where the `sizes` (T, ...) are over half of those of the full wave before, or of the one before that.
+
+    Steady drop-out and rotation leave a wave full. Where the sample halves at a stroke, those who are left,
+    such as the one country that has delivered so far, need not move as the others do.
+    """
+    full, earlier = np.empty(sizes.shape, bool), np.zeros((2, *sizes.shape[1:]))
+    for t, size in enumerate(sizes):
+        full[t] = 2 * size > earlier.min(0)
+        earlier = np.where(full[t], [np.where(earlier[1] > 0, earlier[1], size), size], earlier)
+    return full
 
 
 @dataclass(frozen=True)
@@ -24,18 +48,22 @@ class Cohorts:
     cohort: np.ndarray
     """Per household, or one for all."""
     counted: np.ndarray | None
-    """(T, households): the waves in which it, or any of its group who joined with it, answered. None for all.
+    """(T, households): the waves in which it answered, and the full ones in which those of its group who
+    joined with it took part. None for all.
 
     So one who drops out still counts, but a rotation group that has left does not.
     """
 
     @classmethod
-    def of(cls, seen: np.ndarray, units: np.ndarray, group: np.ndarray | None, *, own: bool) -> Self:
-        """`seen` (T, households) is 0 for no answer. Without `own`, all are there from the first wave."""
-        if group is None and (not own or seen[0].all()):
+    def of(
+        cls, seen: np.ndarray, units: np.ndarray, group: np.ndarray | None, full: np.ndarray, *, own: bool
+    ) -> Self:
+        """`seen` (T, households) is 0 for no answer, and `full` is (T, groups). Without `own`, all are there
+        from the first wave."""
+        answered, waves = seen > 0, len(seen)
+        if group is None and (not own or answered.all()):
             only = np.zeros(1, np.intp)
             return cls(only, only, only, None)
-        answered, waves = seen > 0, len(seen)
         group = np.zeros(len(units), np.intp) if group is None else group.astype(np.intp)
         first = answered.argmax(0) * own
         groups = int(group.max()) + 1
@@ -43,5 +71,7 @@ class Cohorts:
         sizes = np.bincount(intake, units, groups * waves).reshape(groups, waves)
         start = np.where(sizes[group, first] >= LEAST_IN_COHORT, first, (sizes > 0).argmax(1)[group])
         used, cohort = renumbered(group * waves + start)
-        took_part = np.array([np.bincount(intake, wave * units) > 0 for wave in answered])
-        return cls(used // waves, used % waves, cohort, took_part[:, intake])
+        is_whole = took_part(answering(answered, units, intake))
+        is_whole &= full.repeat(waves, 1)[:, : is_whole.shape[1]]
+        counted = is_whole[:, intake] | answered
+        return cls(used // waves, used % waves, cohort if len(used) > 1 else cohort[:1], counted)

@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from hardship.analyses.dynamics.options import DynamicsOptions
+from hardship.analyses.dynamics.reading.cohorts import answering, full_waves, took_part
 from hardship.analyses.dynamics.reading.covariates import MOST_TERMS, Predictors, Profiles
 from hardship.analyses.dynamics.reading.grid import (
     Grid,
@@ -115,14 +117,32 @@ class Panel:
         return np.arange(len(self.sample)) if group is None else np.flatnonzero(self.group == group)
 
     @cached_property
+    def answering(self) -> np.ndarray:
+        """(T, groups): the weight of those who answered."""
+        if self.group is None:
+            return np.array([[self.design.mass @ (seen > 0)] for seen in self.seen])
+        return answering(self.seen > 0, self.design.mass, self.group)
+
+    @cached_property
     def groups_in(self) -> dict[str, set[str]]:
-        """By wave, the groups in which somebody answered."""
-        found: dict[str, set[str]] = {label: set() for label in self.waves.labels}
-        for label, seen in zip(self.waves.labels, self.seen, strict=True):
-            if self.group is not None:
-                answering = np.bincount(self.group, (seen > 0) * self.design.units)
-                found[label] = {self.groups[group] for group in np.flatnonzero(answering).tolist()}
-        return found
+        """By wave, the groups that took part."""
+        waves = zip(self.waves.labels, took_part(self.answering), strict=True)
+        return {label: set(compress(self.groups, present)) for label, present in waves}
+
+    @cached_property
+    def full(self) -> np.ndarray:
+        """Per wave, whether it speaks for everyone: it kept over half of the weight, and of the groups."""
+        sizes = np.column_stack([self.answering.sum(1), took_part(self.answering).sum(1)])
+        return np.asarray(full_waves(sizes).all(1))
+
+    @property
+    def full_labels(self) -> list[str]:
+        return list(compress(self.waves.labels, self.full))
+
+    @property
+    def spell_waves(self) -> np.ndarray:
+        """Per wave, whether it counts towards persistence."""
+        return self.full if self.full.sum() > 1 else self.waves.observed
 
     @cached_property
     def everyone(self) -> Domain:

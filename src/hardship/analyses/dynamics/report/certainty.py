@@ -69,7 +69,7 @@ def _guards(cells: Cells, of: pl.Expr, among: pl.Expr, rank: pl.Expr | float) ->
 
 def section(result: Dynamics, cells: Cells) -> Section:
     cutoff, items = classify.count_rule(result.panel.items, result.options.cutoff)
-    rule, last = f"the count of {cutoff} or more of {items} items", result.panel.waves.labels[-1]
+    rule, last = f"the count of {cutoff} or more of {items} items", result.panel.full_labels[-1]
     threshold = (100 * pl.col("threshold")).round().cast(pl.Int64)
     sheets = [
         Sheet(

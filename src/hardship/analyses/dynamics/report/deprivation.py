@@ -3,6 +3,7 @@
 from functools import partial
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from hardship import charts
@@ -38,20 +39,18 @@ def nobody_apart(_: Tables) -> Finding:
 
 
 def _most_are_missing(result: Dynamics) -> bool:
-    """Whether under half of those who count in the last wave, by weight, answered in it."""
-    mass, counted = result.panel.design.mass, result.pooled.fit.data.cohorts.counted
-    return bool(
-        2 * mass @ (result.panel.seen[-1] > 0) < (mass if counted is None else mass * counted[-1]).sum()
-    )
+    """Whether under half of those who count in the last full wave, by weight, answered in it."""
+    last, histories = np.flatnonzero(result.panel.full)[-1], result.pooled.fit.data.histories
+    return bool(2 * result.panel.answering[last].sum() < histories.mass @ histories.present[last])
 
 
 def _level(result: Dynamics, tables: Tables) -> Fact | str:
-    labels = result.panel.waves.labels
+    panel, labels = result.panel, result.panel.full_labels
     value, low, high = interval(tables["deprivation"], wave=labels[-1])
     if value is None:
         return tr("The share of {units} that are deprived is withheld.")
     share, when = estimate(value, low, high), period(labels[-1])
-    if len(labels) == 1:
+    if len(panel.waves) == 1:
         text = tr("By a model of their answers, {share} of {units} are deprived.", share=share)
         short, label = tr("{share:.0%} of {units} are deprived.", share=value), tr("Deprived, by the model")
     else:
@@ -65,12 +64,25 @@ def _level(result: Dynamics, tables: Tables) -> Fact | str:
     if _most_are_missing(result):
         carried = tr("Most {units} gave no answers then, and are taken to be like similar ones that did.")
         text = sentences(text, carried)
+    if panel.groups_in[labels[-1]] != set().union(*panel.groups_in.values()):
+        text = sentences(text, tr("This leaves out the groups that did not take part then."))
     figures = {"value": value, "low": low, "high": high}
-    return Fact(Topic.LEVEL, text, Basis.MODEL, names=labels[-1:], label=label, short=short, **figures)
+    fact = Fact(Topic.LEVEL, text, Basis.MODEL, names=labels[-1:], label=label, short=short, **figures)
+    return fact.qualified(items.dominance_sentence(tables))
+
+
+def _partial_waves(result: Dynamics) -> str:
+    partial = [label for label in result.panel.waves.interviews if label not in result.panel.full_labels]
+    if not partial:
+        return ""
+    return tr(
+        "Too few took part in {periods} to speak for everyone. The tables give the figures of those who did.",
+        periods=joined(list(map(period, partial))),
+    )
 
 
 def _change(result: Dynamics, tables: Tables) -> Fact | str:
-    first, last = result.panel.waves.labels[0], result.panel.waves.labels[-1]
+    first, last = result.panel.full_labels[0], result.panel.full_labels[-1]
     if result.panel.groups_in[first] != result.panel.groups_in[last]:
         return tr(
             "Other groups took part in {end} than in {start}, so those shares cannot be compared.",
@@ -92,7 +104,7 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
     over_time = _change(result, tables) if "change" in tables else ""
     caveat = invariance.caveat(tables, "wave")
     said = [over_time.qualified(caveat)] if isinstance(over_time, Fact) else [over_time, caveat]
-    return [_level(result, tables), *said, items.overlap_sentence(result)]
+    return [_level(result, tables), *said, _partial_waves(result), items.overlap_sentence(result)]
 
 
 def _figures(result: Dynamics) -> list[Figure]:
@@ -103,7 +115,9 @@ def _figures(result: Dynamics) -> list[Figure]:
         return charts.lines(data, "wave", "estimate", tr("Period"), tr("Deprived"), **looks)
 
     caption = tr("Share of {units} that are deprived. The band is the 95% interval.")
-    found = [Figure("deprivation", caption, partial(draw, EVERYONE))]
+    full = result.panel.full_labels
+    found = [Figure("deprivation", caption, partial(draw, EVERYONE & pl.col("wave").is_in(full)))]
+    found = found if len(full) > 1 else []
     if 0 < len(result.panel.groups) < MOST_SERIES:
         caption = "The share deprived in each group and wave, with 95% intervals."
         found.append(Figure("deprivation_of_groups", caption, partial(draw, ~EVERYONE), is_technical=True))
@@ -116,8 +130,8 @@ def _change_sheet(result: Dynamics, cells: Cells, shares: Sheet) -> Sheet:
     guards: list[Guard | Named] = [Named("whole"), Private(["whole"])]
     rank = pl.when(EVERYONE).then(HEADLINE).otherwise(BREAKDOWN)
     # The shares deprived are the first rates, one for each interview.
-    for number, end in ((0, "from_wave"), (len(result.panel.waves.interviews) - 1, "wave")):
-        own = shares.data.filter(wave=data[end][0])
+    for wave in data.select("from_wave", "wave").row(0):
+        own, number = shares.data.filter(wave=wave), result.panel.waves.interviews.index(wave)
         is_known = pl.col("estimate").is_not_null()
         guards.append(
             cells.cell(INTERVAL, cells.expected, f"part {number}", f"whole {number}", rank, is_known)
@@ -169,7 +183,7 @@ def section(result: Dynamics, cells: Cells) -> Section:
             ["deprived"],
             ["wave"],
             show=with_group(result, wave | SHARE),
-            shown_rows=latest | (pl.col("wave") == labels[-1]),
+            shown_rows=latest | (pl.col("wave") == result.panel.full_labels[-1]),
         ),
         rate_sheet(
             "states",
@@ -181,7 +195,7 @@ def section(result: Dynamics, cells: Cells) -> Section:
             shown_rows=latest,
         ),
     ]
-    if len(labels) > 1:
+    if len(result.panel.full_labels) > 1:
         sheets.append(_change_sheet(result, cells, sheets[0]))
     return Section(
         TITLE,

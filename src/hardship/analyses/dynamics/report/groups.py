@@ -64,12 +64,14 @@ class Leader:
 
 
 def _latest(result: Dynamics, tables: Tables) -> pl.DataFrame:
-    return with_gaps(result, tables["deprivation"]).filter(wave=result.panel.waves.labels[-1])
+    wave = result.panel.full_labels[-1]
+    took_part = EVERYONE | pl.col("group").is_in(result.panel.groups_in[wave])
+    return with_gaps(result, tables["deprivation"]).filter(took_part, wave=wave)
 
 
 def _finding(result: Dynamics, tables: Tables) -> Finding:
     panel, shares = result.panel, _latest(result, tables)
-    present = len(result.panel.groups_in[panel.waves.labels[-1]])
+    present = len(panel.groups_in[panel.full_labels[-1]])
     if present < 2:
         return tr("Only one group took part in the last interview.")
     if not (leader := Leader.of(shares, present)):
@@ -121,7 +123,7 @@ def section(result: Dynamics) -> Section | None:
     panel = result.panel
     if len(panel.groups) < 2:
         return None
-    places = {"column": panel.by, "period": period(panel.waves.labels[-1])}
+    places = {"column": panel.by, "period": period(panel.full_labels[-1])}
     if len(panel.waves) > 1:
         caption = tr("Share deprived in {period}, by “{column}”.", **places)
     else:

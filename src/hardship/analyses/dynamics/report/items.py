@@ -1,6 +1,7 @@
 """What the items say of the states."""
 
 import polars as pl
+from scipy import special
 
 from hardship import charts
 from hardship.analyses.dynamics.report.cells import Cells
@@ -23,6 +24,7 @@ from hardship.report.text import joined, quoted
 
 _MEASURES = ("sensitivity", "specificity")
 _MOST_ROWS, _TALLEST = 40, 1200
+_DOMINANT = 0.8
 
 
 def _accuracy_sheet(result: Dynamics, cells: Cells) -> Sheet:
@@ -101,6 +103,24 @@ def overlap_sentence(result: Dynamics) -> str:
     if not sets:
         return ""
     return tr("Some questions overlap, and are not counted twice: {items}.", items="; ".join(map(say, sets)))
+
+
+def dominance_sentence(tables: Tables) -> str:
+    """Where one item holds nearly all of the Jeffreys divergence between the deprived and the others.
+
+    An answer that lasts, such as drawing a benefit, then makes a state of its own.
+    """
+    known = tables["sensitivity"].filter(EVERYONE).drop_nulls(_MEASURES)
+    if known.height < 3:
+        return ""
+    chances = known.select(_MEASURES).to_numpy().clip(1e-3, 1 - 1e-3)
+    divergence = (chances.sum(1) - 1) * special.logit(chances).sum(1)
+    if divergence.max() <= _DOMINANT * divergence.sum():
+        return ""
+    return tr(
+        "The model goes almost wholly by one question, {item}, so its figures say little about the others.",
+        item=quoted([known["label"][int(divergence.argmax())]]),
+    )
 
 
 def _by_side(tables: Tables) -> pl.DataFrame:

@@ -67,6 +67,8 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
     fact = Fact(
         Topic.MOVEMENT, text, Basis.MODEL, figure="flows", value=value, low=low, high=high, names=names
     )
+    if len(result.panel.full_labels) == 1:
+        fact = fact.qualified(tr("This is only of those who were interviewed again."))
     is_uneven = np.ptp(np.diff(result.pooled.definitions.interviews)) > 0
     if is_uneven:
         fact = fact.qualified(tr("The time between interviews varied, and a longer gap allows more moves."))
@@ -82,8 +84,14 @@ def _detail(result: Dynamics, tables: Tables) -> str:
     return sentences(uneven * bool(np.ptp(gaps)), outside)
 
 
+def _drawn(result: Dynamics) -> list[str]:
+    """The interviews up to the last that counts towards persistence."""
+    waves = result.panel.waves
+    return waves.interviews[: waves.observed[: np.flatnonzero(result.panel.spell_waves)[-1] + 1].sum()]
+
+
 def _draw(result: Dynamics, tables: Tables) -> Chart | None:
-    waves = result.panel.waves.interviews[-MOST_STEPS - 1 :]
+    waves = _drawn(result)[-MOST_STEPS - 1 :]
 
     def grid(name: str, wave: str, *states: str) -> np.ndarray:
         values = np.full((len(waves), *[result.states] * len(states)), np.nan)
@@ -100,7 +108,7 @@ def _draw(result: Dynamics, tables: Tables) -> Chart | None:
 
 
 def _caption(result: Dynamics) -> str:
-    if len(result.panel.waves.interviews) > MOST_STEPS + 1:
+    if len(_drawn(result)) > MOST_STEPS + 1:
         return tr(
             "Moves between the last {count} interviews. The wider a band, the more {units} made that move.",
             count=MOST_STEPS + 1,

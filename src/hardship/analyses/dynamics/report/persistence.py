@@ -65,7 +65,7 @@ def _by_group(result: Dynamics, table: pl.DataFrame) -> list[str]:
 
 
 def _finding(result: Dynamics, tables: Tables) -> Finding:
-    table, waves = tables["persistence"], len(result.panel.waves.interviews)
+    table, waves = tables["persistence"], int(result.panel.spell_waves.sum())
     if not _followed(result):
         return tr("Nobody was followed through all {count} interviews, so the data cannot say.", count=waves)
     lasting, least = interval(table, measure="persistent"), result.pooled.definitions.persistent
@@ -92,6 +92,8 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
         )
     elif never is not None:
         said.append(tr("{never:.1~%} were never deprived.", never=never))
+    if (result.panel.spell_waves & ~result.panel.full).any():
+        said.append(tr("This is only of those who were interviewed again."))
     return [*said, *_by_group(result, table)]
 
 

@@ -45,13 +45,9 @@ class Classifier:
     card: Card | None
 
     def classes(
-        self,
-        histories: Histories,
-        lookups: tuple[np.ndarray, np.ndarray],
-        patterns: np.ndarray,
-        start: np.ndarray,
+        self, histories: Histories, lookups: tuple[np.ndarray, np.ndarray], patterns: np.ndarray
     ) -> pl.DataFrame:
-        """One row for each household and wave, also where it gave no answer; blank before its `start`."""
+        """One row for each household and wave, also where it gave no answer."""
 
         def spread(values: np.ndarray) -> np.ndarray:
             return values.T[histories.members].ravel()
@@ -76,10 +72,7 @@ class Classifier:
                 .cast(pl.Int16, strict=False)
                 .gather(seen)
             )
-        if not start.any():
-            return pl.DataFrame(columns)
-        started = np.broadcast_to(start[:, None], (len(histories.members), 1)) <= np.arange(len(posterior))
-        return classed_where(pl.DataFrame(columns), started.ravel())
+        return pl.DataFrame(columns)
 
 
 def classed_where(classes: pl.DataFrame, is_known: np.ndarray) -> pl.DataFrame:
