@@ -135,8 +135,16 @@ class _Candidate:
 class _Search:
     """The first rows of a table, in which each of the `others` is tried as the household."""
 
-    def __init__(self, table: Table, others: Sequence[str], answers: Sequence[str], scope: Sequence[str]):
+    def __init__(
+        self,
+        table: Table,
+        others: Sequence[str],
+        answers: Sequence[str],
+        scope: Sequence[str],
+        time: str | None,
+    ):
         self.table, self.others, self.scope = table, others, scope
+        self.clusters = [name for name in scope if name != time]
         self.answers = answers[:: len(answers) // _MOST_COMPARED + 1]
         self.head = peek(table, [*others, *self.answers, *scope])
         self.rows = len(self.head)
@@ -164,6 +172,16 @@ class _Search:
     def _in_background(self, group: np.ndarray, column: str) -> _Agreement:
         names, values = self._background
         return _Agreement.of(group, values[:, names != column], self._shuffled)
+
+    def _holds_across_clusters(self, codes: np.ndarray) -> bool:
+        """Whether equal codes go with equal answers in different clusters too, as the year of joining does.
+        Households that merely have the same number are strangers."""
+        cells = nested(codes, *(_codes(self.head.cells[name]) for name in self.clusters))
+        rows = self._shuffled[np.sort(np.unique(cells[self._shuffled], return_index=True)[1])]
+        rows = rows[codes[rows] > 0]
+        by_code = rows[np.argsort(codes[rows], kind="stable")]
+        inside, outside = (np.diff(self._answers[order], axis=0) != 0 for order in (by_code, rows))
+        return _Agreement(inside[np.diff(codes[by_code]) == 0], outside).is_correlated
 
     def judge(self, column: str) -> _Candidate | None:
         cells = self.head.cells[column]
@@ -213,7 +231,9 @@ class _Search:
         if not self.answers or not groups + _LEAST_PAIRS <= rows <= _MOST_MEAN_SIZE * groups:
             return None
         agreement = self._in_answers(group)
-        if not ((is_shared := agreement.is_shared) or agreement.is_correlated):
+        if not ((is_shared := agreement.is_shared) or agreement.is_correlated) or self._holds_across_clusters(
+            codes
+        ):
             return None
         numbers, is_large = _values(self.head.cells[column]), codes.max() * _MOST_MEAN_SIZE >= rows
         is_numbering = numbers is not None and _is_numbering(numbers)
@@ -257,7 +277,9 @@ def _run_starts(group: np.ndarray) -> np.ndarray:
     return np.flatnonzero((np.diff(group, prepend=-1) != 0) & (group >= 0))
 
 
-def find_households(table: Table, answers: Sequence[str], scope: Sequence[str]) -> tuple[str, ...]:
+def find_households(
+    table: Table, answers: Sequence[str], scope: Sequence[str], time: str | None = None
+) -> tuple[str, ...]:
     """The columns that evidently number the households, within the `scope` of periods and clusters.
 
     Such a column puts the rows into many small groups, and either those share their `answers` or its name
@@ -270,7 +292,9 @@ def find_households(table: Table, answers: Sequence[str], scope: Sequence[str]) 
     ]
     if not others:
         return ()
-    found = list(filter(None, map(_Search(table, sorted(others), sorted(answers), scope).judge, others)))
+    found = list(
+        filter(None, map(_Search(table, sorted(others), sorted(answers), scope, time).judge, others))
+    )
     if ids := [candidate for candidate in found if candidate.is_id]:
         finest = max(candidate.groups for candidate in ids)
         return tuple(sorted(candidate.column for candidate in ids if candidate.groups == finest))

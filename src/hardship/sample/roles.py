@@ -190,7 +190,7 @@ def assign_roles(
         spare = table.select(
             [name for name in table.columns if name not in taken or name in (*answers, *scope)]
         )
-        if found := find_households(spare, answers, scope):
+        if found := find_households(spare, answers, scope, named.time):
             roles = replace(
                 roles,
                 named=named.model_copy(update={"household": (*roles.within, *found)}),
