@@ -40,7 +40,12 @@ class World:
     """The effect of an unrecorded trust that neighbours share."""
     village_effect: float = 0.0
     leaders: str = "random"
-    """Or picked for their ties (central), for x (wealthy), or for their trust (trusting)."""
+    """Or picked for their ties (central), for x (wealthy), for their trust (trusting), or among the joiners
+    (earliest)."""
+    preference: float = 1.0
+    """How much that counts in picking them, against chance."""
+    castes: int = 0
+    """If given, ties and trust follow so many castes, and not the place."""
     told_effect: float = 0.0
     """What being told first adds for the leaders themselves."""
     pass_rate: float = 0.0
@@ -54,6 +59,9 @@ class World:
         kernel = np.exp(-((distance / 0.2) ** 2))
         return kernel @ rng.normal(size=self.size) / np.sqrt((kernel**2).sum(axis=1))
 
+    def _pick(self, merit, rng):
+        return (-merit - rng.normal(size=self.size)).argsort().argsort() < max(self.size // 13, 1)
+
     def _heard(self, ties, leader, rng):
         strength = ties / max(ties[ties > 0].mean(), 1)
         heard = leader.copy()
@@ -64,14 +72,17 @@ class World:
     def _village(self, number, rng):
         n, place = self.size, rng.random((self.size, 2))
         distance, sociable = np.hypot(*(place[:, None] - place).T), rng.normal(size=n)
+        if self.castes:
+            caste = rng.integers(0, self.castes, n)
+            distance = np.where(caste[:, None] == caste, 0.14, 0.45)
         chance = 0.72 * np.exp(-distance / 0.12 + (sociable[:, None] + sociable) / 2)
         source, target = np.nonzero(np.triu(rng.random((n, n)) < chance, 1))
         relation = rng.choice(["advice", "kin", "money", "visits"], len(source), p=[0.4, 0.3, 0.25, 0.05])
         ties = np.zeros((n, n))
         ties[source, target] = ties[target, source] = 1
         trust, x = self._field(distance, rng), (self._field(distance, rng) + rng.normal(size=n)) / 2**0.5
-        merit = {"random": 0, "central": 2 * np.log1p(ties.sum(axis=1)), "wealthy": x, "trusting": trust}
-        leader = (-merit[self.leaders] - rng.normal(size=n)).argsort().argsort() < max(n // 13, 1)
+        merit = {"central": 2 * np.log1p(ties.sum(axis=1)), "wealthy": x, "trusting": trust}
+        leader = self._pick(self.preference * merit.get(self.leaders, 0), rng)
         x, kin, shared = x + 0.7 * rng.normal(), relation == "kin", np.zeros(n)
         np.add.at(shared, np.append(source[kin], target[kin]), np.tile(rng.normal(size=kin.sum()), 2))
         log_odds = self.trait * x + self.sociability * sociable + self.homophily * trust
@@ -80,6 +91,8 @@ class World:
             joined = (rng.random(n) < special.expit(log_odds)) & self._heard(ties, leader, rng)
         else:
             joined = rng.random(n) < special.expit(log_odds - 1.2)
+        if self.leaders == "earliest":
+            leader = self._pick(10 * joined, rng)
         columns = {
             "id": number * n + np.arange(n),
             "village": np.full(n, number),
@@ -110,6 +123,9 @@ WORLDS = {
     "noise": World(),
     "sociable": World(trait=0.5, sociability=0.6, leaders="central", told_effect=1),
     "trusting": World(homophily=1, leaders="trusting"),
+    "weakly": World(homophily=1, leaders="trusting", preference=0.4),
+    "earliest": World(homophily=1, leaders="earliest"),
+    "castes": World(villages=12, size=120, castes=6, homophily=1.5, leaders="trusting", preference=0.3),
     "few": World(villages=6, trait=0.5, sociability=0.6, village_effect=0.5),
     "one": World(homophily=1, village_effect=0.7, one_network=True),
     "kin": World(kin_effect=1.5),
@@ -155,6 +171,9 @@ DATA_IN_WORDS = {
     "noise": "pure noise",
     "sociable": "no influence; the sociable join more, and lead more often",
     "trusting": "no influence; neighbours share a trust that brings joining and leading",
+    "weakly": "no influence; that trust counts only a little in leading",
+    "earliest": "no influence; neighbours are alike, and the first joiners are called leaders",
+    "castes": "no influence; twelve villages of 120, where castes share ties and such a trust",
     "few": "no influence; six villages that differ",
     "one": "no influence; one network, in which neighbours are alike",
     "kin": "no influence; kin share a trait",
@@ -181,7 +200,7 @@ def worlds():
         "Four of the five traits never matter; one of those is shared by neighbours, and one by the village."
     )
     without_spread = ("noise", "sociable", "trusting", "few", "one")
-    for name in without_spread:
+    for name in (*without_spread, "weakly", "earliest", "castes"):
         line("word of mouth, and a gain from seeding", name, false="spread shown")
     for name in ("spread", "one spread", "confounded"):
         line("word of mouth, and a gain from seeding", name, power="spread shown")

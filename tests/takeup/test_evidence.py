@@ -16,7 +16,7 @@ def sentences(result):
     return {section.title: text_of(section.finding(result.tables)) for section in result.output().sections}
 
 
-@pytest.mark.parametrize("world", ["sociable", "trusting"])
+@pytest.mark.parametrize("world", ["sociable", "trusting", "weakly", "earliest"])
 def test_likeness_among_neighbours_is_not_taken_for_word_of_mouth(world):
     runs = pl.DataFrame([findings(WORLDS[world], np.random.default_rng(run)) for run in range(6)])
     assert runs["spread shown"].sum() <= 1 and not runs["noise named"].any()
@@ -43,6 +43,13 @@ def test_real_spread_and_a_real_driver_are_found(fit):
     assert said["What goes with joining?"].startswith("The strongest signs")
     assert 0.05 < low < 0.1 < high < 0.2 and "95% interval" in said["How does word spread?"]
     assert "In a simulation" in said[TELL] and "“x: " in said["Who joins?"]
+
+
+def test_leaders_without_a_known_outcome_still_show_spread(fit):
+    nodes, edges = World(pass_rate=0.1, trait=1).draw(np.random.default_rng(0))
+    nodes = nodes.with_columns(joined=pl.when(~pl.col("leader")).then("joined"))
+    spread = fit(nodes, edges, **SIMULATED, skip="paper,limited,tell").model.spread
+    assert spread.is_shown and spread.supported[0] < 0.1 < spread.supported[1]
 
 
 def test_the_neighbourhoods_of_one_network_keep_most_ties_inside():

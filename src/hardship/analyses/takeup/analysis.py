@@ -84,9 +84,12 @@ def fit_final(validation: CrossValidation, sample: Sample) -> tuple[FinalFit, di
             columns[name][unseen] = values
     if "spread" in validation.parts:
         spread, willing = validation.fit_spread(fitted, train)
-        controls, design = without_leaders(encoder, fitted.design[train.rows]), sample.take(train.rows).design
-        p_value = spread_p_value(covariates.exposure, controls, train, village[train.rows], design)
-        spread = spread.tested(p_value)
+        rows = np.union1d(train.rows, np.flatnonzero(~validation.known & ~unseen))
+        controls, outcome = without_leaders(encoder, fitted.design[rows]), validation.outcome[rows]
+        design = sample.take(rows).design
+        spread = spread.tested(
+            spread_p_value(covariates.exposure, rows, controls, outcome, village[rows], design)
+        )
         columns |= {"p_willing": willing, "p_spread": validation.diffusion.joined(spread, willing)[-1]}
     if "paper" in validation.parts:
         terms = select_terms(

@@ -4,16 +4,15 @@ import numpy as np
 from scipy import special
 
 from hardship.analyses.takeup.exposure import Exposure
-from hardship.analyses.takeup.holdouts import Training
 from hardship.learning.glm import fit_glm, fit_shifts
 from hardship.survey import Design
 
 # On standardised slopes and on the villages' levels. Shrinking more would leave confounding behind.
 _RIDGE = 1.0
-# Lenient, because clustering that goes unnoticed passes for word of mouth.
-_CLUSTERING_LEVEL = 0.25
-# One shared trait attains the bound, and the root of a noisy product underestimates it.
-_SLACK = 1.15
+# One shared trait attains the bound, and taking the best of many balances flatters the excess over it.
+# Chosen on simulated villages.
+_SLACK = 1.4
+_BALANCES = np.geomspace(0.01, 100, 81)
 
 
 def _residuals(x: np.ndarray, y: np.ndarray, village: np.ndarray) -> np.ndarray:
@@ -22,21 +21,25 @@ def _residuals(x: np.ndarray, y: np.ndarray, village: np.ndarray) -> np.ndarray:
     return y - special.expit(log_odds + fit_shifts(log_odds, y, group=village, ridge=_RIDGE)[village])
 
 
-def _p_value(scores: np.ndarray, design: Design) -> float:
-    """Of a t test that the sum of the scores is no more than zero."""
-    variance = design.covariance(scores[:, None], diagonal=True)[0]
-    if not variance > 0:
-        return 1.0
-    return float(special.stdtr(max(design.degrees_of_freedom, 1), -scores.sum() / np.sqrt(variance)))
+def _p_values(scores: np.ndarray, contrasts: np.ndarray, design: Design) -> np.ndarray:
+    """Of t tests that each of `contrasts` (tests, k) of the sums of `scores` (n, k) is no more than zero."""
+    variance = ((contrasts @ design.covariance(scores)) * contrasts).sum(axis=1)
+    statistic = contrasts @ scores.sum(axis=0) / np.sqrt(np.maximum(variance, 1e-300))
+    return np.where(variance > 0, special.stdtr(max(design.degrees_of_freedom, 1), -statistic), 1.0)
 
 
 def spread_p_value(
-    exposure: Exposure, controls: np.ndarray, train: Training, village: np.ndarray, design: Design
+    exposure: Exposure,
+    rows: np.ndarray,
+    controls: np.ndarray,
+    outcome: np.ndarray,
+    village: np.ndarray,
+    design: Design,
 ) -> float | None:
     """The one-sided p-value of a score test that word does not pass. None without leaders or others.
 
-    `controls`, `village` and `design` describe the training rows; the first holds traits and position, but
-    nothing about leaders.
+    The arguments after `rows` describe those rows. `controls` holds traits and position, but nothing about
+    leaders. A leader counts even if its `outcome` is unknown.
 
     Without spread, joining follows traits, degree and village. Let r be the residual of that model, among
     those who were not told first. Spread adds take-up near the leaders, so its score is leader′Kr, where K
@@ -45,25 +48,29 @@ def spread_p_value(
     against households like it, and u′Kr is centred if either regression is right.
 
     That fails if leaders were picked for something unrecorded that neighbours share and that goes with
-    joining. Leaders then cluster, so u′Ku > 0, and by Cauchy–Schwarz such a trait explains at most
-    √(u′Ku · r′Kr). Where they seem to cluster, the score must exceed that bound.
+    joining. By Cauchy–Schwarz such a trait explains at most √(u′Ku · r′Kr), which is the least of
+    (u′Ku / b + b · r′Kr) / 2 over the balances b > 0. So the score must clearly exceed one of those too.
+    That holds even where leaders do not seem to cluster: a weak preference for the trait moves the score by
+    its size, but u′Ku only by its square.
     """
-    leader = exposure.network.leader[train.rows]
-    if not leader.any() or leader.all():
+    leader = exposure.network.leader[rows]
+    others = ~leader & ~np.isnan(outcome)
+    if not (leader.any() and others.any()):
         return None
     u, r = _residuals(controls, leader.astype(float), village), np.zeros(len(leader))
-    r[~leader] = _residuals(controls[~leader], train.truth[~leader], village[~leader])
+    r[others] = _residuals(controls[others], outcome[others], village[others])
 
     def around(values: np.ndarray) -> np.ndarray:
         everyone = np.zeros(len(exposure.network))
-        everyone[train.rows] = values
-        return exposure.sums(everyone)[train.rows, :2].sum(axis=1)
+        everyone[rows] = values
+        return exposure.sums(everyone)[rows, :2].sum(axis=1)
 
-    # Residuals add up to zero in a village of n, which gives unrelated ones a correlation of −1/(n − 1).
-    centring = around(np.ones(len(u))) / np.maximum(np.bincount(village)[village] - 1, 1)
-    scores, (uu, rr) = u * around(r), (one * (around(one) + centring * one) for one in (u, r))
-    if rr.sum() > 0 and _p_value(uu, design) < _CLUSTERING_LEVEL:
-        # The bound, linearised so that its own noise enters the variance.
-        ratio = np.sqrt(rr.sum() / uu.sum())
-        scores -= _SLACK * (uu * ratio + rr / ratio) / 2
-    return _p_value(scores, design)
+    def likeness(values: np.ndarray, among: np.ndarray) -> np.ndarray:
+        # Residuals add up to zero in a village of n, which gives unrelated ones a correlation of −1/(n − 1).
+        centring = around(1.0 * among) / np.maximum(np.bincount(village, among)[village] - 1, 1)
+        return values * (around(values) + centring * values)
+
+    scores = np.column_stack([u * around(r), likeness(u, np.ones(len(u), bool)), likeness(r, others)])
+    bounded = np.column_stack([np.ones(len(_BALANCES)), -_SLACK / _BALANCES / 2, -_SLACK * _BALANCES / 2])
+    plain, *beyond = _p_values(scores, np.vstack([[1, 0, 0], bounded]), design)
+    return float(max(plain, min(beyond)))

@@ -146,7 +146,7 @@ def fit_spread(diffusion: Diffusion, willingness: np.ndarray, rows: np.ndarray, 
         return point, likelihood.evaluate(point)[0]
 
     rate, supported = diffusion.pass_rate or ASSUMED_PASS_RATE, None
-    if diffusion.pass_rate is None and network.leader[rows].any():
+    if diffusion.pass_rate is None and network.by_village(network.leader)[villages].any():
         logliks = np.array([fit(silence)[1] for silence in diffusion.on_grid.values()])
         rate, supported = _profile(logliks, len(rows) / len(np.unique(network.household[rows])))
     level, slope, degree_slope, outside, launch, dilution = fit(diffusion.silence(rate))[0]
