@@ -4,6 +4,7 @@ import pyreadstat
 import pytest
 from polars.testing import assert_frame_equal
 
+from benchmarks.simulated.takeup import simulate
 from hardship.errors import InputError
 
 
@@ -80,6 +81,44 @@ def test_a_condition_of_joining_is_not_taken_for_the_outcome(villages, fit):
     nodes, edges, _ = villages
     eligible = (pl.col("joined") == 1) | (pl.col("household") % 4 == 0)
     assert fit(nodes.with_columns(eligible=eligible), edges).tables["effects"]["feature"][0] == "eligible"
+
+
+@pytest.mark.parametrize("years", [5, 30])
+def test_the_year_of_joining_is_not_taken_for_the_household(fit, years):
+    nodes, edges, _ = simulate(25, 40, np.random.default_rng(0))
+    joined = pl.Series(np.random.default_rng(1).random(len(nodes)) < 0.65)
+    year = pl.when("joined").then(pl.col("household") % years + 1).otherwise(years + 1)
+    nodes = nodes.with_columns(joined=joined).with_columns(year=year)
+    with pytest.raises(InputError, match="'year' gives 'joined' away"):
+        fit(nodes, edges)
+    assert fit(nodes, edges, exclude="year").options.household == ()
+
+
+def test_ids_and_villages_that_lost_their_leading_zeros_keep_their_ties(villages, fit):
+    nodes, edges = (one.with_columns(pl.col("village").str.tail(1).cast(int)) for one in villages[:2])
+    padded = nodes.with_columns(pl.col("village", "household").cast(str).str.zfill(2))
+    found, expected = (fit(one, edges, listed_only=True, splits=[[1, 2]]) for one in (padded, nodes))
+    assert_frame_equal(found.tables["network"], expected.tables["network"])
+    assert_frame_equal(predictions(found), predictions(expected), abs_tol=1e-9)
+
+
+def test_pairs_without_a_tie_are_not_read_as_ties(villages, fit, plain):
+    nodes, edges, _ = villages
+    pairs = nodes.select("village", source="household").join(
+        nodes.select("village", target="household"), "village"
+    )
+    with pytest.raises(InputError, match=r"'lends'.* is 0 or no in"):
+        fit(nodes, pairs.with_columns(lends=pl.col("source") == pl.col("target") + 1))
+    with pytest.raises(InputError, match=r"'weight'.* is 0 or no in"):
+        fit(nodes, edges.with_columns(weight=pl.col("source") % 3))
+    assert_frame_equal(predictions(fit(nodes, edges.with_columns(weight=2, wave=0))), plain)
+
+
+def test_a_column_of_one_and_two_is_not_called_yes_against_no(villages, fit):
+    nodes = villages[0].with_columns(phone=pl.col("household") % 2, radio=1 + pl.col("household") // 2 % 2)
+    per = dict(fit(nodes, villages[1]).tables["effects"].select("feature", "per").rows())
+    assert per["phone"] == per["Is a leader"] == "yes against no"
+    assert per["radio"] == "the higher value against the lower"
 
 
 def test_duplicate_ids_are_counted_and_named(villages, fit):

@@ -9,6 +9,7 @@ from scipy import special
 from hardship.analyses.takeup.features import POSITION, Covariates, design_labels
 from hardship.analyses.takeup.holdouts import Training
 from hardship.analyses.takeup.predictor import PredictorFit
+from hardship.language import tr
 from hardship.learning.glm import fit_glm
 from hardship.sample import Sample
 from hardship.survey import Design
@@ -19,6 +20,11 @@ from hardship.survey.significance import LEVEL, working_wald_test
 _FAINT_RIDGE = 1.0
 ALIKE_WITHIN = 1.25
 """Kinds of tie are alike if no end of their intervals is this many times another."""
+COMPARISONS = (
+    tr("yes against no"),
+    tr("the higher value against the lower"),
+    tr("one standard deviation more"),
+)
 
 
 def _holders(sample: Sample, x: np.ndarray, two_valued: np.ndarray) -> np.ndarray:
@@ -44,13 +50,14 @@ def association_p_values(x: np.ndarray, y: np.ndarray, direction: np.ndarray, de
 def feature_effects(
     fitted: PredictorFit, covariates: Covariates, train: Training, sample: Sample
 ) -> pl.DataFrame:
-    """Odds ratios of the linear model without outcomes: per standard deviation, or for having a trait.
+    """Odds ratios of the linear model without outcomes: per standard deviation, or between two values.
 
     `index` is the feature's column in the design.
     """
     x, encoder = fitted.design[train.rows], fitted.predictor.encoder
     low, high = x.min(axis=0), x.max(axis=0)
     two_valued = ((x == low) | (x == high)).all(axis=0)
+    is_indicator = two_valued & (low == 0) & np.isin(high, (1, np.arcsinh(1)))
     trained = sample.take(train.rows)
     own = _holders(trained, x, two_valued)
     # A category's name must not appear on the strength of its holders' neighbours.
@@ -61,7 +68,8 @@ def feature_effects(
     )
     table = {
         "feature": list(map(str, design_labels(encoder, covariates.relations))),
-        "per": np.where(two_valued, "yes against no", "one standard deviation more"),
+        # In a column of 1 and 2, the higher value may well mean no.
+        "per": np.select([is_indicator, two_valued], COMPARISONS[:2], COMPARISONS[2]),
         "odds_ratio": np.exp(fitted.none.slopes * np.where(two_valued, high - low, x.std(axis=0))),
         "importance": np.abs(fitted.none.slopes) * x.std(axis=0),
         "p_value": association_p_values(x, train.truth, np.sign(fitted.none.slopes), trained.design),

@@ -17,7 +17,6 @@ from hardship.options import ReadOptions
 from hardship.survey.folds import assign_folds
 from hardship.tables import as_table, categories
 from hardship.tables.categories import Categories
-from hardship.tables.spelling import fold
 
 MOST_TRAINING_ROWS = 100_000
 SCORES = ("accuracy", "sensitivity", "specificity", "optimistic_accuracy", "auc", "skill", "overprediction")
@@ -131,12 +130,13 @@ def _given_splits(given: Any, options: TakeupOptions, groups: Categories) -> lis
         given = [spelled[split.codes == code] for code in np.unique(split.codes)]
     if not all(np.ndim(listed) == 1 for listed in given):
         raise InputError("splits= must be a table, or a list of lists of training villages.")
-    place = village_places(groups)
-    if unknown := sorted({str(name) for listed in given for name in listed if fold(name) not in place}):
+    places = [village_places(listed, groups) for listed in given]
+    lacking = (np.array(listed, str)[own < 0] for listed, own in zip(given, places, strict=True))
+    if unknown := sorted({str(name) for names in lacking for name in names}):
         raise InputError(
             f"--splits names {listing(unknown)}, which {options.group!r} lacks. Correct the list."
         )
-    return [np.array([place[fold(name)] for name in listed], int) for listed in given]
+    return places
 
 
 def plan_splits(villages: Villages, unit: np.ndarray, options: TakeupOptions) -> list[Holdout]:

@@ -1,5 +1,6 @@
 """From an edge list's ids to the rows of the node table."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -11,10 +12,12 @@ from hardship.analyses.takeup.reading.matrices import edge_list, names_matrices
 from hardship.errors import InputError, listing, plural
 from hardship.tables import Table, as_table, categories, identifiers
 from hardship.tables.categories import Categories
+from hardship.tables.matching import Matching
 from hardship.tables.spelling import fold
 
 MOST_RELATIONS = 60
 _ENDS = (("source", "target"), ("from", "to"), ("ego", "alter"))
+_STRENGTHS = ("weight", "strength", "value", "tie", "link")
 
 
 @dataclass(frozen=True)
@@ -38,14 +41,21 @@ class _EdgeList(NamedTuple):
 def village_codes(table: Table, column: str, groups: Categories) -> np.ndarray:
     """Each row's position among the villages, which it may give by code or by label; -1 if it has none."""
     coded = categories(table, column)
-    place = village_places(groups)
-    spellings = zip(coded.values, coded.labels, strict=True)
-    places = [place.get(fold(value), place.get(fold(label), -1)) for value, label in spellings]
-    return np.array([*places, -1])[coded.codes]
+    by_value, by_label = village_places(coded.values, groups), village_places(coded.labels, groups)
+    return np.append(np.where(by_value < 0, by_label, by_value), -1)[coded.codes]
 
 
-def village_places(groups: Categories) -> dict[str, int]:
-    return {fold(name): place for names in (groups.labels, groups.values) for place, name in enumerate(names)}
+def village_places(names: Sequence[Any], groups: Categories) -> np.ndarray:
+    """The position among the villages of each code or label; -1 if it has none."""
+    matching = Matching.of(pl.Series(groups.values))
+
+    def keys(texts: Sequence[Any]) -> pl.Series:
+        return matching.key(pl.Series(map(fold, texts), dtype=pl.String))
+
+    exact = {fold(name): place for own in (groups.labels, groups.values) for place, name in enumerate(own)}
+    loose = {key: place for place, key in enumerate(keys(groups.values))}
+    places = [exact.get(fold(name), loose.get(key, -1)) for name, key in zip(names, keys(names), strict=True)]
+    return np.array(places, int)
 
 
 def _end_columns(table: Table, options: AnyOptions, taken: list[str | None]) -> list[str]:
@@ -113,12 +123,30 @@ def _relations(table: Table, column: str | None) -> tuple[np.ndarray, list[str]]
     return np.where(blank, len(coded.labels), coded.codes).astype(np.int8), names
 
 
-def _unknown_ids(
-    edge_list: _EdgeList, ids: list[pl.Series], rows: np.ndarray, by_village: bool
-) -> InputError:
-    """The fault of ties whose `ids` have no `rows` (2, ties) in the node table."""
+def _refuse_absent_ties(edge_list: _EdgeList, ids: list[str], rows: np.ndarray, groups: Categories) -> None:
+    """A table of pairs, with 0 for those without a tie, would be read as tying them all."""
+    table, sizes = edge_list.table, np.bincount(groups.codes)
+    taken = {*edge_list.ends, edge_list.village, edge_list.relation, *map(table.find, filter(table.has, ids))}
+    spare, nearly_all = [name for name in table.columns if name not in taken], 0.9 * sizes @ (sizes - 1) / 2
+    is_complete = bool(spare) and rows.shape[1] >= nearly_all
+    if is_complete:
+        inside = (rows[0] != rows[1]) & (groups.codes[rows[0]] == groups.codes[rows[1]])
+        is_complete = pl.DataFrame(np.sort(rows[:, inside].T)).n_unique() >= nearly_all
+    for name in spare:
+        if is_complete or fold(name) in _STRENGTHS:
+            cells = table.column(name).cast(pl.String).str.to_lowercase()
+            if absent := int(cells.is_in(["0", "0.0", "no", "false"]).sum()):
+                raise table.fault(
+                    name,
+                    f"is 0 or no in {plural(absent, 'row')}, but every row is read as a tie. Keep only the "
+                    "rows that are ties; or, if they all are, remove the column.",
+                )
+
+
+def _unknown_ids(edge_list: _EdgeList, rows: np.ndarray, by_village: bool) -> InputError:
+    """The fault of ties whose ends have no `rows` (2, ties) in the node table."""
     table, known = edge_list.table, (rows >= 0).all(axis=0)
-    shown = [end.fill_null("a blank") for end in ids]
+    shown = [identifiers(table, end, blanks=True).fill_null("a blank") for end in edge_list.ends]
     if edge_list.village and by_village:
         village = table.column(edge_list.village).cast(pl.String).fill_null("?")
         shown = [end + " in village " + village for end in shown]
@@ -143,13 +171,12 @@ def read_ties(edges: Any, options: AnyOptions, keys: pl.DataFrame, groups: Categ
     opened = _open(edges, options, groups.values, [part.name for part in scope])
     table, village = opened.table, opened.village
     stated = village_codes(table, village, groups) if village else np.zeros(len(table), np.int64)
-    listed, wanted = {"id": ids}, dict[str, Any]()
+    matching = Matching.of(ids)
+    listed, wanted = {"id": matching.key(ids)}, dict[str, Any]()
     for part in scope:
         if table.has(part.name):
-            listed[f"in {part.name}"], wanted[f"in {part.name}"] = (
-                part,
-                identifiers(table, part.name, blanks=True),
-            )
+            own, name = Matching.of(part), f"in {part.name}"
+            listed[name], wanted[name] = own.key(part), own.keys(table, part.name)
     restart = bool(pl.DataFrame(listed).is_duplicated().any())
     if restart and village:
         listed["village"], wanted["village"] = pl.Series(groups.codes, dtype=pl.Int64), stated
@@ -161,14 +188,13 @@ def read_ties(edges: Any, options: AnyOptions, keys: pl.DataFrame, groups: Categ
             f"so {table.source} needs the column {listing(absent)} as well. Add it."
         )
 
-    def find(end: pl.Series) -> np.ndarray:
-        matched = pl.DataFrame({"id": end} | wanted).join(
+    def find(end: str) -> np.ndarray:
+        matched = pl.DataFrame({"id": matching.keys(table, end)} | wanted).join(
             nodes.with_row_index("row"), on=nodes.columns, how="left", maintain_order="left"
         )
         return matched["row"].cast(pl.Int32).fill_null(-1).to_numpy()
 
-    ends = [identifiers(table, column, blanks=True) for column in opened.ends]
-    rows, elsewhere = np.array([find(end) for end in ends]), np.zeros(len(table), bool)
+    rows, elsewhere = np.array([find(end) for end in opened.ends]), np.zeros(len(table), bool)
     if village:
         # Ids that start again in each village look unique when the node table lists only some villages.
         elsewhere = ((groups.codes[rows] != stated) & (rows >= 0)).all(axis=0)
@@ -176,6 +202,7 @@ def read_ties(edges: Any, options: AnyOptions, keys: pl.DataFrame, groups: Categ
         rows[:, elsewhere] = -1
     known = (rows >= 0).all(axis=0)
     if not known.all() and not (options.listed_only and known.any()):
-        raise _unknown_ids(opened, ends, rows, restart or bool(elsewhere.any()))
+        raise _unknown_ids(opened, rows, restart or bool(elsewhere.any()))
+    _refuse_absent_ties(opened, keys.columns, rows[:, known], groups)
     kind, relations = _relations(table, opened.relation)
     return Ties(rows[0, known], rows[1, known], kind[known], relations, int((~known).sum()))

@@ -2,7 +2,7 @@
 
 import polars as pl
 
-from hardship.analyses.takeup.effects import ALIKE_WITHIN
+from hardship.analyses.takeup.effects import ALIKE_WITHIN, COMPARISONS
 from hardship.analyses.takeup.features import design_labels
 from hardship.analyses.takeup.report.common import in_words
 from hardship.analyses.takeup.result import FinalFit
@@ -55,7 +55,7 @@ def features_section(final: FinalFit, households: float) -> Section:
         most_rows=8,
         words={
             "feature": in_words(design_labels(final.predictor.encoder, final.predictor.relations)),
-            "per": in_words([tr("yes against no"), tr("one standard deviation more")]),
+            "per": in_words(COMPARISONS),
         },
     )
     sheets, figures = [strongest], []
