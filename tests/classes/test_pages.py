@@ -1,8 +1,9 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import pdist
+from sklearn.manifold import TSNE, trustworthiness
 
-from hardship.analyses.classes.embedding import coordinates
+from hardship.analyses.classes.embedding import coordinates, t_sne
 
 DOCKS = "</script><b>Docks"
 
@@ -33,4 +34,15 @@ def test_bands_start_at_their_edges(town, saved):
 def test_the_embedding_keeps_the_distances_between_rows_of_scores(saved):
     ranking, patterns = saved[0].ranks.ranking, np.arange(0, 400, 10)
     scores = ranking.degrees[:, patterns].T @ np.vstack(list(ranking.weightings)).T
-    assert pdist(coordinates(ranking, ranking.degrees[:, patterns])) == pytest.approx(pdist(scores))
+    assert pdist(coordinates(ranking.weightings, ranking.degrees[:, patterns])) == pytest.approx(
+        pdist(scores)
+    )
+
+
+def test_the_view_keeps_neighbours_together_as_well_as_scikit_learns():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(200, 6)) + 4 * rng.integers(2, size=(200, 1))
+    theirs = TSNE(max_iter=500, random_state=0).fit_transform(points)
+    ours = t_sne(points)
+    assert trustworthiness(points, ours) > trustworthiness(points, theirs) - 0.01
+    assert pdist(ours).mean() == pytest.approx(pdist(theirs).mean(), rel=0.2)

@@ -64,7 +64,7 @@ def _points(result: Classes) -> dict[str, Any] | None:
     degrees = ranks.people.completions.averaged(ranks.ranking.degrees, patterns=patterns)
     return {
         "patterns": patterns.tolist(),
-        "places": embed(ranks.ranking, degrees, options.seed).round(4).tolist(),
+        "places": embed(ranks.ranking.weightings, degrees).round(4).tolist(),
         "sampled": sampled.tolist(),
         "people": ranks.people.units[patterns].tolist(),
         "ranks": ranks.intervals[:, patterns].T.tolist(),
