@@ -75,7 +75,7 @@ def test_a_blanks_chance_is_that_of_people_with_the_same_answers():
     asked = [[1, np.nan, 0], [0, np.nan, 1]]
     people = rank_classes(pl.DataFrame(np.vstack([whole, asked])), yes=1, **QUICK).ranks.people
     drawn = people.completions.degrees[people.names.index("column_1")]
-    assert people.completions.averaged(drawn, people.pattern[-2:]) == pytest.approx([0.82, 0.02], abs=0.03)
+    assert people.completions.averaged(drawn)[people.pattern[-2:]] == pytest.approx([0.82, 0.02], abs=0.03)
 
 
 def test_a_blank_degree_is_drawn_from_the_answers_given_also_in_a_large_file(monkeypatch):
@@ -85,12 +85,10 @@ def test_a_blank_degree_is_drawn_from_the_answers_given_also_in_a_large_file(mon
     whole = (expit(rng.normal(size=(2000, 1)) + rng.normal(size=(2000, 5))) * 8).round() / 8
     hidden = rng.random(whole.shape) < 0.15
     people = rank_classes(pl.DataFrame(np.where(hidden, np.nan, whole)), **QUICK).ranks.people
-    drawn = people.completions
-    assert set(drawn.degrees[:, drawn.mass > 0].ravel()) <= set(whole.ravel())
-    assert np.cov(drawn.degrees, aweights=drawn.mass).mean() == pytest.approx(
-        np.cov(whole.T).mean(), rel=0.05
-    )
-    filled = drawn.averaged(drawn.degrees, people.file_pattern)[np.argsort(people.names)].T
+    drawn, degrees = people.completions, people.completions.degrees.dense()
+    assert set(degrees[:, drawn.mass > 0].ravel()) <= set(whole.ravel())
+    assert np.cov(degrees, aweights=drawn.mass).mean() == pytest.approx(np.cov(whole.T).mean(), rel=0.05)
+    filled = drawn.expected(drawn.degrees, people.file_pattern)[np.argsort(people.names)].T
     is_used = hidden & people.ranked[people.file_pattern, None]
     assert ((filled - whole)[is_used] ** 2).mean() < 0.95 * whole.var()
 

@@ -33,8 +33,8 @@ def test_bands_start_at_their_edges(town, saved):
 
 def test_the_embedding_keeps_the_distances_between_rows_of_scores(saved):
     ranking, patterns = saved[0].ranks.ranking, np.arange(0, 400, 10)
-    scores = ranking.degrees[:, patterns].T @ np.vstack(list(ranking.weightings)).T
-    assert pdist(coordinates(ranking.weightings, ranking.degrees[:, patterns])) == pytest.approx(
+    scores = ranking.degrees.dense()[:, patterns].T @ np.vstack(list(ranking.weightings)).T
+    assert pdist(coordinates(ranking.weightings, ranking.degrees.dense()[:, patterns])) == pytest.approx(
         pdist(scores)
     )
 

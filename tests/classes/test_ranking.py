@@ -7,7 +7,14 @@ from polars.testing import assert_frame_equal
 from scipy import stats
 
 from hardship import InputError, rank_classes
-from hardship.analyses.classes.kernels import count_reaching, cut_scores, search_scores
+from hardship.analyses.classes.kernels import (
+    add_within,
+    count_reaching,
+    place_scores,
+    search_scores,
+    tally_places,
+)
+from hardship.analyses.classes.packed import Packed
 from hardship.analyses.classes.ranking import Weightings
 
 CHANCES = ["p_high", "p_medium", "p_low"]
@@ -25,19 +32,39 @@ def positions(scores, mass, tie_share):
     return higher @ mass + tie_share * (equal @ mass)
 
 
-@pytest.mark.parametrize("find_cuts", [cut_scores, search_scores])
 @given(
     st.integers(0, 2**32), st.integers(1, 160), st.sampled_from([1, 2, 5, 1000]), st.sampled_from([0.0, 0.5])
 )
-def test_kernels_match_counting_every_pair(find_cuts, seed, n, levels, tie_share):
+def test_kernels_match_counting_every_pair(seed, n, levels, tie_share):
     rng = np.random.default_rng(seed)
     scores = (rng.integers(levels, size=(7, n)) ** rng.integers(1, 4)).astype(np.float32)
     mass = rng.integers(0, 4, n).astype(float) ** 3
     limits = np.sort(rng.integers(0, 2 * mass.sum() + 3, 6)) / 2 + 0.1
     cuts, counts = np.empty((7, 6), np.float32), np.zeros((6, n), np.uint16)
-    find_cuts(scores, mass, limits, tie_share, cuts)
+    search_scores(scores, mass, limits, tie_share, cuts)
     count_reaching(scores, cuts, counts)
-    assert np.array_equal(counts, (positions(scores, mass, tie_share) < limits[:, None, None]).sum(axis=1))
+    expected = (positions(scores, mass, tie_share) < limits[:, None, None]).sum(axis=1)
+    assert np.array_equal(counts, expected)
+    places, tally = np.empty((7, n), np.uint16), np.zeros((n, 7), np.uint16)
+    place_scores(scores, mass, limits, tie_share, places)
+    tally_places(places, tally)
+    add_within(tally, np.arange(n), counts)
+    assert np.array_equal(counts, 2 * expected)
+
+
+@pytest.mark.parametrize(("yes_no", "graded", "draws"), [(32, 0, 64), (41, 4, 52), (90, 9, 1), (0, 3, 5)])
+def test_packed_answers_score_as_their_matrix_does(yes_no, graded, draws):
+    rng = np.random.default_rng(0)
+    is_graded = rng.permutation(yes_no + graded) < graded
+    degrees, weights = (
+        rng.random(s, np.float32) for s in ((len(is_graded), 10_001), (draws, len(is_graded)))
+    )
+    degrees[~is_graded] = degrees[~is_graded].round()
+    packed, scores = Packed.of(degrees, is_graded), np.empty((draws, 10_001), np.float32)
+    packed.scorer()(weights, scores)
+    assert np.array_equal(packed.dense(), degrees)
+    np.testing.assert_allclose(scores, weights @ degrees.astype(float), rtol=1e-6)
+    np.testing.assert_allclose(packed.sums(weights[0].astype(float)), weights[0] @ degrees.astype(float))
 
 
 @pytest.mark.parametrize(("ties", "method"), [("mid", "average"), ("paper", "min")])

@@ -8,11 +8,11 @@ continuous level of hardship, several dimensions, or two questions that overlap.
 missing at random, given the answers that the person did give.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
-
-from hardship.compute.threads import single_threaded
 
 _LEAST_TYPES, _MOST_TYPES = 3, 12
 _ROUNDS = 100
@@ -32,24 +32,29 @@ class _Answers:
     """The highest degree of each level but the last."""
 
     @classmethod
-    def of(cls, degrees: np.ndarray, mass: np.ndarray) -> "_Answers":
-        given = (degrees <= 1) & (mass > 0)
-        values = np.unique(degrees[given])
-        below = np.append(0, np.bincount(values.searchsorted(degrees[given]), mass[given]).cumsum())
+    def of(cls, degrees: np.ndarray, is_graded: bool, mass: np.ndarray) -> "_Answers":
+        values = np.unique(degrees[degrees <= 1]) if is_graded else np.arange(2, dtype=np.float32)
+        if is_graded:
+            totals = np.bincount(values.searchsorted(degrees), mass)[: len(values)]
+        else:
+            totals = np.array([mass @ (degrees == 0), mass @ (degrees == 1)])
+        values, below = values[totals > 0], np.append(0, totals[totals > 0].cumsum())
         below /= below[-1]
         none = below[1] * (values[0] == 0)
         sixths = values[below[1:-1].searchsorted(none + (1 - none) * np.arange(1, 6) / 6 - 1e-9)]
         cuts = np.unique(np.append(sixths, np.float32(0)))
         return cls(values, below, cuts[(cuts >= values[0]) & (cuts < values[-1])])
 
-    @property
+    @cached_property
     def edges(self) -> np.ndarray:
         """The share of answers under each level, and then 1."""
         return np.concatenate([[0], self.below[self.values.searchsorted(self.cuts, "right")], [1]])
 
     def marks(self, degrees: np.ndarray) -> np.ndarray:
         """Boolean (levels, patterns); a blank is at no level."""
-        return (self.cuts.searchsorted(degrees) == np.arange(len(self.cuts) + 1)[:, None]) & (degrees <= 1)
+        marks = degrees <= np.append(self.cuts, np.float32(1))[:, None]
+        marks[1:] &= ~marks[:-1]
+        return marks
 
     def quantile(self, level: np.ndarray, share: np.ndarray) -> np.ndarray:
         """The answer that lies at `share`, from 0 to 1, of the way through those in its level."""
@@ -78,10 +83,11 @@ class Imputation:
     """P(level | type), as (the levels of all indicators, types)."""
 
     @classmethod
-    @single_threaded()
-    def fit(cls, degrees: np.ndarray, mass: np.ndarray, rng: np.random.Generator) -> "Imputation":
+    def fit(
+        cls, degrees: np.ndarray, graded: np.ndarray, mass: np.ndarray, rng: np.random.Generator
+    ) -> "Imputation":
         """By EM, from float32 `degrees` (indicators, patterns) in which a blank is 2."""
-        answers = [_Answers.of(row, mass) for row in degrees]
+        answers = [_Answers.of(row, is_graded, mass) for row, is_graded in zip(degrees, graded, strict=True)]
         types = int(np.clip(np.sqrt(round(mass.sum())) / 4, _LEAST_TYPES, _MOST_TYPES))
         if len(mass) > _MOST_FITTED:
             step = mass.sum() / _MOST_FITTED
@@ -106,17 +112,17 @@ class Imputation:
             posterior = _posterior(shares, chances, marks)
         return cls(answers, shares, chances)
 
-    @single_threaded()
-    def draw(self, degrees: np.ndarray, times: int, rng: np.random.Generator) -> np.ndarray:
-        """Completions (indicators, patterns, times) of `degrees` (indicators, patterns).
+    def draw(
+        self, degrees: np.ndarray, patterns: np.ndarray, times: int, rng: np.random.Generator
+    ) -> Iterator[tuple[int, np.ndarray, np.ndarray]]:
+        """In pieces: an indicator, the places in `patterns` where it is blank, and answers (places, times).
 
         Blanks are drawn in turn, each given the answers and the earlier draws. The random numbers are a Latin
         hypercube: of 64 completions, a lone blank with a chance of 0.25 is a yes in exactly 16.
         """
-        completed = np.repeat(degrees[:, :, None], times, axis=2)
         tables = np.split(self.chances, np.cumsum([len(each.cuts) + 1 for each in self.answers[:-1]]))
-        for start in range(0, degrees.shape[1], _BLOCK):
-            block = degrees[:, start : start + _BLOCK]
+        for start in range(0, len(patterns), _BLOCK):
+            block = degrees.take(patterns[start : start + _BLOCK], axis=1)
             known = _posterior(self.shares, self.chances, _marks(self.answers, block))
             posterior = np.repeat(known.T[:, None], times, axis=1)
             for j, (answers, table) in enumerate(zip(self.answers, tables, strict=True)):
@@ -127,8 +133,7 @@ class Imputation:
                 level = (before @ table[:-1].cumsum(axis=0).T <= luck[:, :, None]).sum(axis=2)
                 after = before * table[level]
                 posterior[blank] = after / after.sum(axis=2, keepdims=True)
-                completed[j, start + blank] = answers.quantile(level, rng.random(level.shape))
-        return completed
+                yield j, start + blank, answers.quantile(level, rng.random(level.shape))
 
 
 def mid_ranks(scores: np.ndarray, mass: np.ndarray) -> np.ndarray:

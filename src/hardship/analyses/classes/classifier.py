@@ -8,6 +8,7 @@ import numpy as np
 
 from hardship.analyses.classes.options import ClassesOptions
 from hardship.analyses.classes.training import TrainingSet
+from hardship.compute.libraries import load_xgboost
 from hardship.compute.parallel import seeded_map
 from hardship.compute.patterns import collapse
 from hardship.learning.boosting import Trees, boost, importance
@@ -50,6 +51,8 @@ class Classifier:
 def fit_classifier(training: TrainingSet, options: ClassesOptions) -> Classifier:
     most = training.answers.shape[1]
     lengths = np.unique(np.minimum([*options.lengths, most], most))
+    # Before the folds start, so that they find its OpenMP threads and hold them still.
+    load_xgboost()
     task = partial(_fit_fold, training, lengths)
     *folds, (trees, _) = seeded_map(
         task,

@@ -130,8 +130,8 @@ def read_population(table: Table, options: ClassesOptions) -> Population:
         check_directions(coded, names, degrees.T, whole.design.units)
     np.abs(np.fmin(degrees, BLANK, out=degrees), out=degrees)
     order = content_order(degrees, whole.design.mass)
-    names, degrees = [names[j] for j in order], degrees[order]
-    degrees, pattern, graded = distinct(degrees)
+    names = [names[j] for j in order]
+    degrees, pattern, graded = distinct(degrees, order)
     blank = degrees == BLANK
     ranked = has_enough(blank, options.min_answered)
     mass = np.bincount(pattern, whole.design.mass) * ranked
@@ -142,11 +142,14 @@ def read_population(table: Table, options: ClassesOptions) -> Population:
         )
     sample = whole.leave_out({TOO_FEW_ANSWERS: ~ranked[pattern]})
     mass *= sample.design.units.sum() / mass.sum()
-    if (unanswered := ~(~blank & (mass > 0)).any(axis=1)).any():
+    weightless = mass == 0
+    if (unanswered := np.array([(row | weightless).all() for row in blank])).any():
         raise InputError(
             f"{table.source} has no answer at all in {listing(sorted(np.array(names)[unanswered]))}. "
             "Check --missing, or leave it out with --exclude."
         )
-    drawn = Completions.of(degrees, mass, ranked & blank.any(axis=0), generator(options.seed, "blanks"))
+    drawn = Completions.of(
+        degrees, graded, mass, ranked & blank.any(axis=0), generator(options.seed, "blanks")
+    )
     labels = [coded.label(name) for name in names]
     return Population(sample, names, labels, rules, graded, pattern, degrees, blank, ranked, mass, drawn)

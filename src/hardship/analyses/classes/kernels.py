@@ -1,16 +1,24 @@
-"""Ranks without sorting: find the score at each cut of the ranking, then count who reaches it."""
+"""Ranks without sorting: who falls within each of some limits of the ranking, and how often.
+
+A score's position is the mass of higher scores plus `tie_share` of the mass of equal ones. Scores 9, 7, 7, 2
+of mass 1 have the positions 0.5, 2, 2, 3.5 at a tie share of a half, so three are within a limit of 2.5.
+`scores` are float32 (draws, n) from zero up, `mass` is (n,), and `limits` (k,) rise.
+"""
 
 import numpy as np
 
 from hardship.compute.kernel import kernel, vector_kernel
 
 _MOST_BINS = 32_768
+_OPEN = 1 << 15
+"""Marks a bin in which a limit falls."""
 _TILE = 1024
 
 
 @kernel
 def _select(values: np.ndarray, masses: np.ndarray, size: int, limit: float, tie_share: float) -> float:
-    """Weighted quickselect in the first `size` values, which it reorders. See `cut_scores`."""
+    """The cut from which a score's position is under `limit`: a weighted quickselect in the first `size`
+    values, which it reorders."""
     while True:
         pivot = values[size // 2]
         above, tied, higher, lower = 0.0, 0.0, 0, 0
@@ -33,58 +41,101 @@ def _select(values: np.ndarray, masses: np.ndarray, size: int, limit: float, tie
 
 
 @kernel
-def cut_scores(
-    scores: np.ndarray, mass: np.ndarray, limits: np.ndarray, tie_share: float, cuts: np.ndarray
+def place_scores(
+    scores: np.ndarray, mass: np.ndarray, limits: np.ndarray, tie_share: float, places: np.ndarray
 ) -> None:
-    """Fill `cuts` (draws, k) from float32 `scores` (draws, n) ≥ 0, `mass` (n,) and rising `limits` (k,).
+    """Fill uint16 `places` (draws, n) with the number of limits that each position has reached.
 
-    A score's position is the mass of higher scores plus `tie_share` of the mass of equal ones.
-    Afterwards, position < limits[j] exactly where score ≥ cuts[draw, j]. Scores 9, 7, 7, 2 of mass 1 have
-    the positions 0.5, 2, 2, 3.5 at a tie share of a half, so a limit of 2.5 gives a cut at or just under 7.
-    A histogram finds the bin in which a limit falls, and only that bin's members are examined.
+    A histogram settles that for whole bins. Only the members of a bin that holds a limit are examined.
     """
-    n = scores.shape[1]
-    bins = min(n // 4 + 1, _MOST_BINS)
-    bin_mass, first = np.empty(bins + 1, np.float64), np.empty(bins + 1, np.uint32)
-    bin_of, following = np.empty(n, np.uint32), np.empty(n, np.uint32)
-    values, masses = np.empty(n, np.float32), np.empty(n, np.float64)
+    n, k = scores.shape[1], len(limits)
+    bins = min(n, _MOST_BINS)
+    bin_mass, before, masses = (
+        np.empty(bins + 1, np.float64),
+        np.empty(k, np.float64),
+        np.empty(n, np.float64),
+    )
+    first, beyond, following = np.empty(k, np.uint32), np.empty(k, np.uint32), np.empty(n, np.uint32)
+    place_of, values = np.empty(bins + 1, np.uint16), np.empty(n, np.float32)
     # Floats from zero up order as their bits do, and a maximum of integers runs in SIMD lanes.
-    bits, top_bits = scores.view(np.int32), np.empty(1, np.int32)
-    top_value = top_bits.view(np.float32)
+    bits, value_bits = scores.view(np.int32), values.view(np.int32)
     for draw in range(len(scores)):
-        row, row_bits = scores[draw], bits[draw]
+        row, row_bits, place = scores[draw], bits[draw], places[draw]
         highest = np.int32(0)
         for i in range(n):
             highest = max(highest, row_bits[i])
-        top_bits[0] = highest
-        top = top_value[0]
+        value_bits[0] = highest
+        top = values[0]
         scale = np.float32(bins / max(top, 1e-30))
         for i in range(n):
-            bin_of[i] = np.int32((top - row[i]) * scale)
+            place[i] = np.int32((top - row[i]) * scale)
         for b in range(bins + 1):
-            bin_mass[b], first[b] = 0.0, n
+            bin_mass[b] = 0.0
         for i in range(n):
-            slot = bin_of[i]
-            bin_mass[slot] += mass[i]
-            following[i] = first[slot]
-            first[slot] = i
-        b, above = 0, 0.0
-        for j in range(len(limits)):
-            while b <= bins and above + bin_mass[b] <= limits[j]:
-                above += bin_mass[b]
-                b += 1
-            size, member = 0, first[min(b, bins)]
-            while b <= bins and member < n:
-                values[size], masses[size] = row[member], mass[member]
-                size, member = size + 1, following[member]
-            cuts[draw, j] = _select(values, masses, size, limits[j] - above, tie_share) if size else 0.0
+            bin_mass[place[i]] += mass[i]
+        # A bin with limits goes by the first of them, which heads the list of its members.
+        j, above = np.uintp(0), 0.0
+        for b in range(bins + 1):
+            place_of[b], start = j, j
+            while j < k and limits[j] <= above + bin_mass[b]:
+                first[j] = n
+                j += np.uintp(1)
+            if j > start:
+                place_of[b], beyond[start], before[start] = _OPEN + start, j, above
+            above += bin_mass[b]
+        for i in range(n):
+            place[i] = found = place_of[place[i]]
+            if found >= _OPEN:
+                place[i] = head = np.uint16(found - _OPEN)
+                following[i], first[head] = first[head], i
+        for head in range(j):
+            for limit in range(head, beyond[head] if first[head] < n else head):
+                size, member, room = 0, first[head], limits[limit] - before[head]
+                if following[member] == n:
+                    place[member] += tie_share * mass[member] >= room
+                    continue
+                while member < n:
+                    values[size], masses[size] = row[member], mass[member]
+                    size, member = size + 1, following[member]
+                cut, member = _select(values, masses, size, room, tie_share), first[head]
+                while member < n:
+                    place[member] += row[member] < cut
+                    member = following[member]
+
+
+@kernel
+def tally_places(places: np.ndarray, tally: np.ndarray) -> None:
+    """Add to `tally` (n, k + 1) the number of draws at each place."""
+    draws, n = places.shape
+    whole = draws - draws % 4
+    for start in range(0, n, _TILE):
+        some = range(np.uintp(start), np.uintp(min(start + _TILE, n)))
+        # Four draws a pass find a pattern's counts still in the cache.
+        for draw in range(0, whole, 4):
+            for i in some:
+                for step in range(4):
+                    tally[i, places[draw + step, i]] += 1
+        for draw in range(whole, draws):
+            for i in some:
+                tally[i, places[draw, i]] += 1
+
+
+@kernel
+def add_within(tally: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
+    """Add the draws within each limit to these `columns` of `counts` (k, any)."""
+    for start in range(0, len(tally), 128):
+        for j in range(len(counts)):
+            for i in range(np.uintp(start), np.uintp(min(start + 128, len(tally)))):
+                counts[j, np.uintp(columns[i])] += tally[i, j]
+                tally[i, j + 1] += tally[i, j]
 
 
 @vector_kernel
 def search_scores(
     scores: np.ndarray, mass: np.ndarray, limits: np.ndarray, tie_share: float, cuts: np.ndarray
 ) -> None:
-    """The same as `cut_scores`, but quicker for a few limits, since every pass runs in SIMD lanes.
+    """Fill `cuts` (draws, k), so that position < limits[j] exactly where score ≥ cuts[draw, j]. For a few
+    limits that is quicker than `place_scores`, since every pass runs in SIMD lanes.
 
     This is a bracketed root search for the weighted quantile. `low` and `high` are scores that enclose it. A
     pass over the row adds up the mass above a probe. If that exceeds the limit, `low` moves up to the next

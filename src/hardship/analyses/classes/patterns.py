@@ -8,7 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from hardship.analyses.classes.blanks import Imputation
-from hardship.compute.patterns import collapse
+from hardship.analyses.classes.packed import Packed
+from hardship.compute.patterns import collapse, renumbered
+from hardship.compute.threads import single_threaded
 
 BLANK = 2
 """Stands for no answer among degrees."""
@@ -34,29 +36,34 @@ def content_order(degrees: np.ndarray, mass: np.ndarray) -> np.ndarray:
     return np.array(sorted(order, key=lambda j: (*keys[:, j], degrees[j].tobytes())))
 
 
-def distinct(degrees: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The distinct columns of float32 `degrees`, each column's place among them, and the graded rows."""
+def distinct(degrees: np.ndarray, order: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The distinct columns of float32 `degrees[order]`, each column's place there, and the graded rows."""
     # Yes/no answers pack sixteen to a word; degrees are compared by their bits.
-    codes = degrees.astype(np.uint8)
-    graded = (codes != degrees).any(axis=1)
-    packed = np.zeros((-(-len(codes) // 16), codes.shape[1]), np.uint32)
-    for digit in range(min(16, len(codes))):
-        packed[: len(codes[digit::16])] |= codes[digit::16].astype(np.uint32) << 2 * digit
-    pattern = collapse(packed.T)[1]
-    for indicator in np.flatnonzero(graded):
-        if pattern.max() + 1 < len(pattern):
-            pattern = collapse(np.array([pattern, degrees[indicator].view(np.int32)]).T)[1]
+    words, graded = np.zeros((-(-len(order) // 16), degrees.shape[1]), np.uint32), np.empty(len(order), bool)
+    for place, j in enumerate(order):
+        codes = degrees[j].astype(np.uint8)
+        graded[place] = (codes != degrees[j]).any()
+        words[place // 16] |= codes.astype(np.uint32) << 2 * (place % 16)
+    pattern = collapse(words.T)[1]
+    if graded.any():
+        # Only those who are still alike need their degrees compared.
+        alike, finer = np.flatnonzero(np.bincount(pattern)[pattern] > 1), np.zeros_like(pattern)
+        bits = [degrees[j, alike].view(np.int32) for j in order[graded]]
+        finer[alike] = collapse(np.array([pattern[alike], *bits]).T)[1]
+        pattern = collapse(np.array([pattern, finer]).T)[1]
     example = np.empty(pattern.max() + 1, np.intp)
     example[pattern] = np.arange(len(pattern))
-    return degrees.take(example, axis=1), pattern, graded
+    kept = np.empty((len(order), len(example)), np.float32)
+    for row, j in zip(kept, order, strict=True):
+        degrees[j].take(example, out=row, mode="clip")
+    return kept, pattern, graded
 
 
 @dataclass(frozen=True)
 class Completions:
     """The patterns without blanks that are ranked: those in the file, and those drawn for the others."""
 
-    degrees: np.ndarray
-    """Float32 (indicators, completions)."""
+    degrees: Packed
     mass: np.ndarray
     chances: sparse.csr_array | None = None
     """(patterns, completions); None if there are no blanks, and so each pattern is its own completion."""
@@ -64,39 +71,50 @@ class Completions:
     """Where the completions are too many to rank together: each completed file's, with their mass."""
 
     @classmethod
+    @single_threaded()
     def of(
-        cls, degrees: np.ndarray, mass: np.ndarray, is_open: np.ndarray, rng: np.random.Generator
+        cls,
+        degrees: np.ndarray,
+        graded: np.ndarray,
+        mass: np.ndarray,
+        is_open: np.ndarray,
+        rng: np.random.Generator,
     ) -> "Completions":
         """Draw the blanks of the patterns that are marked `is_open`. The others' blanks are never used."""
+        packed = Packed.of(degrees, graded)
         if not is_open.any():
-            return cls(degrees, mass)
-        model, gaps = Imputation.fit(degrees, mass, rng), degrees[:, is_open]
-        closed = degrees[:, ~is_open]
-        least = int(np.clip(_MOST_DRAWN_CELLS // gaps.size, 1, _TIMES[-1]))
-        for times in (*(times for times in _TIMES[:-1] if times * gaps.size <= _MOST_TRIED_CELLS), least):
-            whole, column, _ = distinct(
-                np.hstack([closed, model.draw(gaps, times, rng).reshape(len(degrees), -1)])
-            )
-            if not (is_many := whole.shape[1] > len(mass) + _MOST_ADDED):
+            return cls(packed, mass)
+        model = Imputation.fit(degrees, graded, mass, rng)
+        closed, gaps = np.flatnonzero(~is_open), np.flatnonzero(is_open)
+        cells = len(gaps) * len(degrees)
+        least = int(np.clip(_MOST_DRAWN_CELLS // cells, 1, _TIMES[-1]))
+        for times in (*(times for times in _TIMES[:-1] if times * cells <= _MOST_TRIED_CELLS), least):
+            row = np.append(closed, gaps.repeat(times))
+            whole = packed.take(row)
+            for indicator, blank, drawn in model.draw(degrees, gaps, times, rng):
+                whole.fill(indicator, len(closed) + times * blank[:, None] + np.arange(times), drawn)
+            whole, column = whole.distinct()
+            if not (is_many := column.max() >= len(mass) + _MOST_ADDED):
                 break
-        row = np.append(np.flatnonzero(~is_open), np.flatnonzero(is_open).repeat(times))
         chances = sparse.csr_array((np.where(is_open, 1 / times, 1.0)[row], (row, column)))
         turns = []
-        for drawn in column[closed.shape[1] :].reshape(-1, times).T if is_many else ():
-            used, place = np.unique(np.append(column[: closed.shape[1]], drawn), return_inverse=True)
-            turns.append((used, np.bincount(place, np.append(mass[~is_open], mass[is_open]))))
+        for drawn in column[len(closed) :].reshape(-1, times).T if is_many else ():
+            used, place = renumbered(np.append(column[: len(closed)], drawn))
+            turns.append((used, np.bincount(place, np.append(mass[closed], mass[gaps]))))
         return cls(whole, mass @ chances, chances, turns)
 
-    def averaged(self, values: np.ndarray, patterns: np.ndarray | None = None) -> np.ndarray:
-        """Each pattern's mean (…, patterns) of `values` (…, completions); or that of some `patterns`."""
+    def averaged(self, values: np.ndarray) -> np.ndarray:
+        """Each pattern's mean (…, patterns) of `values` (…, completions)."""
+        return values if self.chances is None else (self.chances @ values.T).T
+
+    def expected(self, degrees: Packed, patterns: np.ndarray) -> np.ndarray:
+        """The mean (indicators, patterns) of the completions' `degrees`, for some `patterns`."""
         if self.chances is None:
-            return values if patterns is None else values[..., patterns]
-        if patterns is None:
-            return (self.chances @ values.T).T
+            return degrees.take(patterns).dense()
         chances = self.chances[patterns]
         used = np.unique(chances.indices)
-        return (chances[:, used] @ values[..., used].T).T
+        return (chances[:, used] @ degrees.take(used).dense().T).T
 
     @cached_property
     def lacks_some(self) -> np.ndarray:
-        return np.asarray(self.degrees.any(axis=0))
+        return self.degrees.any()

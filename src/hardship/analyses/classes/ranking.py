@@ -1,13 +1,22 @@
 """Random weightings of the indicators, and how often each person falls within each cut of the ranking."""
 
+import itertools
+import math
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from hardship.analyses.classes.kernels import count_reaching, cut_scores, search_scores
+from hardship.analyses.classes.kernels import (
+    add_within,
+    count_reaching,
+    place_scores,
+    search_scores,
+    tally_places,
+)
+from hardship.analyses.classes.packed import BLOCK, Packed
 from hardship.compute.parallel import generator, worker_count
 from hardship.compute.progress import advance
 from hardship.compute.threads import single_threaded
@@ -15,9 +24,8 @@ from hardship.compute.threads import single_threaded
 _STEP = "Ranking under random weights"
 _BATCH = 500
 """Draws that share a random stream, whatever the size of the file."""
-_BLOCK_CELLS = 1 << 18
-_LEAST_BLOCK, _MOST_BLOCK_CELLS = 125, 50_000_000
-_WORKING_BYTES = 1_000_000_000
+_MOST_BLOCK_CELLS, _WORKING_BYTES = 70_000_000, 1_500_000_000
+_COLUMNS = 1024
 _ROUNDING = 1e-11
 _FEW_LIMITS, _FEW_PATTERNS = 2, 50_000
 
@@ -72,8 +80,7 @@ class Ranking:
     with an equal one, its own included. So its rank is position + 1 − tie_share, and 1 is the poorest.
     """
 
-    degrees: np.ndarray
-    """Float32 (size, patterns)."""
+    degrees: Packed
     mass: np.ndarray
     weightings: Weightings
     tie_share: float = 0.5
@@ -87,60 +94,88 @@ class Ranking:
 
     def within(self, limits: np.ndarray) -> np.ndarray:
         """The number of draws (limits, patterns) in which position < limit, for rising `limits`."""
-        batches, draws = self.weightings.batches, self.weightings.draws
-        if not 1 < len(self.turns) <= draws // _BATCH:
-            return self._count(limits, range(batches))
-        counts, seen = np.zeros((len(limits), len(self.mass)), self._dtype), np.zeros(len(self.mass))
-        for turn, (patterns, mass) in enumerate(self.turns):
-            own = range(turn * batches // len(self.turns), (turn + 1) * batches // len(self.turns))
-            file = replace(self, degrees=self.degrees.take(patterns, axis=1), mass=mass)
-            for row, counted in zip(counts, file._count(limits, own), strict=True):
-                row[patterns] += counted
-            seen[patterns] += min(own.stop * _BATCH, draws) - own.start * _BATCH
-        for row in counts:
-            row[:] = np.rint(row * (draws / seen))
-        return counts
+        batches, draws, everyone = self.weightings.batches, self.weightings.draws, np.arange(len(self.mass))
+        turns = self.turns if 1 < len(self.turns) <= draws // _BATCH else [(everyone, self.mass)]
+        counts = np.zeros((len(limits), len(everyone)), np.uint16 if draws < 2**16 else np.uint32)
+        n = max(len(mass) for _, mass in turns)
+        each = n * (6 * _block(n) + counts.itemsize * len(limits) + 30)
+        workers = max(1, min(worker_count(self.jobs), batches, _WORKING_BYTES // each))
+        # A task is a run of one turn's batches, and each worker gets as many.
+        tasks, seen = [], np.zeros(len(everyone))
+        for turn, (patterns, mass) in enumerate(turns):
+            own = np.arange(turn * batches // len(turns), (turn + 1) * batches // len(turns))
+            runs = np.array_split(own, min(workers // math.gcd(workers, len(turns)), len(own)))
+            tasks += [(patterns, mass, run) for run in runs]
+            seen[patterns] += min((own[-1] + 1) * _BATCH, draws) - own[0] * _BATCH
+        waiting, started, stopped, adding = (
+            iter(tasks),
+            itertools.count(),
+            threading.Event(),
+            threading.Lock(),
+        )
 
-    @property
-    def _dtype(self) -> np.dtype:
-        return np.dtype(np.uint16 if self.weightings.draws < 2**16 else np.uint32)
-
-    def _count(self, limits: np.ndarray, own: range) -> np.ndarray:
-        """The same for some of the batches."""
-        n, batches, dtype = len(self.mass), self.weightings.batches, self._dtype
-        # Few patterns: a block of scores stays in the cache. Many: it is as wide as memory allows.
-        block = max(1, min(_BATCH, max(_BLOCK_CELLS // n, _LEAST_BLOCK), _MOST_BLOCK_CELLS // n))
-        block = -(-_BATCH // -(-_BATCH // block))
-        each = n * (4 * block + dtype.itemsize * len(limits) + 20)
-        workers = max(1, min(worker_count(self.jobs), len(own), _WORKING_BYTES // each))
-        find_cuts = search_scores if len(limits) <= _FEW_LIMITS and n <= _FEW_PATTERNS else cut_scores
-        waiting, stopped = iter(own), threading.Event()
+        def weights(run: np.ndarray, report: bool) -> Iterator[np.ndarray]:
+            for index in run.tolist():
+                done, batch = next(started), self.weightings.unscaled(index)
+                if report:
+                    advance(_STEP, done, batches)
+                for start in range(0, len(batch), _block(n)):
+                    if stopped.is_set():
+                        return
+                    yield batch[start : start + _block(n)]
 
         @single_threaded()
-        def work(report: bool) -> np.ndarray:
-            counts = np.zeros((len(limits), n), dtype)
-            scores, cuts = np.empty((block, n), np.float32), np.empty((block, len(limits)), np.float32)
-            for index in waiting:
-                if report:
-                    advance(_STEP, index, batches)
-                weights = self.weightings.unscaled(index)
-                for start in range(0, len(weights), block):
-                    if stopped.is_set():
-                        return counts
-                    some = weights[start : start + block]
-                    drawn = np.matmul(some, self.degrees, out=scores[: len(some)])
-                    find_cuts(drawn, self.mass, limits, self.tie_share, cuts)
-                    count_reaching(drawn, cuts, counts)
-            return counts
+        def work(report: bool) -> None:
+            for patterns, mass, run in waiting:
+                self._count(patterns, mass, weights(run, report), limits, counts, adding)
 
-        # Each worker adds to one table of its own: a result per task, as from `seeded_map`, would not fit.
+        # All add to one table: a result per task, as from `seeded_map`, would not fit.
         with ThreadPoolExecutor(workers) as pool:
             helpers = [pool.submit(work, False) for _ in range(workers - 1)]
             try:
-                counts = work(True)
-                while helpers:
-                    counts += helpers.pop().result()
+                work(True)
+                for helper in helpers:
+                    helper.result()
             finally:
                 stopped.set()
-        advance(_STEP, own.stop, batches)
+        advance(_STEP, batches, batches)
+        if len(turns) > 1:
+            scale = draws / seen
+            for start in range(0, len(scale), _COLUMNS):
+                some = slice(start, start + _COLUMNS)
+                counts[:, some] = np.rint(counts[:, some] * scale[some])
         return counts
+
+    def _count(
+        self,
+        patterns: np.ndarray,
+        mass: np.ndarray,
+        blocks: Iterator[np.ndarray],
+        limits: np.ndarray,
+        counts: np.ndarray,
+        adding: threading.Lock,
+    ) -> None:
+        """Rank some `patterns` among themselves under `blocks` of weightings, and add that to `counts`."""
+        n, k = len(patterns), len(limits)
+        score, scores = self.degrees.take(patterns).scorer(), np.empty((_block(n), n), np.float32)
+        if k <= _FEW_LIMITS and n <= _FEW_PATTERNS:
+            cuts, within = np.empty((len(scores), k), np.float32), np.zeros((k, n), counts.dtype)
+            for weights in blocks:
+                score(weights, drawn := scores[: len(weights)])
+                search_scores(drawn, mass, limits, self.tie_share, cuts)
+                count_reaching(drawn, cuts, within)
+            with adding:
+                counts[:, patterns] += within
+            return
+        places, tally = np.empty(scores.shape, np.uint16), np.zeros((n, k + 1), counts.dtype)
+        for weights in blocks:
+            score(weights, drawn := scores[: len(weights)])
+            place_scores(drawn, mass, limits, self.tie_share, places)
+            tally_places(places[: len(weights)], tally)
+        with adding:
+            add_within(tally, patterns, counts)
+
+
+def _block(patterns: int) -> int:
+    """The weightings whose scores are held at once. Among few patterns, that saves calls."""
+    return _BATCH if patterns <= 1000 else max(1, min(BLOCK, _MOST_BLOCK_CELLS // patterns))

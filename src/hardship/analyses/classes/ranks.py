@@ -157,6 +157,6 @@ class Ranks:
         """Per completion, the score under the mean of the weightings."""
         weightings = self.ranking.weightings
         if weightings.tiers is None:
-            return self.ranking.degrees.mean(axis=0, dtype=float)
+            return self.ranking.degrees.sums(np.ones(weightings.size)) / weightings.size
         total = sum(weights.sum(axis=0) for weights in weightings)
-        return np.einsum("j,ji->i", np.asarray(total / self.draws), self.ranking.degrees)
+        return self.ranking.degrees.sums(np.asarray(total / self.draws))

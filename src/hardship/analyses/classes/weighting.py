@@ -7,6 +7,7 @@ import polars as pl
 
 from hardship.analyses.classes.indicators import Population
 from hardship.analyses.classes.options import ClassesOptions
+from hardship.analyses.classes.packed import Packed
 from hardship.analyses.classes.patterns import content_order
 from hardship.analyses.classes.ranking import Ranking, Weightings
 from hardship.errors import InputError, listing
@@ -60,12 +61,12 @@ def build_ranking(people: Population, options: ClassesOptions) -> Ranking:
     if by_dimension(people, options):
         # Summed in double precision, so that equal shares of a dimension round to one number, and tie.
         sums = [sum(part[j] * degrees[j] for j in np.flatnonzero(part)) for part in _shares(people)]
-        degrees, names = np.array(sums, np.float32), _dimensions(people)
-        order = content_order(degrees, mass)
-        degrees = degrees[order]
+        shares, names = np.array(sums, np.float32), _dimensions(people)
+        order = content_order(shares, mass)
+        degrees = Packed.of(shares[order], np.ones(len(order), bool))
         catalogue = Table("The list of dimensions", [names[d] for d in order], pl.DataFrame())
     weightings = Weightings(
-        len(degrees),
+        len(degrees.is_graded),
         options.draws,
         options.seed,
         options.distribution == "normalised",

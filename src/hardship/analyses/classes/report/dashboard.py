@@ -61,7 +61,7 @@ def _points(result: Classes) -> dict[str, Any] | None:
     advance("Drawing the t-SNE view")
     rows = draw_people(ranks.people, options.points, generator(options.seed, "dashboard"))
     patterns, sampled = np.unique(ranks.people.pattern[rows], return_counts=True)
-    degrees = ranks.people.completions.averaged(ranks.ranking.degrees, patterns=patterns)
+    degrees = ranks.people.completions.expected(ranks.ranking.degrees, patterns)
     return {
         "patterns": patterns.tolist(),
         "places": embed(ranks.ranking.weightings, degrees).round(4).tolist(),
