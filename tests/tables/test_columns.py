@@ -206,9 +206,11 @@ def test_a_missing_code_is_a_number_however_the_file_spells_it(cells, code, righ
     np.testing.assert_array_equal(numbers(column(cells, missing=code), "x"), right)
 
 
-def test_a_code_that_is_labelled_as_no_answer_is_no_amount():
-    labels = {"x=0": "None", "x=998": "DK / Missing"}
-    with pytest.raises(InputError, match=r"'998' \(1 row\), which is labelled .* --missing x=998"):
+@pytest.mark.parametrize("label", ["DK / Missing", "Ei mitattu"])
+def test_a_labelled_code_is_no_amount(label):
+    assert numbers(column([0, 40, 995], labels={"x=995": "995 or more"}), "x").sum() == 1035
+    labels = {"x=0": "None", "x=998": label}
+    with pytest.raises(InputError, match=r"'998' \(1 row\), labelled .* --missing x=998"):
         numbers(column([0, 40, 998], labels=labels), "x")
     assert np.nansum(numbers(column([0, 40, 998], labels=labels, missing="998"), "x")) == 40
     assert numbers(column([0, 40, 998], labels=labels, missing="x="), "x").sum() == 1038

@@ -11,7 +11,7 @@ from hardship.rules.answers import Answers, read_answers
 from hardship.rules.model import Rule, Rules
 from hardship.rules.ranges import as_range
 from hardship.tables import Table, yes_no
-from hardship.tables.spelling import says_no_answer
+from hardship.tables.numbers import labelled_codes
 from hardship.tables.yes_no import blank_answer, check_ticks
 
 FLAG_SUFFIX = "_F"
@@ -35,6 +35,10 @@ def _settle(answers: Answers, degrees: np.ndarray, claims: list[tuple[np.ndarray
         degrees[claimed] = degree
 
 
+def _is_code(answers: Answers) -> np.ndarray:
+    return np.isin(answers.low, list(labelled_codes(answers.table, answers.values.name, answers.low)))
+
+
 def _numeric(answers: Answers, rule: Rule) -> np.ndarray:
     """A threshold takes a range that lies on one side of it; a ramp takes a range's midpoint."""
     low, high = answers.low, answers.high
@@ -52,10 +56,10 @@ def _numeric(answers: Answers, rule: Rule) -> np.ndarray:
     if rule.valid:
         covered &= (high >= rule.valid[0]) & (low <= rule.valid[1])
     for index, label in answers.labels.items():
-        # Code 2 labelled "60-75" is not the number 2, nor is 98 for "Don't know" an amount.
-        if says_no_answer(label) or ((ends := as_range(label)) and not ends[0] <= low[index] <= ends[1]):
+        # Code 2 labelled "60-75" is not the number 2.
+        if (ends := as_range(label)) and not ends[0] <= low[index] <= ends[1]:
             covered[index] = False
-    return np.where(covered, degrees, _OPEN)
+    return np.where(covered & ~_is_code(answers), degrees, _OPEN)
 
 
 def _remedy(answers: Answers, rule: Rule, uncovered: np.ndarray) -> str:
@@ -66,8 +70,8 @@ def _remedy(answers: Answers, rule: Rule, uncovered: np.ndarray) -> str:
         return f"A range that straddles the threshold, or has no end, could go either way. {listed}."
     if any(uncovered[index] and as_range(label) for index, label in answers.labels.items()):
         return f"Its label shows that it is the code of a band, not an amount. {listed}."
-    if any(uncovered[index] and says_no_answer(label) for index, label in answers.labels.items()):
-        return "Its label shows that it is no amount. List it under missing."
+    if _is_code(answers)[uncovered].any():
+        return f"Its label shows that it is no amount. {listed}."
     return f"{listed}{', or widen valid' if rule.valid else ''}."
 
 

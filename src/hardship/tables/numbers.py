@@ -7,6 +7,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
+from hardship.errors import listing
 from hardship.tables.categories import check_errors, distinct
 from hardship.tables.cells import Cells
 from hardship.tables.numerals import ONE_GROUP, best_readings, open_mark, read_number, read_numbers
@@ -15,6 +16,7 @@ from hardship.tables.spelling import BLANKS, code_option, looks_unanswered, plai
 _MANY_ROWS = 10_000
 _CODE_LIKE = r"^0\d+$|^\d{16,}$"
 _PLAIN_WORD = r"^[A-Za-zÀ-ÖØ-öø-ɏ](.*[!-~À-ɏ])?$"
+_HIGH_CODE = re.compile(r"9\d|88|77")
 _BRACKETED = r"^\([\d.,]+\)$|^[\d.,]+-$"
 
 
@@ -78,17 +80,39 @@ def _as_spelled(cells: pl.Series) -> pl.Series:
     return cells.cast(pl.String) if cells.dtype == pl.Categorical else cells
 
 
+def labelled_codes(table: Cells, column: str, values: np.ndarray) -> dict[float, str]:
+    """The labelled numbers that are no amounts, with their labels.
+
+    DHS, MICS and others put 998 for "Don't know" or 99.99 for "Not measured" among the amounts, and do not
+    mark them as missing. They show by their label, or by lying far outside the numbers that have none.
+    """
+    given = table.value_labels.get(column, {})
+    if not given or table.is_spared(column):
+        return {}
+    labels = {
+        number: label for code, label in given.items() if (number := read_number(code, ".")) is not None
+    }
+    amounts = values[np.isfinite(values) & ~np.isin(values, list(labels))]
+
+    def stands_apart(number: float, label: str) -> bool:
+        # A label such as "95 or more" says that its code is an amount.
+        if not amounts.size or re.search(r"\d", re.sub(r"^-?[\d.]+[.:)]\s", "", label)):
+            return False
+        is_high = _HIGH_CODE.match(f"{number:f}") and number > 1.25 * amounts.max()
+        return bool(is_high or number < 0 <= amounts.min())
+
+    return {n: label for n, label in labels.items() if says_no_answer(label) or stands_apart(n, label)}
+
+
 def _check_labelled(table: Cells, column: str, values: np.ndarray) -> None:
-    """DHS, MICS and others label 998 as "Don't know" among the amounts, and do not mark it as missing."""
-    labels = table.value_labels.get(column, {})
-    for code in (code for code, label in labels.items() if says_no_answer(label)):
-        number = read_number(code, ".")
-        if number is not None and (held := values == number).any() and not table.is_spared(column):
-            raise table.fault(
-                column,
-                f"should hold amounts, but has {table.tally(table.column(column), held)}, which is labelled "
-                f"{labels[code]!r}. Add --missing {code_option(column, code)}.",
-            )
+    held = {n: label for n, label in labelled_codes(table, column, values).items() if (values == n).any()}
+    if held:
+        raise table.fault(
+            column,
+            f"should hold amounts, but has {table.tally(pl.Series(values), np.isin(values, list(held)))}, "
+            f"labelled {listing(held.values())}. Add --missing {code_option(column, *map(plain, held))}, or "
+            f"--missing {code_option(column, '')} if these are amounts.",
+        )
 
 
 def numbers(table: Cells, column: str) -> np.ndarray:
