@@ -118,7 +118,7 @@ def test_no_withheld_area_follows_from_the_sums(areas):
     incomes, fortunes = sizes + 3500 * is_rich, 3500 * is_rich
     hidden = Populations(levels, members @ sizes, fewest, incomes, fortunes / incomes).withheld(
         DisclosureOptions()
-    )
+    )[1]
     known = members[~hidden]
     secret = (members @ sizes < 50) | (fewest < 10)
     secret |= np.sort(members * fortunes)[:, -2:].sum(axis=1) > 0.85 * (members @ incomes)

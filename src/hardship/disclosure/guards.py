@@ -11,7 +11,7 @@ import polars as pl
 
 from hardship.disclosure.modelled import Populations
 from hardship.disclosure.rows import Rows
-from hardship.sample import ALL
+from hardship.sample import ALL, Sample
 
 Evidence = str | float | np.ndarray | pl.Series | pl.Expr
 """A column of the table by name, an expression over it, one number, or one number per row."""
@@ -55,6 +55,8 @@ class Estimate(Guard):
     n: Evidence
     spare: Evidence | None = None
     """For a fitted model: its households less its parameters. With too few, it all but repeats them."""
+    top_two_share: Evidence = 0.0
+    """For a model of an amount, `share_of_squares` of the rows that it was fitted to."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Modelled(Guard):
     scale: Evidence | None
     """What one household moves the figure by, times the area's households: 1 for a rate. None for a figure,
     such as a rank, that is not rounded."""
+    is_amount: Evidence = 0.0
+    """Whether the figure is a mean or a gap, which two households can dominate."""
     is_relative: bool = False
     """Whether it depends on the other areas' figures, as a rank does. It then goes wherever a withheld area
     is nearly counted in full, since the gap in the ranks would place that area between two known figures."""
@@ -114,6 +118,12 @@ class Named:
     """Each row's text names a category from the data, held by `n` households; too few, and the row goes."""
 
     n: Evidence
+
+
+def share_of_squares(sample: Sample, amounts: np.ndarray) -> float:
+    """The part of the squared distances from the median that two households hold. Where they dominate, they
+    stand out of a model's noise, and move its predictions and errors for everyone."""
+    return float(sample.top_two_share((amounts - np.median(amounts)) ** 2)[0])
 
 
 def evidence(data: pl.DataFrame, given: Evidence) -> np.ndarray:

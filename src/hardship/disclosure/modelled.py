@@ -36,13 +36,21 @@ class Populations:
         return top_two > policy.dominance * np.bincount(groups, self.incomes)
 
     def withheld(self, policy: DisclosureOptions) -> np.ndarray:
-        """By number. Estimates add up, so a larger area's figure less those of its other areas would give
+        """(2, number): the areas whose rates are withheld, and those whose amounts are."""
+        least = POPULATION_FACTOR * policy.min_households if policy.min_households > 1 else 0
+        small = (self.households < least) | (self.fewest < policy.min_households * bool(least))
+        rates = self._covered(small, least, 1.0, policy)
+        dominated = np.concatenate([self._is_dominated(codes, policy) for codes in self.levels])
+        return np.array(
+            [rates, self._covered(rates | (dominated & bool(least)), least, policy.dominance, policy)]
+        )
+
+    def _covered(
+        self, hidden: np.ndarray, least: int, dominance: float, policy: DisclosureOptions
+    ) -> np.ndarray:
+        """Estimates add up, so a larger area's figure less those of its other areas would give
         back one that is withheld. Its smallest other areas go too, until the withheld ones are several,
         large enough together and not dominated; if that cannot be, so does its own figure."""
-        least = POPULATION_FACTOR * policy.min_households if policy.min_households > 1 else 0
-        hidden = (self.households < least) | (self.fewest < policy.min_households * bool(least))
-        if least:
-            hidden |= np.concatenate([self._is_dominated(codes, policy) for codes in self.levels])
         if not (policy.secondary and hidden.any()):
             return hidden
         starts = np.cumsum([0, *(codes.max() + 1 for codes in self.levels)])
@@ -59,7 +67,7 @@ class Populations:
                 together = self.households[gone].sum() + np.append(0, self.households[others].cumsum())
                 incomes = self.incomes[gone].sum() + np.append(0, self.incomes[others].cumsum())
                 top_two = np.sort(self.incomes[gone] * self.top_two_share[gone])[-2:].sum()
-                is_safe = (together >= least) & (top_two <= policy.dominance * incomes)
+                is_safe = (together >= least) & (top_two <= dominance * incomes)
                 enough = np.flatnonzero(is_safe & (len(gone) + np.arange(len(together)) > 1))
                 if len(enough):
                     hidden[above[:level, others[: enough[0]]]] = True

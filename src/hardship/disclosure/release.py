@@ -105,7 +105,8 @@ class _Release:
     def estimate(self, guard: Estimate) -> None:
         data, policy = self.data, self.policy
         rows, households = covered_rows(data, guard), evidence(data, guard.n)
-        allowed = households >= policy.min_households
+        share = evidence(data, guard.top_two_share)
+        allowed = (households >= policy.min_households) & (share <= policy.dominance)
         if guard.spare is not None:
             allowed &= evidence(data, guard.spare) >= min(LEAST_SPARE, policy.min_households)
         for column in guard.columns:
@@ -114,12 +115,16 @@ class _Release:
             else:
                 step, forced = precision.estimate_steps(data[column], households), False
             self._apply(column, rows, ~allowed, step, forced)
-        self._record(guard, "model output", households, allowed)
+        self._record(guard, "model output", households, allowed, np.where(share > 0, share, np.nan))
 
     def modelled(self, guard: Modelled) -> None:
         data, policy = self.data, self.policy
         number = evidence(data, guard.number).astype(np.intp)
-        households, allowed = guard.areas.households[number], ~guard.areas.withheld(policy)[number]
+        households, is_amount = (
+            guard.areas.households[number],
+            evidence(data, guard.is_amount).astype(np.intp),
+        )
+        allowed = ~guard.areas.withheld(policy)[is_amount, number]
         if guard.is_relative and np.isfinite(guard.areas.fewest[number[~allowed]]).any():
             allowed[:] = False
         for column in guard.columns:
@@ -132,7 +137,12 @@ class _Release:
         self._record(guard, "modelled area", households, allowed)
 
     def _record(
-        self, guard: Estimate | Modelled, rule: str, households: np.ndarray, allowed: np.ndarray
+        self,
+        guard: Estimate | Modelled,
+        rule: str,
+        households: np.ndarray,
+        allowed: np.ndarray,
+        top_two_share: np.ndarray | float = np.nan,
     ) -> None:
         record = {
             "table": self.names[1],
@@ -140,6 +150,7 @@ class _Release:
             "columns": " ".join(guard.columns),
             "rule": rule,
             "households": households,
+            "top_two_share": top_two_share,
             "decision": np.where(allowed, RELEASED, WITHHELD),
         }
         self.models.append((pl.DataFrame(record), covered_rows(self.data, guard)))

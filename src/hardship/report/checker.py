@@ -33,11 +33,15 @@ def _reason(line: dict, policy: DisclosureOptions) -> str:
     if line["rule"] == "modelled area":
         if households < POPULATION_FACTOR * least:
             return f"The area has {_households(households)}."
-        return "The survey nearly counts a small cell in it, or it would give back another withheld area."
+        return (
+            "The survey nearly counts a small cell in it, two households dominate it, or it would give back "
+            "another withheld area."
+        )
     if households < least:
         return f"It rests on {_households(households)}."
     if (line["top_two_share"] or 0) > policy.dominance:
-        return f"Two households hold {line['top_two_share']:.0%} of it."
+        what = "the squares that the model was fitted to" if line["rule"] == "model output" else "it"
+        return f"Two households hold {line['top_two_share']:.0%} of {what}."
     if (fewest := line["distinct_households"]) is not None and fewest < least:
         return f"It leaves {_households(fewest)} outside it."
     if line["rule"] == "amount":

@@ -162,6 +162,7 @@ class AreaScores(Scores):
     summary: Summary
     fewest: np.ndarray
     top_two_share: np.ndarray
+    squares: dict[str, float]
     new: list[str]
     """The areas that the model did not know."""
     usage: Usage
@@ -190,6 +191,8 @@ class Model(SavedModel):
     members: float = Field(gt=0)
     alike: float = Field(gt=0)
     is_telling: bool
+    squares: dict[str, float] = Field(default_factory=dict)
+    """For the disclosure rule, as in `Areas`."""
     areas: list[SavedArea] = Field(min_length=1)
     encoder: Encoder | None
     """None for a model of areas, whose slopes go with `indicators`."""
@@ -291,6 +294,7 @@ class Model(SavedModel):
             Summary.of(figures, moves, census, households, self.is_telling),
             np.concatenate([np.bincount(level.codes, exposed) for level in levels]),
             np.append(top_two_share, 0)[saved],
+            self.squares,
             [levels[0].names[area] for area in like],
             Usage(census.used, left_out, skipped=table.skipped, noun=self.subject.noun, notes=table.notes),
             find_map(options.map, levels[:1], options.map_key),

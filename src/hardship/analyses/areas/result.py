@@ -19,6 +19,7 @@ from hardship.analyses.areas.summary import Subject, Summary
 from hardship.analyses.areas.validation import Validation
 from hardship.analyses.model import SavedCodes
 from hardship.analyses.result import Result
+from hardship.disclosure.guards import share_of_squares
 from hardship.sample import Usage
 from hardship.sample.areas import AreaMap
 
@@ -111,7 +112,8 @@ class Areas(Result):
 
     @cached_property
     def top_two_share(self) -> np.ndarray:
-        """By area, the part of its estimated income, or else of its gap, that two sampled households hold."""
+        """By area, the part of its estimated income, or else of its gap, that is due to two sampled
+        households: as their own, or because they dominate its sample and lift it far above the usual area."""
         survey, area, persons = self.sources.survey, self.sources.area, self.summary.persons[0]
         shares, groups = np.zeros(len(persons)), max(len(persons), area.max() + 1)
         if survey is None:
@@ -119,10 +121,28 @@ class Areas(Result):
         for measure in survey.outcome.values.keys() & {"mean", "gap"}:
             held = np.abs(survey.outcome.values[measure]) * survey.persons
             each = held / np.maximum(survey.sample.design.units, 1)
-            top_two = survey.sample.top_two_share(each, area, groups) * np.bincount(area, held, groups)
-            total = persons * np.abs(self.summary.found[0][measure].estimate)
-            shares = np.maximum(shares, top_two[: len(persons)] / np.maximum(total, 1e-100))
+            of_sample = survey.sample.top_two_share(each, area, groups)[: len(persons)]
+            size = np.maximum(np.abs(self.summary.found[0][measure].estimate), 1e-100)
+            own = (
+                of_sample
+                * np.bincount(area, held, groups)[: len(persons)]
+                / np.maximum(persons * size, 1e-100)
+            )
+            # A gap can be far above the usual by the number of poor alone. Only losses take it towards 1.
+            usual = np.median(size) if measure == "mean" else 0.1
+            shares = np.maximum.reduce([shares, own, np.minimum(of_sample, 1 - usual / size)])
         return shares.clip(0, 1)
+
+    @cached_property
+    def squares(self) -> dict[str, float]:
+        """By measure that is an amount, the part of the whole survey's squares that two households hold."""
+        survey = self.sources.survey
+        values = survey.outcome.values if survey else {}
+        return {
+            measure: round(share_of_squares(survey.sample, values[measure]), 3)
+            for measure in ("gap", "mean")
+            if survey and measure in values
+        }
 
     @cached_property
     def model(self) -> Model:
@@ -148,6 +168,7 @@ class Areas(Result):
             members=float(census.rows.sum() / sources.households.sum()),
             alike=estimation.alike,
             is_telling=self.summary.is_telling,
+            squares=self.squares,
             areas=[
                 SavedArea(value=v, name=n, region=region.values[r], fewest=f, top_two_share=t)
                 for v, n, r, f, t in areas

@@ -29,7 +29,13 @@ def _output(estimated: Estimated, sections: list[Section], usage: Usage, notes: 
 def fitted_output(result: Areas) -> Output:
     sources, checks = result.sources, Checks(result)
     estimated = Estimated(
-        result.summary, sources.subject, sources.fewest, result.top_two_share, result.shapes, checks.counted
+        result.summary,
+        sources.subject,
+        sources.fewest,
+        result.top_two_share,
+        result.squares,
+        result.shapes,
+        checks.counted,
     )
     sections = [*estimated.sections(method_text(result), checks.cautions()), checks.section()]
     output = _output(estimated, sections, sources.usage, checks.notes())
@@ -37,7 +43,9 @@ def fitted_output(result: Areas) -> Output:
 
 
 def scored_output(scores: AreaScores) -> Output:
-    estimated = Estimated(scores.summary, scores.subject, scores.fewest, scores.top_two_share, scores.shapes)
+    estimated = Estimated(
+        scores.summary, scores.subject, scores.fewest, scores.top_two_share, scores.squares, scores.shapes
+    )
     cautions = [
         tr(
             "These figures follow changes in who lives in each area. They miss any other change since the "

@@ -10,7 +10,7 @@ import polars as pl
 from hardship import charts
 from hardship.analyses.areas.report.words import MEASURES, spec_of, title_of
 from hardship.analyses.areas.summary import Subject, Summary
-from hardship.disclosure.guards import Guard, Modelled
+from hardship.disclosure.guards import Estimate, Guard, Modelled
 from hardship.disclosure.modelled import POPULATION_FACTOR, Populations
 from hardship.estimates import FIGURES
 from hardship.language import estimate, tr, trn
@@ -29,6 +29,7 @@ class Estimated:
     subject: Subject
     fewest: np.ndarray
     top_two_share: np.ndarray
+    squares: dict[str, float]
     shapes: AreaMap | None
     counted: Callable[[pl.DataFrame], list[Guard]] = lambda _: []
     """For some rows of the summary's table, guards on those that repeat a figure of the survey."""
@@ -52,7 +53,14 @@ class Estimated:
             .otherwise(1)
         )  # fmt: skip
         guards: list[Guard | Named] = [
-            Modelled([*FIGURES, "population"], self._populations, node, scale),
+            Modelled(
+                [*FIGURES, "population"], self._populations, node, scale, measure.is_in(["mean", "gap"])
+            ),
+            # Variances are pooled, so a fortune anywhere is in every area's error.
+            *(
+                Estimate(FIGURES[1:], rows["households"], top_two_share=share, where=measure == name)
+                for name, share in self.squares.items()
+            ),
             Named(rows["households"]),
             *self.counted(rows),
         ]

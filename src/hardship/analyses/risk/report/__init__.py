@@ -16,7 +16,7 @@ from hardship.analyses.risk.report import (
     paper,
     targeting,
 )
-from hardship.analyses.risk.report.cells import Tested
+from hardship.analyses.risk.report.cells import Tested, unless_dominated
 from hardship.analyses.risk.report.headings import headings
 from hardship.analyses.risk.result import Risk
 from hardship.language import tr
@@ -40,7 +40,7 @@ def output(result: Risk) -> Output:
     ]
     return Output(
         tr("Who is at risk?"),
-        [section for section in sections if section],
+        unless_dominated(result, [section for section in sections if section]),
         result.inputs.sample.usage,
         columns=headings(result),
         glossary={

@@ -8,10 +8,11 @@ import numpy as np
 import polars as pl
 
 from hardship.analyses.risk.evaluation import Evaluation
+from hardship.analyses.risk.report.common import evidence
 from hardship.analyses.risk.result import Risk
 from hardship.analyses.risk.validation import CARD, MODEL
-from hardship.disclosure.guards import Name
-from hardship.report import DETAIL, Cell, Rows
+from hardship.disclosure.guards import Estimate, Name, share_of_squares
+from hardship.report import DETAIL, Cell, Rows, Section, Sheet
 from hardship.sample import Grouping, Sample
 
 
@@ -69,6 +70,31 @@ def _tested_rows(evaluation: Evaluation, audits: Sequence[Grouping]) -> Rows:
         marks |= confusion_marks(y == 1, {name: p >= options.threshold for name, p in predicted.items()})
         marks |= {f"wrong {name}": evaluation.wrong(name) for name in predicted}
     return population(evaluation.sample, evaluation.rows, marks, groupings, amounts)
+
+
+def unless_dominated(result: Risk, sections: Sequence[Section]) -> list[Section]:
+    """One fortune raises a model's predictions for everyone, by itself over the number of households. So all
+    that such a model puts out is withheld, but for the card's points, which have a scale of their own."""
+    fits = [fitted for fitted in result.fits if not fitted.target.binary]
+    sample, target = result.inputs.sample, pl.col("target")
+    shares = {one.target.name: share_of_squares(sample.take(one.data.rows), one.data.y) for one in fits}
+
+    def guarded(sheet: Sheet) -> Sheet:
+        if not fits or "target" not in sheet.data.columns or sheet.name == "card":
+            return sheet
+        share = target.replace_strict(shares, default=0.0, return_dtype=pl.Float64)
+        if sheet.name == "paper_folds":
+            # In their own fold, the two have only a part of the others beside them.
+            share /= share + (1 - share) / pl.col("fold").n_unique()
+        guards = [replace(g, top_two_share=share) if isinstance(g, Estimate) else g for g in sheet.guards]
+        # The cells of an error hold the tested rows, and the fortune may be among the others.
+        if errors := [column for column in sheet.data.columns if column.endswith("mse")]:
+            guards.append(
+                Estimate(errors, evidence(result), top_two_share=share, where=target.is_in(list(shares)))
+            )
+        return replace(sheet, guards=guards)
+
+    return [replace(section, sheets=list(map(guarded, section.sheets))) for section in sections]
 
 
 class Tested:

@@ -190,7 +190,7 @@ def _guards(budget: float, tested: Tested) -> list[Guard]:
         *tested.cells(with_interval("miss"), of=reached, among="need", **group),
         *tested.cells(with_interval("false_alarm"), of=needless, among="spared", **group),
         *tested.outcome(["observed", *with_interval("excess")], f"error {MODEL}", **group),
-        Estimate(["predicted"], n="n_households"),
+        Estimate(["predicted", *with_interval("excess")], n="n_households"),
         Private(["n_households", "freedom"]),
     ]
 
