@@ -225,3 +225,35 @@ def test_members_are_selected_together_once_their_id_is_named_as_the_household(s
         with pytest.raises(hardship.InputError, match="add --household n,"):
             saved.score(rows, id="n", target=target, budget=4)
         assert saved.score(rows, id="n", household="n", target=target, budget=4).rows["selected"].sum() == 8
+
+
+@pytest.fixture(scope="module")
+def members():
+    """Two areas of 100 households of three, in two years. All numbers start again."""
+    row, (x, luck) = np.arange(1200), np.random.default_rng(0).normal(size=(2, 1200))
+    keys = {"area": row // 600, "home": row % 600 // 6, "member": row % 6 // 2, "year": 2023 + row % 2}
+    frame = pl.DataFrame(keys | {"x": x, "income": 1000 * np.exp(luck - x)})
+    named = {"id": "member", "household": "home", "time": "year", "items": "x"}
+    return frame, hardship.fit_risk(frame.filter(area=0), target="income", line=500, **named).model
+
+
+def test_a_household_that_left_competes_though_its_members_numbers_live_on(members):
+    frame, model = members
+    stayed = frame.filter((pl.col("home") >= 30) | (pl.col("year") == 2023), area=0)
+    rows = model.score(stayed, budget="20%").rows
+    assert rows["rank"].max() == 100 and rows["selected"].sum() == 60
+
+
+def test_strangers_and_periods_with_one_number_are_not_listed_as_one_household(members):
+    frame, model = members
+    for rows in (frame, frame.filter(area=0).drop("year")):
+        with pytest.raises(hardship.InputError, match="more than once in household '0'"):
+            model.score(rows, budget="20%")
+    assert model.score(frame, budget="20%", household="area,home").rows["rank"].max() == 200
+
+
+def test_a_list_needs_the_whole_key_of_households_or_to_be_told_that_it_has_none(members):
+    frame, model = members
+    with pytest.raises(hardship.InputError, match="lacks 'area', which named the households"):
+        model.model_copy(update={"household": ["area", "home"]}).score(frame.drop("area"), budget=5)
+    assert model.score(frame["x"].to_frame(), budget=5, unit="households").rows["selected"].sum() == 5

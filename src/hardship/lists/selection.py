@@ -57,9 +57,9 @@ def check_columns(table: Table, options: ScoreOptions, household: Sequence[str])
     """Refuse a slip before the model has scored millions of rows. `household` is the model's key."""
     table.match([*options.carry, *filter(None, [options.per])])
     is_told = options.household or options.unit == "households"
-    if options.budget and not is_told and not all(map(table.has, household[-1:])):
+    if options.budget and not is_told and (absent := [name for name in household if not table.has(name)]):
         raise InputError(
-            f"{table.source} lacks {household[-1]!r}, which named the households when the model was fitted, "
+            f"{table.source} lacks {listing(absent)}, which named the households when the model was fitted, "
             "and a list keeps their members together. Name their column with --household; or, if each row "
             "is a household, add --unit households."
         )
@@ -110,6 +110,13 @@ def latest_rows(
     ours = {"\0place": np.arange(rows.height), "\0period": when, "\0standing": standing}
     kept = rows.hstack(pl.DataFrame(ours)).filter(True if priority.among is None else priority.among)
     _, period, best = map(pl.col, ours)
+    if (
+        time
+        and len(keys) > 1
+        and kept.drop_nulls(priority.id[-1]).select(*priority.id, period).is_duplicated().any()
+    ):
+        # A number within the household: member 1 of one household is no later record of another's.
+        keys[0] = list(dict.fromkeys([*priority.household, *priority.id]))
     for key in keys if time else ():
         kept = kept.filter((best == best.max().over(key)) | pl.col(key[-1]).is_null())
     return kept["\0place"].to_numpy(), kept.select(period < when.max()).to_series()
@@ -124,6 +131,22 @@ def _refuse_repeats(ids: pl.DataFrame, household: np.ndarray, table: Table) -> N
             f"has {example!r} more than once ({plural(int(is_repeated.sum()), 'row')} share an id). If such "
             f"rows are members of a household, add --household {key}, and they are selected together. If "
             f"numbers start again in each area, give --id AREA,{key}. If they are periods, keep the last.",
+        )
+
+
+def _refuse_twins(rows: pl.DataFrame, priority: Priority, household: np.ndarray, table: Table) -> None:
+    """A household has each member once. A second one is a stranger, or of another period."""
+    if not (own := [name for name in priority.id if name not in priority.household]):
+        return
+    members = rows[own].hstack([pl.Series("\0household", household)])
+    if (is_twin := members.hash_rows().is_duplicated() & members[own[-1]].is_not_null()).any():
+        row, key = int(is_twin.arg_max() or 0), ",".join(priority.household)
+        member, home = (" ".join(map(str, rows[list(part)].row(row))) for part in (own, priority.household))
+        raise table.fault(
+            own[-1],
+            f"has {member!r} more than once in household {home!r} ({plural(int(is_twin.sum()), 'row')}), "
+            "and members are selected together. If numbers start again in each area, give --household "
+            f"AREA,{key}. If these rows are periods or copies, keep the last.",
         )
 
 
@@ -147,6 +170,8 @@ def _households(
             f"puts {members:,.0f} rows in the usual household, and members are selected together. If its "
             f"numbers start again in each area, name both, as in --household AREA,{columns[-1]}.",
         )
+    if household is not None:
+        _refuse_twins(rows, priority, household, table)
     return lots, household
 
 

@@ -125,6 +125,8 @@ class Model(SavedModel):
 
     def _homes(self, table: Table, options: ScoreOptions) -> Homes | None:
         household = options.household or self.household or options.id or self.id
+        if options.unit == "households":
+            household = self._roles(table, options)[1]
         return self.homes.read(table, household, self.time) if self.homes else None
 
     def _ranking(self, target: SavedTarget, table: Table, options: ScoreOptions) -> Priority:
