@@ -259,3 +259,10 @@ def test_a_fifth_of_spanish_households_holds_most_of_the_poor(shared):
 def test_a_small_scheme_is_not_said_to_close_nothing(homes):
     (fact,) = [fact for fact in facts(quick(homes, **PAID | {"transfer": 15})) if fact.topic == Topic.MONEY]
     assert 0.001 < fact.value < 0.005 and f"would close {fact.value:.1%} (" in fact.text
+
+
+@pytest.mark.parametrize("divided", [{"equivalence": "adults"}, {"transfer": 100, "income_per": "sqrt"}])
+def test_a_whole_households_line_is_never_held_against_a_divided_income(homes, divided):
+    frame = homes.with_columns(adults=pl.col("size").sqrt(), basket=LINE * pl.col("size") ** 0.8)
+    with pytest.raises(InputError, match="'basket' grows with the equivalent size"):
+        quick(frame, line="basket", **divided)

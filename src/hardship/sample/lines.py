@@ -85,6 +85,19 @@ def own_lines(table: Table, column: str) -> np.ndarray:
     return lines
 
 
+def check_line_form(
+    table: Table, column: str, lines: np.ndarray, sizes: np.ndarray, remedy: str = "Leave out --equivalence"
+) -> None:
+    """A whole household's line beside an income per equivalent adult would make large households poor."""
+    (spread, shared), (_, own) = np.cov(np.log([sizes, lines]), bias=True)
+    if spread > 1e-12 and shared > 0.25 * spread and shared**2 > 0.5 * spread * own:
+        raise table.fault(
+            column,
+            f"grows with the equivalent size, so it is a line for the whole household. {remedy}, or give the "
+            "line for one equivalent adult.",
+        )
+
+
 def quantile(rising: np.ndarray, cumulative: np.ndarray, share: float) -> float:
     """The first income whose cumulative share passes `share`, or the midpoint where it equals it."""
     ends = cumulative.searchsorted(cumulative[-1] * np.array([share - _EQUAL, share + _EQUAL]))

@@ -11,7 +11,7 @@ from hardship.analyses.risk.levels import evident_levels, read_levels
 from hardship.analyses.risk.options import RiskOptions
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.sample import Sample
-from hardship.sample.lines import Line, read_income, read_lines, row_lines
+from hardship.sample.lines import Line, check_line_form, read_income, read_lines, row_lines
 from hardship.sample.reading import positive
 from hardship.tables import Table, numbers, typed, yes_no
 from hardship.tables.spelling import plain
@@ -128,6 +128,8 @@ def against_line(table: Table, target: Target, sample: Sample, whole: Table) -> 
     income = target.y if sizes is None else target.y / sizes
     (line,) = read_lines(options.line, income[known], whole)
     lines = row_lines(line, sample, income)
+    if line.column and sizes is not None:
+        check_line_form(sample.table, line.column, lines[known], sizes[known])
     if (lines[known] <= 0).any():
         raise table.fault(
             target.name,

@@ -12,6 +12,7 @@ from hardship.errors import InputError, suggestion
 from hardship.sample import Grouping, Sample
 from hardship.sample.groups import MOST_GROUPS
 from hardship.sample.keys import nested
+from hardship.sample.lines import check_line_form, line_column, own_lines
 from hardship.sample.reading import positive
 
 AREA, CATEGORY = "by area", "by category"
@@ -77,7 +78,11 @@ class Transfers:
         groupings = {AREA: Grouping.read(table, options.area, MOST_GROUPS)} if options.area else {}
         groupings |= {CATEGORY: read_groups(table, options.category, options)} if options.category else {}
         covered(paid / size, sample.design.mass, size, options)  # Refuses now, and not after the fit.
-        return cls(paid / size, paid / _equivalent_sizes(sample, size, options), groupings)
+        sizes = _equivalent_sizes(sample, size, options)
+        if options.income_per and (column := line_column(table, options.line[0])):
+            remedy = "Give the household's income with --income-per household"
+            check_line_form(table, column, own_lines(table, column), sizes, remedy)
+        return cls(paid / size, paid / sizes, groupings)
 
     def check_folds(self, sample: Sample, rows: np.ndarray, fold: np.ndarray) -> None:
         """A group that lies in one fold has no other rows to rank it by, which would flatter the model."""

@@ -10,7 +10,15 @@ from hardship.analyses.measure.income.prices import Prices, period_number, price
 from hardship.errors import InputError, check_limit
 from hardship.language import tr
 from hardship.sample import Grouping, Sample
-from hardship.sample.lines import MOST_LINES, Line, line_column, own_lines, read_income, read_lines
+from hardship.sample.lines import (
+    MOST_LINES,
+    Line,
+    check_line_form,
+    line_column,
+    own_lines,
+    read_income,
+    read_lines,
+)
 from hardship.sample.population import in_use
 from hardship.sample.reading import positive
 from hardship.tables import Table, numbers
@@ -120,17 +128,6 @@ def _check_before(table: Table, column: str, before: np.ndarray, after: np.ndarr
         )
 
 
-def _check_form(table: Table, column: str, lines: np.ndarray, sizes: np.ndarray) -> None:
-    """A whole household's line beside an income per equivalent adult would make large households poor."""
-    (spread, shared), (_, own) = np.cov(np.log([sizes, lines]), bias=True)
-    if spread > 1e-12 and shared > 0.25 * spread and shared**2 > 0.5 * spread * own:
-        raise table.fault(
-            column,
-            "grows with the equivalent size, so it is a line for the whole household. Leave out "
-            "--equivalence, or give the line for one equivalent adult.",
-        )
-
-
 def _in_time(line: IncomeLine, sample: Sample, prices: Prices, own: np.ndarray | None) -> IncomeLine:
     """With its anchor, and whether it follows prices. `own` has the lines of a column."""
     anchor = None if line.base is None else period_number(sample, line.base, f"--line {line.text}")
@@ -194,7 +191,7 @@ def read_data(sample: Sample, options: IncomeOptions) -> IncomeData:
     prices = read_prices(used, options, any(line.amount and not line.column for line in lines))
     lines = [_in_time(line, used, prices, own[line.column] if line.column else None) for line in lines]
     for name, cells in own.items() if isinstance(sizes, np.ndarray) else ():
-        _check_form(table, name, cells, np.asarray(sizes))
+        check_line_form(table, name, cells, np.asarray(sizes))
     for name in befores:
         _check_before(table, name, amounts[name], amounts[column])
     lines += [
