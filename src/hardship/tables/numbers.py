@@ -201,15 +201,17 @@ def _is_fraction(table: Cells, text: pl.Series, values: pl.Series) -> bool:
 
 def _is_plain_words(table: Cells, text: pl.Series) -> bool:
     """Whether every cell opens with a letter and needs no cleaning, so that none can be a number."""
-    first = text.head(200).drop_nulls().to_list()
-    if not all(map(re.compile(_PLAIN_WORD).match, first)) or any(table.codes("missing", text.name)):
+    is_word = re.compile(_PLAIN_WORD).match
+    if text.is_empty() or not is_word(text[0] or "a") or any(table.codes("missing", text.name)):
         return False
-    words = set(first)
+    first = text.head(200).to_list()
+    words = set(first) - {None}
+    if not all(map(is_word, words)) or not words.isdisjoint(BLANKS) or "\n" in "".join(words):
+        return False
     # Comparing with a few words is several times as fast as finding the distinct ones.
     if 0 < len(words) <= 5 and sum((text == word).sum() for word in words) == text.count():
-        text = pl.Series(list(words))
-    elif 2 * len(words) < len(first):
-        text = text.unique()
+        return True
+    text = text.unique() if 2 * len(words) < len(first) else text
     return text.str.contains(_PLAIN_WORD).all() and not text.is_in(BLANKS).any()
 
 

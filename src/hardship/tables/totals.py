@@ -61,7 +61,7 @@ def _promising(rows: pl.DataFrame, suspects: np.ndarray) -> list[int]:
         start = max(starts[index], suspects[index] - _NEAR)
         *above, own = rows.slice(start, suspects[index] - start + 1).rows()
         for position, cell in enumerate(own):
-            if cell in (None, "0", "1"):
+            if cell in (None, "0", "1") or (isinstance(cell, str) and cell[:1].isalpha()):
                 continue
             for decimal in ".," if isinstance(cell, str) else ".":
                 if not (value := abs(_value(cell, decimal))):
@@ -138,6 +138,9 @@ def _agreeing(rows: pl.DataFrame, suspects: np.ndarray, *, needed: int, is_marke
 
 
 def _has_words(cells: pl.Series) -> bool:
+    # Two signs cannot be a number and then a name, as "2019 Total" is.
+    if (cells.str.len_bytes() <= 2).all():
+        return (cells >= "A").any()
     parts = (cells.head(_NEAR), cells)
     return any(part.cast(pl.Float64, strict=False).null_count() > part.null_count() for part in parts)
 
