@@ -6,10 +6,11 @@ import subprocess
 import sys
 
 import numba
+import numpy as np
 import pytest
 from numba.core.caching import NullCache
 
-from hardship.analyses.network.lasso.newton import Quadratic, Solution, solve_quadratic
+from hardship.analyses.network.estimation.gibbs import _add_neighbours
 from hardship.compute.kernel import kernel
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs fork and limits on file sizes")
@@ -89,9 +90,9 @@ def test_a_kernel_comes_from_the_cache_unless_that_is_damaged(tmp_path, monkeypa
 
 def test_a_kernel_shares_no_machine_code_with_other_callers():
     """Each copy is optimised anew, so a shared one makes last digits depend on what was cached."""
-    caller = kernel(lambda *parts: (solve_quadratic(*parts), solve_quadratic(*parts)))
+    caller = kernel(lambda *parts: (_add_neighbours(*parts), _add_neighbours(*parts)))
     caller._cache = NullCache()
-    caller(Quadratic.empty(0, 1), Solution.empty(0))
+    caller(np.zeros((1, 1), np.int8), *np.zeros((2, 1, 1), np.float32))
     code = caller.inspect_llvm(caller.signatures[0])
     assert not re.search(r"define (?!internal).*@_ZN8hardship", code)
     assert re.search(r"define internal.*@_ZN8hardship", code)

@@ -13,6 +13,7 @@ from hardship.analyses.network import graph
 from hardship.analyses.network.estimation import accuracy
 from hardship.analyses.network.lasso.elasso import fit_lassos
 from hardship.analyses.network.lasso.path import EXACT
+from hardship.analyses.network.lasso.regressors import Regressors
 from tests.reference import reference
 
 CASES = [
@@ -81,7 +82,7 @@ def test_matches_isingfit(case, variant):
 
 def test_whole_paths_match_glmnet():
     frame, expected = read_case("verbagg")
-    lassos = fit_lassos(frame.to_numpy().astype(np.int8), np.ones(len(frame)), whole=EXACT)
+    lassos = fit_lassos(Regressors.of(frame.to_numpy()), np.ones(len(frame)), whole=EXACT)
     for j, wanted in enumerate(expected["fits"]["tight"]["paths"]):
         points = [lassos.at(k) for k in range(lassos.paths.lengths[j])]
         assert [np.count_nonzero(point.slopes[j]) for point in points] == wanted["df"]
@@ -110,7 +111,10 @@ def test_replicates_replay(resampling, kind):
     values, ties = expected[kind]["values"], 0
     for index, rows in enumerate(expected[kind]["rows0"]):
         counts = np.bincount(rows, minlength=len(answers)).astype(float)
-        weights, wanted = fit_lassos(answers, counts).select().edges(), np.array(values["edge"][index])
+        weights, wanted = (
+            fit_lassos(Regressors.of(answers), counts).select().edges(),
+            np.array(values["edge"][index]),
+        )
         if np.abs(in_bootnet_order(weights) - wanted).max() > 0.011:
             ties += 1
             assert is_explained_by_a_near_tie(answers, counts, wanted), index
@@ -126,12 +130,12 @@ def test_replicates_replay(resampling, kind):
 def is_explained_by_a_near_tie(answers, counts, wanted):
     """Whether R's edges follow from moving one regression to another point of our own path, and R's tolerance
     can account for the move: the two eBICs nearly tie, or at either point a slope is about to enter."""
-    best = fit_lassos(answers, counts).select()
+    best = fit_lassos(Regressors.of(answers), counts).select()
     # Under separation the likelihood is flat, and R stops well short of the optimum.
     is_separated = np.maximum(np.abs(best.slopes), np.abs(best.slopes.T)) > 8
     tolerance = np.where(in_bootnet_order(is_separated), 0.06, 0.011)
     share = counts @ answers / counts.sum()
-    lassos = fit_lassos(answers, counts, whole=EXACT)
+    lassos = fit_lassos(Regressors.of(answers), counts, whole=EXACT)
     for j, length in enumerate(lassos.paths.lengths):
         coefficients, points = lassos.paths.coefficients[j, :length], lassos.paths.points[j, :length]
         slopes, chosen = coefficients[:, 1:], lassos.paths.chosen[j, 0]
@@ -192,11 +196,8 @@ def test_cs_coefficients_replay(resampling, key, least):
 @pytest.mark.parametrize("case", ["synthetic_6848", "verbagg", "big5_60"])
 def test_a_replicates_quick_search_finds_what_the_thorough_one_does(case):
     estimator, rng = fit_network(read_case(case)[0]).estimator, np.random.default_rng(0)
-    resamples = [estimator.resampled(rng) for _ in range(10)]
-    quick, thorough = (
-        np.array([one.regressions(data).edges() for data in resamples])
-        for one in (estimator.quick, estimator)
-    )
+    resamples = estimator.resampled([rng] * 10)
+    quick, thorough = (one.edges(resamples) for one in (estimator.quick, estimator))
     either = (quick != 0) | (thorough != 0)
     assert (np.abs(quick - thorough)[either] < 0.01).mean() > 0.99
     assert (quick != thorough).any()

@@ -3,15 +3,14 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy.special import expit
 
 from benchmarks.simulated.network import truth
 from hardship.analyses.network.joint.exact import draw
 from hardship.analyses.network.lasso.elasso import fit_lassos
-from hardship.analyses.network.lasso.newton import Quadratic, evaluate, fill_hessian
-from hardship.analyses.network.lasso.path import EXACT, WEAK_RIDGE, logistic
+from hardship.analyses.network.lasso.path import EXACT, QUICK, WEAK_RIDGE, logistic
 from hardship.analyses.network.lasso.regressors import Regressors
 
 
@@ -25,14 +24,16 @@ def awkward_answers(seed, rows, size):
 
 
 @given(st.integers(0, 10_000), st.integers(5, 400), st.integers(2, 9), st.booleans())
+@example(6, 320, 6, False)  # An item and its complement must count as one slope.
 def test_chosen_points_are_optimal_and_those_of_the_whole_path(seed, rows, size, adjusted):
     answers, rng = awkward_answers(seed, rows, size)
     weights = rng.integers(1, 6, rows).astype(float)
     covariates = rng.normal(size=(rows, 2 * adjusted)).astype(np.float32)
+    regressors = Regressors.of(answers, covariates)
     # A start from other data, as in a resample, must not change the answer.
-    starts = fit_lassos(answers, weights[::-1] ** 2, covariates=covariates).starts if seed % 3 else None
-    fast = fit_lassos(answers, weights, [0, 0.5], covariates=covariates, starts=starts)
-    slow = fit_lassos(answers, weights, [0, 0.5], covariates=covariates, whole=EXACT)
+    starts = fit_lassos(regressors, weights[::-1] ** 2).starts if seed % 3 else None
+    fast = fit_lassos(regressors, weights, [0, 0.5], starts=starts)
+    slow = fit_lassos(regressors, weights, [0, 0.5], whole=EXACT)
     share = weights @ answers / weights.sum()
     for gamma in range(2):
         found, wanted = fast.select(gamma), slow.select(gamma)
@@ -55,59 +56,55 @@ def test_chosen_points_are_optimal_and_those_of_the_whole_path(seed, rows, size,
 def test_resamples_choose_the_points_of_the_whole_path(rows):
     rng = np.random.default_rng(rows)
     answers, counts = np.unique(draw(*truth(), 3000, rng), axis=0, return_counts=True)
-    starts = fit_lassos(answers, counts * rows / 3000).starts
-    for weights in rng.multinomial(rows, counts / 3000, 12).astype(float):
-        found, whole = fit_lassos(answers, weights, starts=starts), fit_lassos(answers, weights, whole=EXACT)
-        np.testing.assert_array_equal(found.paths.chosen, whole.paths.chosen)
-        np.testing.assert_allclose(found.select().slopes, whole.select().slopes, atol=1e-6)
+    regressors, resamples = Regressors.of(answers), rng.multinomial(rows, counts / 3000, 12).astype(float)
+    found = fit_lassos(regressors, resamples, starts=fit_lassos(regressors, counts * rows / 3000).starts)
+    for weights, chosen, slopes in zip(resamples, found.paths.chosen, found.select().slopes, strict=True):
+        whole = fit_lassos(regressors, weights, whole=EXACT)
+        np.testing.assert_array_equal(chosen, whole.paths.chosen)
+        np.testing.assert_allclose(slopes, whole.select().slopes, atol=1e-6)
+
+
+@pytest.mark.parametrize("size", [20, 40])
+def test_a_regression_does_not_depend_on_those_that_share_its_passes(size):
+    answers, rng = awkward_answers(4, 500, size)
+    regressors, resamples = Regressors.of(answers), rng.poisson(1, (3, 500)).astype(float)
+    together = fit_lassos(regressors, resamples, search=QUICK).select().slopes
+    for weights, slopes in zip(resamples, together, strict=True):
+        alone = fit_lassos(regressors, weights, search=QUICK, threads=2).select()
+        np.testing.assert_array_equal(alone.slopes, slopes)
 
 
 def test_given_points_are_those_of_the_whole_path_as_far_as_it_goes():
     answers, rng = awkward_answers(4, 3000, 8)
-    points, whole = rng.integers(0, 100, 8), fit_lassos(answers, np.ones(3000), whole=EXACT)
+    points, whole = rng.integers(0, 100, 8), fit_lassos(Regressors.of(answers), np.ones(3000), whole=EXACT)
     assert 0 < (points >= whole.paths.lengths).sum() < 8
     wanted = whole.at(np.minimum(points, whole.paths.lengths - 1))
-    found = fit_lassos(answers, np.ones(3000), points=points).select()
+    found = fit_lassos(Regressors.of(answers), np.ones(3000), points=points).select()
     np.testing.assert_allclose(found.slopes, wanted.slopes, atol=1e-7)
 
 
-@pytest.mark.parametrize("share", [0.1, 0.9])
 @pytest.mark.parametrize("terms", [0, 2])
-def test_the_hessian_is_the_weighted_cross_product(share, terms):
+def test_the_loss_and_the_hessian_are_those_of_their_formulas(terms):
     rng = np.random.default_rng(0)
-    answers = (rng.random((203, 12)) < share).astype(np.int8)
-    covariates = (rng.normal(size=(203, terms)) * (rng.random((203, terms)) < 0.5)).astype(np.float32)
-    regressors, model = Regressors.of(answers, covariates), Quadratic.empty(13 + terms, 203)
-    assert (len(regressors.rows) > 0) == (share < 0.5)
-    model.curvature[:-1] = rng.random(203)
-    fill_hessian(regressors, model, np.zeros(13 + terms), 13 + terms)
-    x = np.column_stack([np.ones(203), covariates, answers])
-    np.testing.assert_allclose(model.hessian, x.T * model.curvature[:-1] @ x, rtol=1e-10)
-
-
-def test_series_agree_with_the_library():
-    eta = np.linspace(-39, 39, 3001, dtype=np.float32)
-    for outcome in (0.0, 1.0):
-        for x in eta[::50]:
-            gradient, curvature = np.zeros(1), np.zeros(1)
-            arrays = (
-                Regressors.of(np.empty((1, 0), np.int8))._replace(columns=np.array([[x]])),
-                np.full(1, outcome, np.float32),
-                np.ones(1),
-                np.ones(1),
-            )
-            loss = evaluate(*arrays, gradient, curvature, np.zeros(2))
-            x = float(x)
-            assert loss == pytest.approx(np.logaddexp(0, x) - outcome * x, abs=2e-13)
-            assert gradient[0] == pytest.approx((expit(x) - outcome) * x, abs=1e-12)
-            assert curvature[0] == pytest.approx(expit(x) * expit(-x), rel=1e-9)
+    answers, profile = (rng.random((503, 35)) < 0.3).astype(np.int8), rng.integers(0, 3, 503)
+    profiles, weights = rng.normal(size=(3, terms)) * np.eye(3, terms), rng.poisson(1, 503) * rng.random(503)
+    # From log-odds near 0 to some beyond 40.
+    coefficients = rng.normal(size=(35, 36 + terms)) * np.geomspace(0.01, 5, 35)[:, None]
+    regressors = Regressors.of(answers, profiles, profile)
+    losses, hessians = regressors.evaluate(weights, np.arange(35), coefficients, curved=True)
+    x = np.column_stack([np.ones(503), profiles[profile], answers])
+    for eta, outcome, loss, hessian in zip(coefficients @ x.T, answers.T, losses, hessians, strict=True):
+        assert loss == pytest.approx(weights @ (np.logaddexp(0, eta) - outcome * eta), rel=2e-13)
+        np.testing.assert_allclose(hessian, x.T * (weights * expit(eta) * expit(-eta)) @ x, rtol=1e-10)
 
 
 def test_unpenalised_fit_matches_statsmodels():
     answers, rng = awkward_answers(4, 3000, 5)
     age = rng.normal(size=(3000, 1)).astype(np.float32)
     included = np.array([False, True, True, False, True])
-    (found,) = logistic(Regressors.of(answers, age), answers.T[:1], np.ones((1, 3000)), included[None], 0.0)
+    (found,) = logistic(
+        Regressors.of(answers, age, outcomes=answers[:, :1]), np.ones(3000), included[None], 0.0
+    )
     wanted = sm.Logit(answers[:, 0], np.column_stack([np.ones(3000), age, answers[:, included]])).fit(disp=0)
     np.testing.assert_allclose(found[[0, 1, 3, 4, 6]], wanted.params, atol=1e-7)
     assert not found[[2, 5]].any()
@@ -117,8 +114,12 @@ def test_separate_outcomes_use_only_their_rows_at_risk():
     answers, rng = awkward_answers(8, 2000, 5)
     outcomes = (rng.random((2000, 2)) < expit(2.0 * answers[:, :2] - 1)).astype(np.int8)
     at_risk = rng.random((2000, 2)) < 0.6
-    found = fit_lassos(answers, np.ones(2000), outcomes=outcomes, at_risk=at_risk).select()
+    found = fit_lassos(
+        Regressors.of(answers, outcomes=np.where(at_risk, outcomes, -1)), np.ones(2000)
+    ).select()
     for j, rows in enumerate(at_risk.T):
-        alone = fit_lassos(answers[rows], np.ones(rows.sum()), outcomes=outcomes[rows][:, [j]]).select()
+        alone = fit_lassos(
+            Regressors.of(answers[rows], outcomes=outcomes[rows][:, [j]]), np.ones(rows.sum())
+        ).select()
         assert alone.slopes[0, j] > 1
         np.testing.assert_allclose(found.slopes[j], alone.slopes[0], atol=1e-7)

@@ -72,3 +72,14 @@ def kernel(function: F) -> F:
 def vector_kernel(function: F) -> F:
     """Compile so that sums may be reordered into SIMD lanes. NaN and infinity keep their meaning."""
     return _compile(function, fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
+def bare_kernel(function: F) -> F:
+    """Compile without counting references, which makes views and calls free. It cannot allocate arrays."""
+    return _compile(function, _nrt=False)
+
+
+def inner_kernel(function: F) -> F:
+    """A `bare_kernel` that only kernels call. It compiles sooner, and is cached as a part of its callers."""
+    flags = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+    return cast(F, numba.njit(**flags)(function))

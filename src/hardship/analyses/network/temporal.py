@@ -14,13 +14,14 @@ from hardship.analyses.network.compare.split import expected_answers
 from hardship.analyses.network.data.design_effects import sampling_effects
 from hardship.analyses.network.data.reading import Rows, part_of
 from hardship.analyses.network.data.responses import Patterns, Responses
+from hardship.analyses.network.estimation.estimator import Batch, in_batches
 from hardship.analyses.network.estimation.refit import BLUR, entry_bar
 from hardship.analyses.network.estimation.selection import likely_bar, selective_interval
 from hardship.analyses.network.fit import Fit
 from hardship.analyses.network.lasso.elasso import Lassos, fit_lassos, varying
 from hardship.analyses.network.lasso.path import WEAK_RIDGE, logistic
 from hardship.analyses.network.lasso.regressors import Regressors
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
 from hardship.compute.patterns import collapse
 from hardship.compute.progress import advance
 from hardship.errors import InputError
@@ -56,32 +57,31 @@ class Steps:
     def after(self) -> np.ndarray:
         return self.responses.patterns.values[:, self.before.shape[1] :]
 
-    def lassos(self, factors: np.ndarray | float = 1.0) -> Lassos:
-        mass, counts = self.responses.totals(factors)
+    @cached_property
+    def regressors(self) -> Regressors:
+        covariates, profile = self.covariates, None
+        if covariates is not None:
+            covariates, profile = np.unique(covariates, axis=0, return_inverse=True)
+        return Regressors.of(self.before, covariates, profile, self.after)
+
+    def lassos(self, mass: np.ndarray, counts: np.ndarray) -> Lassos:
+        effects, starts = self.design_effects, self.starts
         return fit_lassos(
-            self.before,
-            mass,
-            [self.gamma],
-            counts=counts,
-            covariates=self.covariates,
-            outcomes=self.after == 1,
-            at_risk=self.after >= 0,
-            design_effects=self.design_effects,
-            starts=self.starts,
+            self.regressors, mass, [self.gamma], counts=counts, design_effects=effects, starts=starts
         )
 
     def unshrunk(self) -> tuple[np.ndarray, np.ndarray]:
         """The slopes (p, p) and their sandwich errors, from plain regressions on all problems."""
-        sample, regressors = self.responses, Regressors.of(self.before, self.covariates)
-        exposed, starts = (self.after.T >= 0) * sample.counts, self.after.T == 1
-        fitted = np.flatnonzero(varying((exposed * starts).sum(axis=1), exposed.sum(axis=1)))
-        included = varying(exposed @ self.before, exposed.sum(axis=1)[:, None])[fitted]
-        masses = np.ascontiguousarray((exposed[fitted] > 0) * sample.mass)
+        sample, regressors = self.responses, self.regressors
+        (exposed, cases, ones), starts = regressors.totals(sample.counts), self.after.T == 1
+        fitted = varying(cases, exposed)
+        included = varying(ones, exposed[:, None]) & fitted[:, None]
         background = [] if self.covariates is None else [self.covariates]
         terms, free = np.column_stack([np.ones(len(self.before)), *background, self.before]), regressors.free
         found, variance = np.zeros((2, len(starts), len(starts)))
-        coefficients = logistic(regressors, starts[fitted], masses, included)
-        for j, mass, used, own in zip(fitted, masses, included, coefficients, strict=True):
+        coefficients = logistic(regressors, sample.mass, included)
+        for j in np.flatnonzero(fitted):
+            mass, used, own = (self.after[:, j] >= 0) * sample.mass, included[j], coefficients[j]
             chance, x = expit(terms @ own), terms * np.append(np.ones(free), used)
             information = (x.T * (mass * chance * (1 - chance))) @ x + WEAK_RIDGE * np.eye(len(own))
             influence = (
@@ -91,9 +91,9 @@ class Steps:
         return found, np.sqrt(variance)
 
 
-def _replicate(steps: Steps, edges: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
-    drawn = steps.responses.design.replicate(rng)
-    return steps.lassos(drawn if drawn.any() else 1.0).select().slopes.T[edges]
+def _replicates(steps: Steps, edges: np.ndarray, batch: Batch) -> np.ndarray:
+    totals = [steps.responses.totals(steps.responses.replicate(rng)) for rng in batch.values()]
+    return steps.lassos(*np.stack(totals, axis=1)).select().slopes.mT[:, edges]
 
 
 @dataclass(frozen=True, repr=False)
@@ -114,9 +114,9 @@ class Temporal:
     def bootstrapped(self, count: int, seed: int, jobs: Jobs) -> "Temporal":
         if not (count and self.weights.any()):
             return replace(self, replicates=None)
-        task = partial(_replicate, self.steps, self.weights != 0)
-        drawn = seeded_map(task, count, step="Bootstrapping the onset network", seed=seed, jobs=jobs)
-        return replace(self, replicates=np.array(drawn))
+        task, work = partial(_replicates, self.steps, self.weights != 0), 40.0 * self.steps.after.size
+        drawn = in_batches(task, count, work, step="Bootstrapping the onset network", seed=seed, jobs=jobs)
+        return replace(self, replicates=np.concatenate(drawn))
 
     @property
     def edges(self) -> pl.DataFrame:
@@ -188,7 +188,7 @@ def read_steps(network: Fit, rows: Rows) -> Steps:
 def fit_temporal(network: Fit, rows: Rows) -> Temporal:
     advance("Estimating the onset network")
     steps = read_steps(network, rows)
-    lassos = steps.lassos()
+    lassos = steps.lassos(steps.responses.mass, steps.responses.counts)
     steps, weights = replace(steps, starts=lassos.starts), lassos.select().slopes.T
     usage, used = rows.coding.usage, steps.responses.size
     left_out = {**usage.left_out, tr("with no row of their household in the wave before"): usage.used - used}

@@ -14,9 +14,9 @@ from hardship.analyses.network.compare.score import p_values
 from hardship.analyses.network.compare.split import Split
 from hardship.analyses.network.data.responses import Responses
 from hardship.analyses.network.estimation.accuracy import statistics
-from hardship.analyses.network.estimation.estimator import Estimator
+from hardship.analyses.network.estimation.estimator import Batch, Estimator, in_batches
 from hardship.analyses.network.graph import CENTRALITIES
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
 from hardship.survey.permutation import Permutation
 
 # A permutation that equals the observed difference but for rounding counts as being as large.
@@ -26,8 +26,9 @@ _TIE = 1 + 1e-6
 def between(one: np.ndarray, other: np.ndarray) -> np.ndarray:
     """The largest difference in an edge; then the differences in global strength, edges and centralities."""
     (edges, central), (other_edges, other_central) = statistics(one), statistics(other)
-    overall = [np.abs(edges - other_edges).max(), np.abs(edges).sum() - np.abs(other_edges).sum()]
-    return np.concatenate([overall, edges - other_edges, (central - other_central).ravel()])
+    overall = np.abs(edges - other_edges).max(-1), np.abs(edges).sum(-1) - np.abs(other_edges).sum(-1)
+    central = (central - other_central).reshape(*edges.shape[:-1], -1)
+    return np.concatenate([np.stack(overall, axis=-1), edges - other_edges, central], axis=-1)
 
 
 def contrasts(estimator: Estimator, inside: np.ndarray) -> np.ndarray:
@@ -35,10 +36,10 @@ def contrasts(estimator: Estimator, inside: np.ndarray) -> np.ndarray:
     return between(estimator.fit(inside).weights, estimator.fit(1 - inside).weights)
 
 
-def _replicate(
-    estimator: Estimator, permutation: Permutation, index: int, rng: np.random.Generator
-) -> np.ndarray:
-    return contrasts(estimator, permutation.draw(rng)).astype(np.float32)
+def _replicates(estimator: Estimator, permutation: Permutation, batch: Batch) -> np.ndarray:
+    sides = (side for inside in map(permutation.draw, batch.values()) for side in (inside, 1 - inside))
+    weights = estimator.edges(estimator.resamples(sides))
+    return between(weights[::2], weights[1::2]).astype(np.float32)
 
 
 def tally(observed: np.ndarray, permuted: np.ndarray, items: int) -> Differences:
@@ -68,6 +69,6 @@ def permutation_differences(
     )
     estimator = replace(estimator, responses=responses)
     observed = contrasts(estimator, inside.astype(float))
-    task = partial(_replicate, estimator, permutation)
-    results = seeded_map(task, permutations, step="Permuting the groups", seed=seed, jobs=jobs)
-    return tally(observed, np.array(results), split.patterns.values.shape[1])
+    task, step = partial(_replicates, estimator, permutation), "Permuting the groups"
+    results = in_batches(task, permutations, 2 * estimator.work, step=step, seed=seed, jobs=jobs)
+    return tally(observed, np.concatenate(results), split.patterns.values.shape[1])

@@ -51,7 +51,7 @@ def expected_answers(estimator: Estimator) -> np.ndarray:
     values, filling = estimator.responses.patterns.values, estimator.filling
     if filling is None:
         return values.astype(float)
-    chances = filling.completions.shares(filling.field) @ filling.completions.patterns.values
+    chances = filling.shares @ filling.completions.patterns.values
     return np.where(values < 0, chances, values)
 
 

@@ -7,7 +7,7 @@ P(c | x) ∝ exp(a_c + τ_c·x). A product x_j·x_k enters those odds only if it
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import optimize, sparse, special
+from scipy import sparse, special
 
 from hardship.analyses.network.compare.split import Split
 from hardship.errors import check_limit
@@ -71,6 +71,8 @@ def cell_chances(split: Split, traits: np.ndarray) -> np.ndarray:
 
     A cell's slopes are the sum of those of its 0/1 `traits` (cells, d), and of a small part of its own.
     """
+    from scipy import optimize
+
     mass = sparse.coo_array(
         (split.entries.mass, (split.base, split.cell)), (len(split.patterns), len(traits))
     ).toarray()

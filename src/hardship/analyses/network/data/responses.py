@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
+from hardship.analyses.network.lasso.regressors import Regressors
 from hardship.compute.patterns import collapse
 from hardship.survey.design import Design
 from hardship.survey.sampling import summing
@@ -37,6 +38,10 @@ class Patterns:
     @property
     def covariates(self) -> np.ndarray | None:
         return self.profiles[self.profile] if self.profiles.shape[1] else None
+
+    @cached_property
+    def regressors(self) -> Regressors:
+        return Regressors.of(self.values, self.profiles, self.profile)
 
     @cached_property
     def answers(self) -> np.ndarray:
@@ -83,17 +88,21 @@ class Responses:
     def has_gaps(self) -> bool:
         return bool((self.patterns.values < 0).any())
 
-    def totals(self, factors: np.ndarray | float = 1.0) -> tuple[np.ndarray, np.ndarray]:
+    def totals(self, factors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Per pattern, the weighted and the unweighted rows when each design row is taken `factors` times.
 
         Both sum to the number of rows taken.
         """
-        factors = np.broadcast_to(factors, len(self.design))
         counts = self._counting @ factors
         if not self.design.is_weighted:
             return counts, counts
         mass = self._weighing @ factors
         return mass * (counts.sum() / max(mass.sum(), 1e-300)), counts
+
+    def replicate(self, rng: np.random.Generator) -> np.ndarray:
+        """One bootstrap replicate's factors. Lone PSUs may all drop out, and the sample then stands in."""
+        factors = self.design.replicate(rng)
+        return factors if factors.any() else np.ones(len(factors))
 
     @cached_property
     def _counting(self) -> sparse.csr_array:
@@ -107,7 +116,7 @@ class Responses:
     def mass(self) -> np.ndarray:
         if not self.design.is_weighted:
             return self.counts
-        return self.totals()[0]
+        return self.totals(np.ones(len(self.design)))[0]
 
     @cached_property
     def counts(self) -> np.ndarray:

@@ -5,9 +5,9 @@ from functools import partial
 
 import numpy as np
 
-from hardship.analyses.network.estimation.estimator import Estimator
+from hardship.analyses.network.estimation.estimator import Batch, Estimator, in_batches
 from hardship.analyses.network.graph import CENTRALITIES, centralities
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
 
 BOOTSTRAP, STABILITY = 1000, 2500
 DROPPED = np.arange(1, 20) / 20
@@ -15,8 +15,8 @@ STABILITY_MEASURES = (*CENTRALITIES, "edge")
 
 
 def statistics(weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Edges (pairs) as `np.triu_indices` orders them, and centralities (4, p) with 0 for no closeness."""
-    return weights[np.triu_indices(len(weights), 1)], np.nan_to_num(centralities(weights))
+    """Edges (…, pairs) as `np.triu_indices` orders them, and centralities (…, 4, p), 0 for no closeness."""
+    return weights[..., *np.triu_indices(weights.shape[-1], 1)], np.nan_to_num(centralities(weights))
 
 
 def percentiles(replicates: np.ndarray) -> np.ndarray:
@@ -44,24 +44,24 @@ class Bootstrap:
     """Per pair, the share of the replicates with an edge."""
 
 
-def _bootstrap_replicate(estimator: Estimator, index: int, rng: np.random.Generator) -> tuple:
-    return statistics(estimator.regressions(estimator.resampled(rng)).edges(estimator.rule))
+def _bootstrap_batch(estimator: Estimator, batch: Batch) -> tuple[np.ndarray, np.ndarray]:
+    return statistics(estimator.edges(estimator.resampled(batch.values())))
 
 
 def bootstrap(estimator: Estimator, weights: np.ndarray, replicates: int, seed: int, jobs: Jobs) -> Bootstrap:
-    task = partial(_bootstrap_replicate, estimator.quick)
-    results = seeded_map(task, replicates, step="Bootstrapping the network", seed=seed, jobs=jobs)
-    edges, central = map(np.array, zip(*results, strict=True))
+    task, step = partial(_bootstrap_batch, estimator.quick), "Bootstrapping the network"
+    results = in_batches(task, replicates, estimator.work, step=step, seed=seed, jobs=jobs)
+    edges, central = map(np.concatenate, zip(*results, strict=True))
     stretched, own = estimator.responses.design.stretched, statistics(weights)
     return Bootstrap(stretched(own[0], edges), stretched(own[1], central), (edges != 0).mean(axis=0))
 
 
-def correlation(one: np.ndarray, other: np.ndarray) -> float:
-    """Pearson's, and 0 if either is constant."""
-    if min(np.ptp(one), np.ptp(other)) < 1e-12:
-        return 0.0
-    one, other = one - one.mean(), other - other.mean()
-    return float(one @ other / np.sqrt((one @ one) * (other @ other)))
+def correlation(one: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Pearson's along the last axis, and 0 if either is constant."""
+    varies = np.minimum(np.ptp(one, axis=-1), np.ptp(others, axis=-1)) >= 1e-12
+    one, others = (values - values.mean(axis=-1, keepdims=True) for values in (one, others))
+    squares = np.vecdot(one, one) * np.vecdot(others, others)
+    return np.vecdot(one, others) / np.sqrt(np.where(varies, squares, np.inf))
 
 
 def cs_coefficient(dropped: np.ndarray, correlations: np.ndarray, least: float = 0.7) -> float:
@@ -87,22 +87,16 @@ class Stability:
         return {measure: cs_coefficient(self.dropped, column) for measure, column in columns}
 
 
-def _dropping_replicate(
-    estimator: Estimator,
-    original: list[np.ndarray],
-    dropped: np.ndarray,
-    index: int,
-    rng: np.random.Generator,
-) -> list[float]:
-    factors = estimator.responses.design.subsample(1 - dropped[index], rng)
-    edges, central = statistics(estimator.fit(factors).weights)
-    return [correlation(*pair) for pair in zip(original, [*central, edges], strict=True)]
+def _dropping_batch(
+    estimator: Estimator, original: tuple[np.ndarray, np.ndarray], dropped: np.ndarray, batch: Batch
+) -> np.ndarray:
+    factors = (estimator.responses.design.subsample(1 - dropped[index], rng) for index, rng in batch.items())
+    edges, central = statistics(estimator.edges(estimator.resamples(factors)))
+    return np.column_stack([correlation(original[1], central), correlation(original[0], edges)])
 
 
 def stability(estimator: Estimator, weights: np.ndarray, replicates: int, seed: int, jobs: Jobs) -> Stability:
-    edges, central = statistics(weights)
     dropped = np.resize(DROPPED, replicates)
-    task = partial(_dropping_replicate, estimator.quick, [*central, edges], dropped)
-    return Stability(
-        dropped, np.array(seeded_map(task, replicates, step="Dropping cases", seed=seed, jobs=jobs))
-    )
+    task = partial(_dropping_batch, estimator.quick, statistics(weights), dropped)
+    results = in_batches(task, replicates, estimator.work, step="Dropping cases", seed=seed, jobs=jobs)
+    return Stability(dropped, np.concatenate(results))

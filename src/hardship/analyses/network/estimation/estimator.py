@@ -1,7 +1,8 @@
 """The whole estimate as a function of how often each row is taken, so that any resample can repeat it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from hardship.analyses.network.estimation.field import Field
 from hardship.analyses.network.estimation.gaps import Filling, fill
 from hardship.analyses.network.lasso.elasso import Lassos, Regressions, fit_lassos
 from hardship.analyses.network.lasso.path import QUICK, THOROUGH, Search
-from hardship.compute.parallel import Jobs, generator, worker_count
+from hardship.compute.parallel import Jobs, T, generator, seeded_map, worker_count
 
 # The lightest completion kept, in rows: in the estimate itself, and in a replicate.
 _FINE, _COARSE = 0.02, 0.25
@@ -19,15 +20,31 @@ _FINE, _COARSE = 0.02, 0.25
 LEAST_OVERLAP = 10
 # Below this many patterns × items², starting threads costs more than it saves.
 _THREADED_WORK = 1_000_000
+# Replicates are fitted in batches of about this much work, so that Python's share of the time is small.
+_BATCH_WORK, _LARGEST_BATCH = 60_000_000, 50
 
 
 @dataclass(frozen=True)
 class Completed:
-    """Patterns without gaps, with their weighted and unweighted rows."""
+    """Patterns without gaps, with their weighted and unweighted rows (m), or those of a batch (b, m)."""
 
     patterns: Patterns
     mass: np.ndarray
     counts: np.ndarray
+    settled: np.ndarray | None = None
+    """For a batch with gaps (b, p): an item's only answer where the known ones leave it constant, else -1.
+    Filled-in answers must not make it vary."""
+
+    def __iter__(self) -> Iterator["Completed"]:
+        """The members of a batch."""
+        for b, (mass, counts) in enumerate(zip(self.mass, self.counts, strict=True)):
+            if self.settled is None:
+                yield Completed(self.patterns, mass, counts)
+                continue
+            kept, constant = np.flatnonzero(mass), self.settled[b] >= 0
+            patterns, mass = self.patterns.take(kept), mass[kept]
+            patterns.values[:, constant] = self.settled[b, constant]
+            yield Completed(patterns, mass, mass)
 
     @property
     def prevalence(self) -> np.ndarray:
@@ -40,7 +57,7 @@ class Estimator:
     gamma: float
     rule: str
     design_effects: np.ndarray
-    allowed: np.ndarray | None = None
+    allowed: np.ndarray | bool = True
     """Which pairs (p, p) may have an edge, where gaps rule some out."""
     filling: Filling | None = None
     steps: int = 0
@@ -66,7 +83,7 @@ class Estimator:
 
     @property
     def work(self) -> float:
-        """A measure of one fit's cost: about 70 million a second."""
+        """A measure of one fit's cost."""
         patterns = self.responses.patterns
         size, covariates = patterns.values.shape[1], patterns.profiles.shape[1]
         return (len(patterns) + 200.0) * size * (size + covariates) * (1 + self.steps / 2)
@@ -86,35 +103,39 @@ class Estimator:
 
     def complete(self, factors: np.ndarray | None = None, *, follow: bool = True) -> Completed:
         """The sample, or the resample that takes each design row `factors` times, with gaps filled."""
-        sample = self.responses
-        mass, counts = (sample.mass, sample.counts) if factors is None else sample.totals(factors)
+        if factors is None:
+            return next(iter(self._batch([(self.responses.mass, self.responses.counts)], _FINE, 0)))
+        return next(iter(self._batch([self.responses.totals(factors)], _COARSE, self.steps * follow)))
+
+    def resamples(self, factors: Iterable[np.ndarray]) -> Completed:
+        """The same for a batch."""
+        return self._batch([self.responses.totals(own) for own in factors], _COARSE, self.steps)
+
+    def _batch(self, totals: list[tuple[np.ndarray, np.ndarray]], grain: float, steps: int) -> Completed:
+        sample, counts = self.responses, np.array([pair[1] for pair in totals])
+        mass = np.array([pair[0] for pair in totals]) if sample.design.is_weighted else counts
         if self.filling is None:
             return Completed(sample.patterns, mass, counts)
-        follows = follow and factors is not None
-        filling = self.filling.improved(mass, _COARSE, self.steps) if follows else self.filling
-        patterns, filled = filling.filled(mass, _FINE if factors is None else _COARSE)
-        # Filled-in answers must not make an item vary that the known ones leave constant.
-        ones, zeros = (counts @ sample.patterns.answers).reshape(2, -1)
-        constant = np.minimum(ones, zeros) <= 1
-        patterns.values[:, constant] = (ones > zeros)[constant]
-        return Completed(patterns, filled, filled)
+        filled = self.filling.filled(mass, grain, steps)
+        ones, zeros = np.hsplit(counts @ sample.patterns.answers, 2)
+        settled = np.where(np.minimum(ones, zeros) <= 1, ones > zeros, -1)
+        return Completed(self.filling.completions.patterns, filled, filled, settled)
 
-    def resampled(self, rng: np.random.Generator) -> Completed:
-        """One bootstrap replicate. Lone PSUs may all drop out of it, and the sample then stands in."""
-        factors = self.responses.design.replicate(rng)
-        return self.complete(factors if factors.any() else None)
+    def resampled(self, rngs: Iterable[np.random.Generator]) -> Completed:
+        """A batch of bootstrap replicates."""
+        return self.resamples(map(self.responses.replicate, rngs))
 
     def lassos(
         self, data: Completed, gammas: Sequence[float] = (), jobs: Jobs = 1, whole: float = 0.0
     ) -> Lassos:
         return fit_lassos(
-            data.patterns.values,
+            data.patterns.regressors,
             data.mass,
             gammas or [self.gamma],
             counts=data.counts,
-            covariates=data.patterns.covariates,
             design_effects=self.design_effects,
             allowed=self.allowed,
+            set_aside=None if data.settled is None else data.settled >= 0,
             points=self.points,
             starts=self.starts,
             whole=whole,
@@ -131,3 +152,22 @@ class Estimator:
     def fit(self, factors: np.ndarray | None = None) -> Field:
         """The network of the sample, or of a resample."""
         return self.field(self.regressions(self.complete(factors)))
+
+    def edges(self, data: Completed) -> np.ndarray:
+        return self.regressions(data).edges(self.rule)
+
+
+Batch = dict[int, np.random.Generator]
+
+
+def _run_batch(task: Callable[[Batch], T], ends: range, step: str, seed: int, index: int, _: object) -> T:
+    members = range(ends[index], min(ends[index] + ends.step, ends.stop))
+    return task({member: generator(seed, step, member) for member in members})
+
+
+def in_batches(
+    task: Callable[[Batch], T], count: int, work: float, *, step: str, seed: int, jobs: Jobs
+) -> list[T]:
+    """`seeded_map` for a task that takes several replicates of this `work` at once, by their numbers."""
+    ends = range(0, count, int(np.clip(min(_BATCH_WORK / work, count / 8), 1, _LARGEST_BATCH)))
+    return seeded_map(partial(_run_batch, task, ends, step, seed), len(ends), step=step, seed=seed, jobs=jobs)

@@ -3,9 +3,13 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.special import logit
 
 from hardship.analyses.network.data.responses import Patterns
+from hardship.analyses.network.lasso.path import logistic
 from hardship.compute.kernel import kernel
+
+_HAIR = 0.01
 
 
 @kernel
@@ -40,12 +44,23 @@ def energies(
 class Field:
     """P(x | z) ∝ exp(Σ_j (thresholds_j + effects_j·z)·x_j + Σ_{j<k} weights_jk·x_j·x_k), x in {0, 1}.
 
-    Shapes are (p), (p, p) and (p, c). Each edge counts once.
+    Shapes are (p), (p, p) and (p, c). Each edge counts once. The networks of several resamples share a
+    field, with a first axis for them.
     """
 
     thresholds: np.ndarray
     weights: np.ndarray
     effects: np.ndarray
+
+    @classmethod
+    def of(cls, coefficients: np.ndarray) -> "Field":
+        free = coefficients.shape[-1] - coefficients.shape[-2]
+        return cls(coefficients[..., 0], coefficients[..., free:], coefficients[..., 1:free])
+
+    @property
+    def coefficients(self) -> np.ndarray:
+        """A row (p, P) for each item's regression, in the order of `Regressors`."""
+        return np.concatenate([self.thresholds[..., None], self.effects, self.weights], axis=-1)
 
     def tendencies(self, profiles: np.ndarray) -> np.ndarray:
         """Each item's log-odds (s, p) under each background, when a household has no other problem."""
@@ -64,21 +79,17 @@ class Field:
 
     def recalibrated(self, patterns: Patterns, mass: np.ndarray, tolerance: float = 1e-7) -> "Field":
         """With thresholds under which each item's mean chance given the others is its prevalence."""
-        against, wanted = np.exp(-np.clip(self.log_odds(patterns), -300, 300)), prevalence(patterns, mass)
-        shift, reach = np.zeros_like(wanted), np.full_like(wanted, 2.0)
-        step = np.zeros_like(wanted)
-        for _ in range(100):
-            chance = 1 / (1 + against * np.exp(-shift))
-            newton = (wanted * mass.sum() - mass @ chance) / (mass @ (chance * (1 - chance)) + 1e-12)
-            reach[newton * step < 0] /= 2
-            step = np.clip(newton, -reach, reach)
-            shift += step
-            if np.abs(step).max() < tolerance:
-                break
-        return replace(self, thresholds=self.thresholds + shift)
+        regressors, given = patterns.regressors, self.coefficients
+        no_slopes = np.zeros((given.shape[-2], given.shape[-1] - 1), bool)
+        shift = logistic(regressors, mass, no_slopes, 0.0, np.zeros(1), tolerance, given)[..., 0]
+        # An item that is constant has no regression. Its others are taken at their means.
+        shares = prevalence(patterns, mass)
+        constant = logit(shares) - (self.weights * shares[..., None, :]).sum(axis=-1)
+        varies = np.minimum(shares, 1 - shares) * (mass.sum(axis=-1, keepdims=True) + 1) > 1.001 * _HAIR
+        return replace(self, thresholds=np.where(varies, self.thresholds + shift, constant))
 
 
 def prevalence(patterns: Patterns, mass: np.ndarray) -> np.ndarray:
-    """Weighted shares (p) in complete patterns, a hair away from 0 and 1 so that log-odds are finite."""
-    least = 0.01 / (mass.sum() + 1)
-    return np.clip(np.einsum("i,ij->j", mass, patterns.values) / mass.sum(), least, 1 - least)
+    """Weighted shares (…, p) in complete patterns, a hair away from 0 and 1 so that log-odds are finite."""
+    rows, cases, _ = patterns.regressors.totals(mass)
+    return np.clip(cases / rows, _HAIR / (rows + 1), 1 - _HAIR / (rows + 1))

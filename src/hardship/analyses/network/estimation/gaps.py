@@ -18,26 +18,11 @@ from hardship.analyses.network.estimation.field import Field
 from hardship.analyses.network.estimation.gibbs import gibbs
 from hardship.analyses.network.estimation.unpenalised import without_lasso
 from hardship.analyses.network.lasso.path import ROUGH
-from hardship.compute.kernel import kernel
 
 # The network that fills gaps has every edge, so a normal prior with deviation 2 keeps it steady.
 _RIDGE = 0.25
 _LEAST_DRAWS, _DRAWS_A_ROW, _MOST_DRAWS, _MOST_CELLS = 32, 8, 4096, 60_000_000
 _BURN_IN, _ROUNDS, _MOST_STEPS = 12, 4, 25
-
-
-@kernel
-def _normalise(exponents: np.ndarray, starts: np.ndarray) -> None:
-    """Turn the exponents of each run, from one of `starts` to the next, into chances that sum to one."""
-    for run in range(len(starts) - 1):
-        largest, total = -np.inf, 0.0
-        for a in range(starts[run], starts[run + 1]):
-            largest = max(largest, exponents[a])
-        for a in range(starts[run], starts[run + 1]):
-            exponents[a] = np.exp(exponents[a] - largest)
-            total += exponents[a]
-        for a in range(starts[run], starts[run + 1]):
-            exponents[a] /= total
 
 
 @dataclass(frozen=True)
@@ -84,8 +69,9 @@ class Completions:
     def shares(self, field: Field) -> sparse.csr_array:
         """The chance (given, complete) of each completion; rows sum to one."""
         links = self.links
-        odds = links.data + field.energy(self.patterns)[links.indices]
-        _normalise(odds, links.indptr.astype(np.int64))
+        odds, sizes = links.data + field.energy(self.patterns)[links.indices], np.diff(links.indptr)
+        odds = np.exp(odds - np.maximum.reduceat(odds, links.indptr[:-1]).repeat(sizes))
+        odds /= np.add.reduceat(odds, links.indptr[:-1]).repeat(sizes)
         return sparse.csr_array((odds, links.indices, links.indptr), links.shape)
 
 
@@ -102,19 +88,37 @@ class Filling:
     def shares(self) -> sparse.csr_array:
         return self.completions.shares(self.field)
 
-    def filled(self, mass: np.ndarray, grain: float) -> tuple[Patterns, np.ndarray]:
-        """Complete patterns with their mass. One lighter than `grain` rows is raised to that or dropped, by
-        lot and without bias: most completions are that light, and they would slow every fit."""
-        spread = mass @ self.shares
-        kept = np.flatnonzero(spread > grain * self.tickets)
-        return self.completions.patterns.take(kept), np.maximum(spread[kept], grain)
+    def filled(self, mass: np.ndarray, grain: float, steps: int = 0) -> np.ndarray:
+        """The mass (…, completions) that the given patterns' `mass` becomes, after some EM steps of its own.
+
+        A completion lighter than `grain` rows is raised to that or dropped, by lot and without bias: most
+        are that light, and they would slow every fit.
+        """
+        field, own = self.field, self.field.coefficients
+        filled = self._thinned(self.shares.T @ mass.T, grain)
+        for _ in range(steps):
+            field = self._refitted(filled, field)
+            # Each completion's share moves with the change in its exponent.
+            changes = (field.coefficients - own).reshape(-1, *own.shape)
+            rise = np.column_stack([Field.of(change).energy(self.completions.patterns) for change in changes])
+            rise = np.exp(rise).reshape(-1, *mass.shape[:-1])
+            filled = self._thinned(rise * (self.shares.T @ (mass.T / (self.shares @ rise))), grain)
+        return filled
+
+    def _thinned(self, spread: np.ndarray, grain: float) -> np.ndarray:
+        spread = np.ascontiguousarray(spread.T)
+        return (spread > grain * self.tickets) * np.maximum(spread, grain)
+
+    def _refitted(self, filled: np.ndarray, start: Field) -> Field:
+        every_edge = ~np.eye(len(self.field.weights), dtype=bool)
+        # The next step corrects what a rough fit leaves.
+        return without_lasso(self.completions.patterns, filled, every_edge, _RIDGE, start, ROUGH)
 
     def improved(self, mass: np.ndarray, grain: float, steps: int, tolerance: float = 0.0) -> "Filling":
         """After some EM steps, or as soon as no weight moves by `tolerance`."""
-        filling, every_edge = self, ~np.eye(len(self.field.weights), dtype=bool)
+        filling = self
         for _ in range(steps):
-            # The next step corrects what a rough fit leaves.
-            field = without_lasso(*filling.filled(mass, grain), every_edge, _RIDGE, filling.field, ROUGH)
+            field = self._refitted(filling.filled(mass, grain), filling.field)
             moved = np.abs(field.weights - filling.field.weights).max()
             filling = Filling(self.completions, field, self.tickets)
             if moved < tolerance:

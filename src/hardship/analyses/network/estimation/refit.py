@@ -12,14 +12,13 @@ import numpy as np
 from scipy.special import expit
 
 from hardship.analyses.network.estimation.dimensions import correlations
-from hardship.analyses.network.estimation.estimator import Completed, Estimator
+from hardship.analyses.network.estimation.estimator import Batch, Completed, Estimator, in_batches
 from hardship.analyses.network.estimation.field import Field
 from hardship.analyses.network.estimation.selection import clear_order, likely_bar, selective_interval
 from hardship.analyses.network.estimation.unpenalised import regressions
-from hardship.analyses.network.lasso.newton import Quadratic, fill_hessian
+from hardship.analyses.network.lasso.newton import JITTER
 from hardship.analyses.network.lasso.path import WEAK_RIDGE
-from hardship.analyses.network.lasso.regressors import Regressors
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.parallel import Jobs
 from hardship.compute.progress import advance
 from hardship.survey.intervals import student
 
@@ -64,24 +63,20 @@ def _inverse_information(
     data: Completed, apart: Field, included: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """Per regression, the columns (p, P, p) of the inverse Hessian for the slopes; and residuals (m, p)."""
-    regressors = Regressors.of(data.patterns.values, data.patterns.covariates)
-    size, free = len(regressors.columns), regressors.free
-    chance = expit(apart.log_odds(data.patterns))
-    inverses, model = np.zeros((len(included), size, len(included))), Quadratic.empty(size, len(chance))
-    ridge, hessian = WEAK_RIDGE * (np.arange(size) > 0), model.hessian
-    for j, row in enumerate(included):
-        model.curvature[:-1] = data.mass * chance[:, j] * (1 - chance[:, j])
-        fill_hessian(regressors, model, ridge, size)
+    regressors = data.patterns.regressors
+    (count, size), free = regressors.shape, regressors.free
+    hessians = regressors.evaluate(data.mass, np.arange(count), apart.coefficients, curved=True)[1]
+    hessians = hessians * (1 + JITTER * np.eye(size)) + np.diag(WEAK_RIDGE * (np.arange(size) > 0) + 1e-30)
+    inverses = np.zeros((count, size, count))
+    for j, (row, hessian) in enumerate(zip(included, hessians, strict=True)):
         used = np.flatnonzero(np.append(np.ones(free, bool), row))
         inverses[j][np.ix_(used, np.flatnonzero(row))] = np.linalg.inv(hessian[np.ix_(used, used)])[:, free:]
-    return inverses, data.patterns.values - chance
+    return inverses, data.patterns.values - expit(apart.log_odds(data.patterns))
 
 
-def _replicate(
-    estimator: Estimator, included: np.ndarray, start: Field, index: int, rng: np.random.Generator
-) -> np.ndarray:
-    data = estimator.resampled(rng)
-    return regressions(data.patterns, data.mass, included, WEAK_RIDGE, start).weights
+def _replicates(estimator: Estimator, included: np.ndarray, start: Field, batch: Batch) -> list[np.ndarray]:
+    drawn = estimator.resampled(batch.values())
+    return [regressions(data.patterns, data.mass, included, WEAK_RIDGE, start).weights for data in drawn]
 
 
 def _loads(data: Completed, weights: np.ndarray, usable: np.ndarray) -> np.ndarray:
@@ -100,7 +95,7 @@ def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int,
     advance("Refitting the edges")
     sample, patterns, size = estimator.responses, data.patterns, len(weights)
     edges, varies, design = weights != 0, sample.rarer > 1, sample.design
-    others = ~np.eye(size, dtype=bool) & varies & (True if estimator.allowed is None else estimator.allowed)
+    others = ~np.eye(size, dtype=bool) & varies & estimator.allowed
     is_full = sample.rarer >= _CASES_A_TERM * (others.sum(axis=1) + patterns.profiles.shape[1])
     included = np.where(is_full[:, None], others | edges, edges)
     # Each edge is the mean of its two slopes, unless just one of them comes from a full regression.
@@ -121,9 +116,9 @@ def refit(estimator: Estimator, data: Completed, weights: np.ndarray, seed: int,
     estimate, variance = _joined(apart.weights, part), np.zeros((size, size))
     if sample.has_gaps:
         # A sandwich would take filled-in answers as known, so the filling is repeated in replicates.
-        task = partial(_replicate, estimator, included, apart)
-        drawn = np.array(seeded_map(task, _GAP_REPLICATES, step="Refitting the edges", seed=seed, jobs=jobs))
-        drawn = design.stretched(apart.weights, drawn)
+        task, step = partial(_replicates, estimator, included, apart), "Refitting the edges"
+        batches = in_batches(task, _GAP_REPLICATES, estimator.work, step=step, seed=seed, jobs=jobs)
+        drawn = design.stretched(apart.weights, np.concatenate(batches))
         joined = _joined(drawn, part)
         variance, parts = joined.var(axis=0, ddof=1), [joined[:, a, b], *(drawn * loads[:, None]).sum(axis=3)]
         covariances = [(x - x.mean(axis=0)).T @ (x - x.mean(axis=0)) / (len(x) - 1) for x in parts]

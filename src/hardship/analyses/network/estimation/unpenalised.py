@@ -5,7 +5,6 @@ import numpy as np
 from hardship.analyses.network.data.responses import Patterns
 from hardship.analyses.network.estimation.field import Field
 from hardship.analyses.network.lasso.path import EXACT, logistic
-from hardship.analyses.network.lasso.regressors import Regressors
 
 
 def regressions(
@@ -17,12 +16,8 @@ def regressions(
     tolerance: float = EXACT,
 ) -> Field:
     """Each item's logistic regression on those that its row of `included` (p, p) marks; not symmetric."""
-    used = np.flatnonzero(mass > 0)
-    patterns, mass = patterns.take(used), mass[used]
-    regressors = Regressors.of(patterns.values, patterns.covariates)
-    guess = None if start is None else np.column_stack([start.thresholds, start.effects, start.weights])
-    found = logistic(regressors, regressors.predictors, mass[None], included, ridge, guess, tolerance)
-    return Field(found[:, 0], found[:, regressors.free :], found[:, 1 : regressors.free])
+    guess = None if start is None else start.coefficients
+    return Field.of(logistic(patterns.regressors, mass, included, ridge, guess, tolerance))
 
 
 def without_lasso(
@@ -35,5 +30,5 @@ def without_lasso(
 ) -> Field:
     """The network on the given `edges` (p, p), each the mean of its two slopes."""
     apart = regressions(patterns, mass, edges, ridge, start, tolerance)
-    averaged = Field(apart.thresholds, (apart.weights + apart.weights.T) / 2, apart.effects)
+    averaged = Field(apart.thresholds, (apart.weights + apart.weights.mT) / 2, apart.effects)
     return averaged.recalibrated(patterns, mass, max(tolerance, 1e-7))

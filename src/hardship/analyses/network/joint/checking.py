@@ -27,19 +27,14 @@ def _held_out_deviance(
     """The deviance (p, points) in one fold of each path fitted to the others."""
     trained = estimator.complete(1 - folds[index])
     tested = estimator.complete(folds[index], follow=False)
-    rows = np.flatnonzero(tested.mass)
-    patterns, mass = tested.patterns.take(rows), tested.mass[rows]
     # Weighted mass is scaled to the fold's own rows; a fold should count by its share of the whole.
-    mass = mass * (estimator.responses.design.mass @ folds[index]) / mass.sum()
-    regressors = np.column_stack([np.ones(len(rows)), patterns.profiles[patterns.profile], patterns.values])
-    deviances = np.zeros((patterns.values.shape[1], POINTS))
+    mass = tested.mass * (estimator.responses.design.mass @ folds[index]) / tested.mass.sum()
     paths = estimator.lassos(trained, whole=ROUGH).paths
-    for j in np.flatnonzero(paths.lengths):
-        against = regressors @ paths.coefficients[j, : paths.lengths[j]].T
-        against *= 1 - 2 * patterns.values[:, j, None]
-        found = 2 * mass @ (np.maximum(against, 0) + np.log1p(np.exp(-np.abs(against))))
-        deviances[j] = found[np.minimum(np.arange(POINTS), len(found) - 1)]
-    return deviances
+    items, points = np.nonzero(np.arange(POINTS) < paths.lengths[:, None])
+    deviances = np.zeros((len(paths.lengths), POINTS))
+    losses = tested.patterns.regressors.evaluate(mass, items, paths.coefficients[items, points])[0]
+    deviances[items, points] = 2 * losses
+    return np.take_along_axis(deviances, np.minimum(np.arange(POINTS), paths.lengths[:, None] - 1), axis=1)
 
 
 def cross_validated(estimator: Estimator, seed: int, jobs: Jobs) -> Estimator:

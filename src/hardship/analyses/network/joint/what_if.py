@@ -6,10 +6,11 @@ from functools import partial
 import numpy as np
 from scipy.special import entr, stdtrit
 
-from hardship.analyses.network.estimation.estimator import Completed, Estimator
+from hardship.analyses.network.estimation.estimator import Batch, Completed, Estimator, in_batches
 from hardship.analyses.network.joint.checking import Observed
 from hardship.analyses.network.joint.distribution import Joint
-from hardship.compute.parallel import Jobs, seeded_map
+from hardship.compute.kernel import bare_kernel
+from hardship.compute.parallel import Jobs
 from hardship.survey import t_interval
 from hardship.survey.intervals import student
 
@@ -28,25 +29,40 @@ def changes(joint: Joint) -> np.ndarray:
     return np.where(np.abs(change) < 1e-12, 0.0, change)
 
 
+@bare_kernel
+def _pair_sums(
+    starts: np.ndarray, ones: np.ndarray, mass: np.ndarray, types: np.ndarray, sums: np.ndarray
+) -> None:
+    """Add each row's mass to `sums[its type, j, k]`, for all pairs k ≤ j of its ones."""
+    for i in range(len(mass)):
+        for a in range(starts[i], starts[i + 1] if mass[i] else starts[i]):
+            for b in range(starts[i], a + 1):
+                sums[types[i], ones[a], ones[b]] += mass[i]
+
+
 def saturated_changes(data: Completed, type_of: np.ndarray) -> np.ndarray:
     """`changes` under the model with every edge and no penalty, within each type of background.
 
     That model reproduces each pair's cross-table, so it need not be fitted.
     """
-    values, types = data.patterns.values, type_of[data.patterns.profile]
-    change = np.zeros((values.shape[1],) * 2)
-    for rows in np.split(np.argsort(types, kind="stable"), np.bincount(types).cumsum()[:-1]):
-        present, mass = values[rows].astype(float), data.mass[rows]
-        if total := mass.sum():
-            absent = (1 - present.T) * mass
-            without = absent.sum(axis=1, keepdims=True)
-            change += (absent @ (present * total - mass @ present)) / np.where(without > 0, without, 1)
+    regressors = data.patterns.regressors
+    (starts, ones, profile, _), free = regressors.listed, regressors.free
+    mass, types = data.mass[regressors.order], type_of[profile]
+    totals = np.bincount(types, mass)[:, None]
+    sums = np.zeros((len(totals), regressors.shape[1], regressors.shape[1]))
+    _pair_sums(starts, ones, mass, types, sums)
+    lower = sums[:, free:, free:]
+    cases = lower.diagonal(axis1=1, axis2=2)
+    # Each type adds total·(P(k | not j) − P(k)), or nothing if all of it has j.
+    scale = 1 / np.where(totals - cases > 1e-12 * totals, totals - cases, np.inf)
+    change = (scale * cases).T @ cases - np.einsum("sj,sjk->jk", scale * totals, lower + lower.mT)
     np.fill_diagonal(change, 0)
     return change / data.mass.sum()
 
 
-def _replicate(estimator: Estimator, type_of: np.ndarray, index: int, rng: np.random.Generator) -> np.ndarray:
-    return saturated_changes(estimator.resampled(rng), type_of).astype(np.float32)
+def _replicates(estimator: Estimator, type_of: np.ndarray, batch: Batch) -> np.ndarray:
+    drawn = estimator.resampled(batch.values())
+    return np.array([saturated_changes(data, type_of) for data in drawn], np.float32)
 
 
 @dataclass(frozen=True)
@@ -62,8 +78,8 @@ class WhatIf:
 def what_if(estimator: Estimator, observed: Observed, seed: int, jobs: Jobs) -> WhatIf:
     """Under the model with every edge. A what-if adds up many weak edges, so the chosen ones alone would
     understate it for a loosely linked problem, and overstate it for those that stand in for the rest."""
-    task = partial(_replicate, estimator, observed.type_of)
-    replicates = np.array(seeded_map(task, REPLICATES, step="Repeating the what-ifs", seed=seed, jobs=jobs))
+    task, step = partial(_replicates, estimator, observed.type_of), "Repeating the what-ifs"
+    replicates = np.concatenate(in_batches(task, REPLICATES, estimator.work, step=step, seed=seed, jobs=jobs))
     design, change = estimator.responses.design, saturated_changes(observed.data, observed.type_of)
     replicates = design.stretched(change, replicates)
     freedom = max(min(design.degrees_of_freedom, REPLICATES - 1), 1)
