@@ -214,5 +214,7 @@ def test_a_labelled_code_is_no_amount(label):
         numbers(column([0, 40, 998], labels=labels), "x")
     assert np.nansum(numbers(column([0, 40, 998], labels=labels, missing="998"), "x")) == 40
     assert numbers(column([0, 40, 998], labels=labels, missing="x="), "x").sum() == 1038
+    listed = {"indicators": {"x": {"below": 30, "missing": [998]}}}
+    assert apply_rules(column(["0", "40", "998"], labels=labels), listed).table["x"].to_list() == [1, 0, None]
     with pytest.raises(InputError, match="no amount"):
         apply_rules(column([0, 40, 998], labels=labels), {"indicators": {"x": {"below": 30}}})

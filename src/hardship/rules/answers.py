@@ -87,7 +87,8 @@ def read_answers(table: Table, column: str) -> Answers:
         text = values.cast(pl.String)
         is_figure = (text.str.contains(_FIGURE) & ~text.str.contains(_DOTTED)).to_numpy()
         low = np.full(len(values), np.nan)
-        low[is_figure] = numbers(once.take(np.flatnonzero(is_figure)), cells.name)
+        # What a labelled code means is for the rule to say.
+        low[is_figure] = numbers(replace(once.take(np.flatnonzero(is_figure)), value_labels={}), cells.name)
         spelled = np.flatnonzero(~is_figure)
     high = low.copy()
     for index, word in zip(spelled.tolist(), values.gather(spelled), strict=True):

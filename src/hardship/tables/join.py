@@ -34,7 +34,7 @@ class Aligned:
 
 def key_cells(table: Table, columns: Sequence[str]) -> Table:
     columns = [table.find(column) for column in columns]
-    return replace(uncoded(table), stored=part_of(table, columns), columns=columns)
+    return replace(uncoded(table), stored=part_of(table, columns), columns=columns, value_labels={})
 
 
 def _keys(table: Table, columns: Sequence[str]) -> Table:
