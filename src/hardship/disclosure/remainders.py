@@ -66,22 +66,46 @@ class _Kinds:
         self.sizes: list[float] = []
         self.own: dict[int, int] = {}
         self._probe = np.random.default_rng(0).random(len(households))
-        self._known: dict[tuple[int, str], int] = {}
+        self._known: dict[tuple[int, str] | bytes, int] = {}
+        self._yes_no: set[int] = set()
 
     def add(self, values: np.ndarray, terms: dict[int, float] | None = None) -> int | None:
         support = values != 0
         if not support.any():
             return None
-        key = int(support.sum()), f"{values @ self._probe:.11e}"
+        packed = np.packbits(support)
+        bits = np.pad(packed, (0, -len(packed) % 8)).view(np.uint64)
+        is_yes_no = values.dtype == bool or (np.abs(values - support) < 1e-11).all()
+        key = bits.tobytes() if is_yes_no else (int(support.sum()), f"{values @ self._probe:.11e}")
         if key not in self._known:
-            self._known[key] = len(self.terms)
             if not terms:
                 terms, self.own[len(self.base)] = {len(self.base): 1.0}, len(self.terms)
                 self.base.append(values)
-            self.terms.append(terms)
-            packed = np.packbits(support)
-            self.supports.append(np.pad(packed, (0, -len(packed) % 8)).view(np.uint64))
-            self.sizes.append(float(self.households @ support))
+            self._append(key, terms, bits, float(self.households @ support))
+        return self._known[key]
+
+    def _append(
+        self, key: tuple[int, str] | bytes, terms: dict[int, float], bits: np.ndarray, size: float
+    ) -> None:
+        self._known[key] = len(self.terms)
+        if isinstance(key, bytes):
+            self._yes_no.add(len(self.terms))
+        self.terms.append(terms)
+        self.supports.append(bits)
+        self.sizes.append(size)
+
+    def _yes_no_less(self, kind: int, others: Sequence[int]) -> int | None:
+        """`less` on the packed bits: a kind of 0 and 1 loses each other one that lies within what is left."""
+        bits, terms, size = self.supports[kind], dict(self.terms[kind]), self.sizes[kind]
+        for other in others:
+            if not (self.supports[other] & ~bits).any():
+                bits, size = bits ^ self.supports[other], size - self.sizes[other]
+                for column, factor in self.terms[other].items():
+                    terms[column] = terms.get(column, 0) - factor
+        if not bits.any():
+            return None
+        if (key := bits.tobytes()) not in self._known:
+            self._append(key, terms, bits, size)
         return self._known[key]
 
     def values(self, kind: int) -> np.ndarray:
@@ -96,6 +120,10 @@ class _Kinds:
 
     def less(self, kind: int, others: Sequence[int], whole: bool = False) -> int | None:
         """The kind less each of the others in turn: once, or as often as leaves no value below 0."""
+        if self._yes_no.issuperset([kind, *others]) and not (
+            whole and (len(others) > 1 or (self.supports[others[0]] & ~self.supports[kind]).any())
+        ):
+            return self._yes_no_less(kind, others)
         values, terms = self.values(kind), dict(self.terms[kind])
         for other in others:
             taken = self.values(other)
