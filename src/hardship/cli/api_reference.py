@@ -8,6 +8,8 @@ from typing import Any
 
 import hardship
 from hardship import analyses
+from hardship.options import ReadOptions
+from hardship.tables.options import JoinOptions, StackOptions
 
 _OPENING = """# API reference
 
@@ -15,21 +17,33 @@ Every name in `hardship`, with what its objects offer. [From Python](python.md) 
 This page is made by `make docs`.
 """
 _KEYWORDS = re.compile(r"[a-z_]+: ")
+_HOMES = dict.fromkeys(ReadOptions.model_fields, "reading") | dict.fromkeys(
+    [*JoinOptions.model_fields, *StackOptions.model_fields], "join"
+)
 # A member that takes or gives anything else is a step of the analysis, and no promise to users.
 _PLAIN = {
     *("Any", "DataFrame", "Expr", "Figure", "Mapping", "Model", "None", "Path", "Self", "Series", "Source"),
     *("bool", "dict", "float", "int", "list", "ndarray", "str", "tuple", "PathLike"),
 }
 _INTERNAL = {
-    *("apply", "clean", "covariates", "find", "has_empty_cell", "matching", "noun", "numbered", "read"),
-    *("tally", "unused_class"),
+    *("apply", "clean", "covariates", "crossed", "find", "has_empty_cell", "matching", "noun", "numbered"),
+    *("read", "tally", "unused_class"),
 }
+
+
+def _keywords(lines: str) -> str:
+    """A list of those that the page of options lacks, and a link to the rest."""
+    pairs = [line.split(": ", 1) for line in lines.splitlines()]
+    own = [f"- `{name}`: {text}" for name, text in pairs if name not in _HOMES]
+    homes = dict.fromkeys(_HOMES[name] for name, _ in pairs if name in _HOMES)
+    links = [f"See [the options](options.md#{home})." for home in homes]
+    return "\n\n".join(filter(None, ["\n".join(own), *links]))
 
 
 def _flowed(text: str | None) -> list[str]:
     """Its paragraphs. One that describes keywords, a line for each, becomes a list."""
     return [
-        re.sub(r"(?m)^(\w+):", r"- `\1`:", part) if _KEYWORDS.match(part) else " ".join(part.split())
+        _keywords(part) if _KEYWORDS.match(part) else " ".join(part.split())
         for part in (text or "").split("\n\n")
     ]
 
@@ -67,17 +81,18 @@ def _members(kind: type) -> Iterator[str]:
 
 def _entry(name: str, analysis: str = "") -> list[str]:
     public = getattr(hardship, name)
-    text = _flowed(public.__doc__ and inspect.cleandoc(public.__doc__))
+    described = inspect.cleandoc(public.__doc__ or "")
     if not inspect.isclass(public):
-        if analysis:
-            text[-1] = f"It takes the [options of `{analysis}`](options.md#{analysis})."
-        return [f"### `{_call(name, public, bool(analysis))}`", *text]
+        text = _flowed(described.rpartition("\n\n")[0] if analysis else described)
+        link = f"See [the options](options.md#{analysis})." * bool(analysis)
+        return [f"### `{_call(name, public, bool(analysis))}`", *text, link]
+    text = _flowed(described)
     rows = list(_members(public))
     table = ["\n".join(["| member | |", "|---|---|", *rows])] * bool(rows)
     # A dataclass without a docstring gets its signature as one. Later paragraphs are for subclasses.
     summary = "" if text[0].startswith(f"{name}(") else text[0]
     if issubclass(public, hardship.SavedModel) and analysis:
-        summary = f"A [`SavedModel`](#savedmodel). {summary}".strip()
+        return [f"`{name}` is its [`SavedModel`](#savedmodel). {summary}".strip(), *table]
     return [f"### `{name}`", summary, *table]
 
 

@@ -19,17 +19,15 @@ _GROUPS: list[tuple[type[Settings], Group]] = [
 _OWN = Group("Options", sort_key=1)
 
 
-def _choices(annotation: Any) -> list[str]:
+def choices(annotation: Any) -> list[str]:
     if get_origin(annotation) is Literal:
-        return [str(choice) for choice in get_args(annotation)]
-    return [choice for part in get_args(annotation) for choice in _choices(part)]
+        return [c if c[0].isalnum() else repr(c) for c in map(str, get_args(annotation))]
+    return [choice for part in get_args(annotation) for choice in choices(part)]
 
 
 def describe(option: FieldInfo) -> tuple[str, str]:
-    """An option's help with its choices, and its default as a user would type it."""
+    """An option's help, and its default as a user would type it."""
     text = " ".join((option.description or "").split())
-    if choices := _choices(option.annotation):
-        text += f" Choices: {', '.join(c if c[0].isalnum() else repr(c) for c in choices)}."
     default = None if option.default_factory else option.default
     if option.is_required():
         return text, "required"
@@ -42,6 +40,8 @@ def describe(option: FieldInfo) -> tuple[str, str]:
 
 def _help(option: FieldInfo) -> str:
     text, default = describe(option)
+    if offered := choices(option.annotation):
+        text += f" Choices: {', '.join(offered)}."
     return text + {"": "", "required": " [required]"}.get(default, f" [default: {default}]")
 
 
