@@ -115,6 +115,21 @@ def test_the_seventy_percent_who_lack_nothing_are_low(answers):
     assert set(rank_classes(frame, draws=500, ties="paper").rows.tail(700)["class"]) == {"high"}
 
 
+def test_tick_boxes_are_refused_until_their_blanks_have_a_meaning(answers):
+    """Drawing their blanks from the answers given would make every one a yes."""
+    frame = answers(200)
+    ticked = frame.select(pl.all().replace(0, None))
+    result = rank_classes(frame, draws=200)
+    model = result.with_network().model
+    for use in (rank_classes, model.score):
+        with pytest.raises(InputError, match="as a tick box does"):
+            use(ticked)
+    assert_frame_equal(rank_classes(ticked, no="blank", draws=200).rows, result.rows)
+    assert_frame_equal(model.score(ticked, no="blank").rows, model.score(frame).rows)
+    with pytest.raises(InputError, match="should hold yes or no"):
+        model.score(frame * 0.5)
+
+
 def test_one_blank_does_not_make_poor_someone_who_otherwise_lacks_nothing(answers):
     poor = answers(900).filter(pl.sum_horizontal(pl.all()) > 0).head(250)
     clean = poor.head(1).select(pl.all() * 0)

@@ -21,7 +21,6 @@ from hardship.tables import Table, numbers, typed, yes_no
 
 MOST_INDICATORS = 1000
 MOST_CELLS = 1_000_000_000
-_NUMBERS = {pl.Int8, pl.UInt8, pl.Int16, pl.Int32, pl.Int64, pl.Float32, pl.Float64}
 
 
 @dataclass(frozen=True)
@@ -66,37 +65,49 @@ class Population:
         return Table("The list of indicators", [*self.names, *extra], pl.DataFrame())
 
 
-def _as_degrees(table: Table, name: str, graded: Collection[str] | None) -> np.ndarray:
+def _has_fractions(table: Table, name: str) -> bool:
+    if table.cells.get_column(name).dtype.is_integer():
+        return False
     cells = typed(table, [name]).to_series()
-    has_fractions = cells.dtype.is_float() and (cells != cells.floor()).any()
-    if has_fractions or name in (graded or ()):
-        values = numbers(table, name)
-        if (outside := (values < 0) | (values > 1)).any():
-            raise table.fault(
-                name,
-                f"has {table.tally(cells, outside)}, but deprivation runs from 0 to 1. Map raw answers with "
-                "--rules (draft them with `hardship rules`), or leave the column out with --exclude.",
-            )
-        return values
-    answers = yes_no(table, [name])[:, 0]
-    return np.where(answers < 0, np.nan, answers)
+    return cells.dtype.is_float() and bool((cells != cells.floor()).any())
 
 
-def read_degrees(table: Table, names: Sequence[str], graded: Collection[str] | None = None) -> np.ndarray:
-    """Float32 (indicators, rows) from yes/no columns and columns of degrees; NaN where missing."""
-    table, exact = without_keys(table), set(table.columns)
-    names = [name if name in exact else table.find(name) for name in names]
+def _as_degrees(table: Table, name: str) -> np.ndarray:
+    values = numbers(table, name)
+    if (outside := (values < 0) | (values > 1)).any():
+        raise table.fault(
+            name,
+            f"has {table.tally(table.column(name), outside)}, but deprivation runs from 0 to 1. Map raw "
+            "answers with --rules (draft them with `hardship rules`), or leave the column out with "
+            "--exclude.",
+        )
+    return values
+
+
+def read_degrees(
+    table: Table, names: Sequence[str], rules: Rules | None, graded: Collection[str] | None = None
+) -> tuple[np.ndarray, Table]:
+    """Float32 (indicators, rows), NaN where missing; and the table with any `rules` applied.
+
+    Without rules, a column holds degrees if it is `graded`, or by default if it has fractions. Any other is
+    read as yes/no.
+    """
     degrees = np.empty((len(names), len(table)), np.float32)
-    is_coded = table.options.missing or table.options.yes or table.options.no
-    labelled = {*table.value_labels, *table.user_missing}
-    for row, name in zip(degrees, names, strict=True):
-        cells = table.cells.get_column(name)
-        is_plain = not (is_coded or name in labelled) and cells.dtype in _NUMBERS
-        row[:] = cells.to_numpy() if is_plain else -1
-    # Numbers from 0 to 1 need no reading. Any other column is read with care, or refused.
-    for j in np.flatnonzero((np.fmin.reduce(degrees, axis=1) < 0) | (np.fmax.reduce(degrees, axis=1) > 1)):
-        degrees[j] = _as_degrees(table, names[j], graded)
-    return degrees
+    if rules:
+        table = apply_rules(table, rules).table
+        for row, name in zip(degrees, names, strict=True):
+            row[:] = table.cells.get_column(name).to_numpy()
+        return degrees, table
+    answers, found = without_keys(table), [table.find(name) for name in names]
+    if graded is None:
+        graded = [name for name in names if _has_fractions(answers, name)]
+    plain = [j for j, name in enumerate(names) if name not in graded]
+    for j, codes in zip(plain, yes_no(answers, [found[j] for j in plain]).T, strict=True):
+        degrees[j] = codes
+        degrees[j, np.flatnonzero(codes < 0)] = np.nan
+    for name in (name for name in names if name in graded):
+        degrees[names.index(name)] = _as_degrees(answers, table.find(name))
+    return degrees, table
 
 
 def has_enough(blank: np.ndarray, min_answered: float) -> np.ndarray:
@@ -124,8 +135,7 @@ def _read(table: Table, options: ClassesOptions) -> tuple[Sample, list[str], Rul
 
 def read_population(table: Table, options: ClassesOptions) -> Population:
     whole, names, rules = _read(table, options)
-    coded = apply_rules(whole.table, rules).table if rules else whole.table
-    degrees = read_degrees(coded, names)
+    degrees, coded = read_degrees(whole.table, names, rules)
     if rules is None:
         check_directions(coded, names, degrees.T, whole.design.units)
     np.abs(np.fmin(degrees, BLANK, out=degrees), out=degrees)

@@ -26,7 +26,7 @@ from hardship.learning.card.card import MOST_TOTAL, Card
 from hardship.learning.card.reading import card_columns
 from hardship.lists.priority import Priority
 from hardship.report.output import Column
-from hardship.rules.apply import apply_rules, choose_rules, source_columns
+from hardship.rules.apply import choose_rules, source_columns
 from hardship.rules.model import Rules
 from hardship.sample import Roles, Sample, assign_roles, read_sample
 from hardship.sample.keys import row_keys, with_keys
@@ -153,12 +153,8 @@ class Model(SavedModel):
         rules = choose_rules(table, self.rules.only(names)) if self.rules else None
         columns = source_columns(table, rules) if rules else [table.find(name) for name in names]
         sample = read_sample(assign_roles(table), columns)
-        coded = apply_rules(sample.table, rules).table if rules else sample.table
-        return (
-            sample,
-            read_degrees(coded, names, None if rules else self.graded),
-            list(map(coded.label, names)),
-        )
+        degrees, coded = read_degrees(sample.table, names, rules, self.graded)
+        return sample, degrees, list(map(coded.label, names))
 
     def _predict(self, using: str, degrees: np.ndarray) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         if using == "classifier" and self.classifier:
