@@ -107,7 +107,8 @@ def _finding(result: Classes, tables: Tables) -> Finding:
     if (sure := pick(table, "sure_share", **{"class": "high"})) is not None:
         parts.append(
             tr(
-                "Of the worst off, {sure:.0%} stay in that class under most ways of weighing the hardships.",
+                "Of the worst off, {sure:.0%} stay in that class under at least four in five ways of "
+                "weighing the hardships.",
                 sure=sure,
             )
         )

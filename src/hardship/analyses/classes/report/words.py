@@ -24,8 +24,8 @@ GLOSSARY = {
 COLUMNS = {
     "class": Column(tr("Class")),
     "people": Column(tr("Number in the file"), ",.0f"),
-    "sure_people": Column(tr("Number who stay in it under most weightings"), ",.0f"),
-    "sure_share": Column(tr("Share who stay in it under most weightings"), ".1%"),
+    "sure_people": Column(tr("Number who stay in it under at least four in five weightings"), ",.0f"),
+    "sure_share": Column(tr("Share who stay in it under at least four in five weightings"), ".1%"),
     "indicator": Column(tr("Column")),
     "dimension": Column(tr("Dimension")),
     "deprived": Column(tr("What counts as a hardship")),
