@@ -17,6 +17,8 @@ def model_file(path: str | os.PathLike[str]) -> Path:
     for file in (given, given / "model.json", given / "private" / "model.json"):
         if file.is_file():
             return file
+    if of_study := sorted(str(file.parent) for file in given.glob("private/*/model.json")):
+        raise InputError(f"{given} holds a study. Name one of its models: {', '.join(of_study)}.")
     raise InputError(f"There is no model at {given}. Name a model.json under an output's private folder.")
 
 

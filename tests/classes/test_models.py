@@ -28,6 +28,14 @@ def test_stored_models_give_their_stored_predictions(name, using):
     assert_frame_equal(rows, stored[rows.columns], check_dtypes=False, abs_tol=1e-5)
 
 
+def test_a_studys_folder_names_its_models(tmp_path):
+    (folder := tmp_path / "private" / "classes").mkdir(parents=True)
+    (folder / "model.json").write_bytes((MODELS / "plain.json").read_bytes())
+    with pytest.raises(InputError, match=r"one of its models: .*classes"):
+        load(tmp_path)
+    assert load(folder).kind == "classes"
+
+
 @settings(max_examples=120)
 @given(st.randoms(use_true_random=False))
 def test_a_damaged_model_scores_or_is_refused(tmp_path_factory, random):
