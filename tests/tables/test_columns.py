@@ -218,3 +218,15 @@ def test_a_labelled_code_is_no_amount(label):
     assert apply_rules(column(["0", "40", "998"], labels=labels), listed).table["x"].to_list() == [1, 0, None]
     with pytest.raises(InputError, match="no amount"):
         apply_rules(column([0, 40, 998], labels=labels), {"indicators": {"x": {"below": 30}}})
+
+
+def test_a_code_with_a_point_does_not_make_fractions_of_thousands(tmp_path):
+    (path := tmp_path / "a.csv").write_text("code;income\n2.1;1.234\n2.2;12.000\n3.1;950\n")
+    with pytest.raises(InputError, match="--decimal"):
+        numbers(read_table(path), "income")
+    assert numbers(read_table(path, decimal=","), "income").tolist() == [1234, 12000, 950]
+
+
+def test_a_lone_column_may_have_decimal_commas(tmp_path):
+    (path := tmp_path / "a.csv").write_text("income\n1,5\n20\n1200,25\n")
+    assert numbers(read_table(path), "income").tolist() == [1.5, 20, 1200.25]

@@ -126,3 +126,9 @@ def test_chance_makes_no_totals(seed):
         cells = np.array([kinds[kind] for kind in rng.integers(0, 6, rng.integers(1, 12))], float)
         cells[rng.random(cells.shape) < rng.choice([0, 0.02, 0.3])] = np.nan
         assert not find_totals("", pl.DataFrame(cells.T, orient="row").fill_nan(None))
+
+
+def test_a_third_member_is_not_the_total_of_the_first_two(tmp_path):
+    family = "{0},1,4,41\n{0},2,1,{1}\n{0},3,,6\n"
+    (tmp_path / "p.csv").write_text("hh,line,job,age\n" + "".join(family.format(n, n) for n in range(20, 60)))
+    assert len(read_table(tmp_path / "p.csv")) == 120

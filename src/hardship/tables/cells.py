@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -304,7 +304,8 @@ class Cells:
         marked = self.user_missing.get(column, ()) if kind == "missing" else ()
         return own_codes.union(map(fold, marked)), general_codes
 
-    def _cleaned(self, column: str, dtype: pl.DataType) -> pl.Expr | None:
+    def _cleaned(self, cells: pl.Series) -> pl.Expr | None:
+        column, dtype = cells.name, cells.dtype
         codes = (
             set.union(*self.codes("missing", column)) if self.options.missing or self.user_missing else set()
         )
@@ -327,24 +328,20 @@ class Cells:
         if words := [code for code in codes if not looks_numeric(code)]:
             blank |= text.str.normalize("NFKC").str.to_lowercase().is_in(words)
         if numeric:
-            number = text.map_batches(partial(settled_numbers, mark=self.mark), pl.Float64)
-            blank |= number.is_in(numeric).fill_null(False)
+            number = settled_numbers(cells.cast(pl.String).str.strip_chars(PADDING), self.mark)
+            blank |= pl.lit(number.is_in(numeric).fill_null(False))
         return pl.when(~blank).then(text)
-
-    @cached_property
-    def _dtypes(self) -> dict[str, pl.DataType]:
-        return dict(zip(self.columns, self.cells.dtypes, strict=True))
 
     def cleaned(self, columns: Sequence[str]) -> list[pl.Series]:
         """The columns with text trimmed, and with blanks and missing codes as nulls."""
         columns = [self.find(column) for column in columns]
-        steps = {column: self._cleaned(column, self._dtypes[column]) for column in columns}
+        steps = {column: self._cleaned(self.cells.get_column(column)) for column in columns}
         changed = self.cells.select(step for step in steps.values() if step is not None)
         return [(self.cells if steps[column] is None else changed).get_column(column) for column in columns]
 
     def clean(self, cells: pl.Series) -> pl.Series:
         """The same for some cells of a column, such as its distinct ones."""
-        step = self._cleaned(cells.name, cells.dtype)
+        step = self._cleaned(cells)
         return cells if step is None else cells.to_frame().select(step).to_series()
 
     def column(self, name: str) -> pl.Series:

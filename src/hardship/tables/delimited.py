@@ -26,6 +26,7 @@ from hardship.tables.text import Text
 _BLOCK = 1 << 23
 _HEAD_BLOCK = 1 << 15
 _HEAD_SIZE = 1 << 19
+_ONE_AMOUNT = re.compile(r"(-?[\d.]+(,\d+)?)?")
 _QUOTED_NAMES = re.compile(r'"[^"]*"( "[^"]*")+\n')
 
 
@@ -41,6 +42,9 @@ def _separator(lines: list[str]) -> str:
         return max(Counter(filter(None, counts)).values(), default=0)
 
     best = max("\t;,|", key=regularity)
+    # One column of amounts may have decimal commas.
+    if len(unquoted) > 1 and best not in unquoted[0] and all(map(_ONE_AMOUNT.fullmatch, unquoted[1:])):
+        return ";"
     # Spaces alone part a table only if it has three columns or more, and a number in every row.
     if unquoted and best not in unquoted[0] and regularity(" ") >= len(unquoted) - 1 > regularity(best):
         rows = [line.split(" ") for line in unquoted]

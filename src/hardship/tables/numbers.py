@@ -13,7 +13,7 @@ from hardship.tables.cells import Cells
 from hardship.tables.numerals import ONE_GROUP, best_readings, open_mark, read_number, read_numbers
 from hardship.tables.spelling import BLANKS, code_option, looks_unanswered, plain, says_no_answer
 
-_MANY_ROWS = 10_000
+_MANY_ROWS, _FIRST_ROWS = 10_000, 200
 _CODE_LIKE = r"^0\d+$|^\d{16,}$"
 _PLAIN_WORD = r"^[A-Za-zÀ-ÖØ-öø-ɏ](.*[!-~À-ɏ])?$"
 _HIGH_CODE = re.compile(r"9\d|88|77")
@@ -36,11 +36,21 @@ def all_readings(cells: pl.Series) -> list[np.ndarray]:
     return [reading.to_numpy() for reading in ([point] if point.equals(comma) else [point, comma])]
 
 
+def column_mark(table: Cells, text: pl.Series) -> str | None:
+    """The file's decimal mark, unless the column belies it. A point may have come from a code such as 2.1,
+    and no format of fractions writes both 12.000 and 950."""
+    if table.options.decimal or table.decimal != ".":
+        return table.mark
+    first = text.head(_FIRST_ROWS).drop_nulls().to_list()
+    is_padded = any(cell.endswith("00") and re.match(ONE_GROUP, cell) for cell in first)
+    return None if is_padded and any(len(cell) == 3 and cell.isdecimal() for cell in first) else "."
+
+
 def _is_plain(table: Cells, text: pl.Series, values: pl.Series) -> bool:
     """Whether polars' own reading of the text is complete and beyond doubt."""
     if values.null_count() > text.null_count():
         return False
-    if table.mark == ".":
+    if column_mark(table, text) == ".":
         return True
     open_ = text.str.contains(ONE_GROUP)
     # Weights to three decimals are everywhere, and either reading gives them the same proportions.
@@ -55,7 +65,7 @@ def _readings(table: Cells, text: pl.Series) -> list[pl.Series]:
     values = text.cast(pl.Float64, strict=False)
     if _is_plain(table, text, values):
         return [values]
-    return best_readings(_parse(text, "."), _parse(text, ","), table.mark)
+    return best_readings(_parse(text, "."), _parse(text, ","), column_mark(table, text))
 
 
 def _checked(table: Cells, cells: pl.Series, readings: list[pl.Series]) -> pl.Series:
@@ -138,7 +148,7 @@ def _numbers(table: Cells, column: str) -> np.ndarray:
 
 def _typed_text(table: Cells, text: pl.Series, strict: bool) -> pl.Series:
     # One word is enough to keep a column as text, where nothing is to be refused.
-    if not strict and text.head(200).str.contains(_PLAIN_WORD).any():
+    if not strict and text.head(_FIRST_ROWS).str.contains(_PLAIN_WORD).any():
         return text
     readings = _readings(table, text)
     if strict and readings[0].null_count() > text.null_count():
@@ -204,7 +214,7 @@ def _is_plain_words(table: Cells, text: pl.Series) -> bool:
     is_word = re.compile(_PLAIN_WORD).match
     if text.is_empty() or not is_word(text[0] or "a") or any(table.codes("missing", text.name)):
         return False
-    first = text.head(200).to_list()
+    first = text.head(_FIRST_ROWS).to_list()
     words = set(first) - {None}
     if not all(map(is_word, words)) or not words.isdisjoint(BLANKS) or "\n" in "".join(words):
         return False

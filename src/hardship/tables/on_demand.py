@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from hardship.options import ReadOptions
-from hardship.tables.numbers import typed
+from hardship.tables.numbers import column_mark, typed
 from hardship.tables.numerals import ONE_GROUP, settled_numbers, unmistakable
 from hardship.tables.spelling import fold
 from hardship.tables.table import Table
@@ -62,7 +62,7 @@ def _respelled(text: pl.Series, mark: str | None) -> pl.Series:
 def _portable(table: Table, cells: pl.Series) -> pl.Series:
     """A column of `table`, which was typed as `cells`, fit to stand beside the cells of other files."""
     if cells.dtype == pl.String:
-        return _respelled(cells, table.mark)
+        return _respelled(cells, column_mark(table, cells))
     if cells.dtype.is_float() and not table.cells.get_column(cells.name).dtype.is_numeric():
         # Households 7.1 and 7.10 are two.
         padded = table.cells.get_column(cells.name).cast(pl.String).str.ends_with("0")

@@ -111,7 +111,8 @@ def _check(values: np.ndarray, suspects: np.ndarray, is_marked: bool) -> _Check:
     if 2 * agrees[telling].sum() <= telling.sum():
         return _Check(agrees, np.isnan(claimed), 0)
     evidence, step = 0, np.gcd.reduce(np.round(100 * data[:_SAMPLE].clip(-1e15, 1e15)).astype(np.int64)) / 100
-    for total, count in zip(claimed[agrees & (terms > 1)], terms[agrees & (terms > 1)], strict=True):
+    # The same sum again shows nothing more: in every family, member 3 follows members 1 and 2.
+    for total, count in set(zip(claimed[agrees & (terms > 1)], terms[agrees & (terms > 1)], strict=True)):
         # A refusal coded 9 may follow nine ones. An amount of thousands of the column's steps is no accident.
         if not _CODE.fullmatch(f"{abs(total):.12g}"):
             evidence += max(count - 1, _SURE_TERMS * (is_marked and abs(total) > 2000 * step > 0))
