@@ -10,7 +10,7 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from hardship.survey.replicates import Replicates, row_blocks
 
@@ -34,7 +34,7 @@ def _gram(x: sparse.csr_array, weights: np.ndarray) -> np.ndarray:
 def _inverse(gram: np.ndarray) -> np.ndarray:
     """A generalised one: every margin adds up to everyone, so the columns of x depend on each other."""
     roots = np.sqrt(np.where(gram.diagonal() > 0, gram.diagonal(), 1))
-    return linalg.pinvh(gram / np.outer(roots, roots), rtol=1e-11) / np.outer(roots, roots)
+    return np.linalg.pinv(gram / np.outer(roots, roots), 1e-11, hermitian=True) / np.outer(roots, roots)
 
 
 @dataclass(frozen=True)

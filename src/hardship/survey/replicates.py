@@ -10,7 +10,6 @@ from typing import Self
 import numpy as np
 
 from hardship.compute.patterns import collapse
-from hardship.survey.kernels import add_changes
 
 JACKKNIVES = ("jk1", "jk2", "jkn")
 _BLOCK_CELLS = 1_000_000
@@ -73,6 +72,8 @@ class Replicates:
 
     def shifts(self, values: np.ndarray, group: np.ndarray, groups: int) -> np.ndarray:
         """How far each replicate moves the totals (replicates, groups, k) of weighted values (rows, k)."""
+        from hardship.survey.kernels import add_changes  # Other designs are spared numba's import.
+
         totals = np.zeros((groups, values.shape[1], len(self)))
         values = np.ascontiguousarray(values, float)
         add_changes(self.changes, self.row, np.ascontiguousarray(group, np.intp), values, totals)

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy import optimize, special
+from scipy import special
 
 from hardship.analyses.areas.fitting.mixed import FLAT, Mixed, Prior, Sums
 from hardship.analyses.areas.fitting.regression import Columns, Fitted, Places, Regression
@@ -89,7 +89,9 @@ def fit_ebp(
 
     power = float(transformation == "none")
     if transformation == "box-cox":
-        power = float(optimize.minimize_scalar(deviance, bounds=_POWERS, options={"xatol": 1e-4}).x)
+        from scipy.optimize import minimize_scalar
+
+        power = float(minimize_scalar(deviance, bounds=_POWERS, options={"xatol": 1e-4}).x)
     deviance(power)
     y = transformed(power)
     centred = found = reweighted(Regression(latest, columns, places), x, y, effective, np.ones(1))

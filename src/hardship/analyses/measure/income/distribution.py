@@ -66,7 +66,9 @@ class Ranking:
     def places(self, points: np.ndarray, inclusive: bool = False) -> np.ndarray:
         """Where the incomes below some points (parts, sets) end."""
         points = np.nextafter(points, np.inf) if inclusive else points - np.abs(points) * (1 - ON_THE_LINE)
-        return kernels.places(self.income, self.starts, points)
+        found = np.empty(points.shape, np.intp)
+        kernels.places(self.income, self.starts, points, found)
+        return found
 
 
 def income_features(income: np.ndarray) -> np.ndarray:

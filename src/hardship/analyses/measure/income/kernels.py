@@ -90,18 +90,18 @@ def quantiles(
 ) -> np.ndarray:
     """Per part and set, the first income whose cumulative share passes `shares`, or the midpoint where it
     equals it."""
-    found = np.full(shares.shape, np.nan)
+    found = np.zeros(shares.shape)
     for part in range(len(shares)):
         last, first_mark, last_mark = starts[part + 1] - 1, marks[part], marks[part + 1] - 1
         for r in range(shares.shape[1]):
             total = sums[last_mark, 0, r]
-            if not total > 0 or np.isnan(shares[part, r]):
+            if not (total > 0 and shares[part, r] > -np.inf):
+                found[part, r] = np.nan
                 continue
             low, high = total * (shares[part, r] - _EQUAL), total * (shares[part, r] + _EQUAL)
             passed = _first_from(peaks[:, r], first_mark + 1, last_mark, low) - first_mark - 1
             i = starts[part] + passed * STRIDE
             running = sums[first_mark + passed, 0, r] + mass[i] * (1.0 + changes[row[i], r])
-            found[part, r] = 0.0
             for target in (low, high):
                 while running < target and i < last:
                     i += 1
@@ -111,13 +111,11 @@ def quantiles(
 
 
 @kernel
-def places(income: np.ndarray, starts: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """Per part and set, the first sorted row whose income is not below the point."""
-    found = np.empty(points.shape, np.intp)
+def places(income: np.ndarray, starts: np.ndarray, points: np.ndarray, found: np.ndarray) -> None:
+    """Per part and set, fill in the first sorted row whose income is not below the point."""
     for part in range(len(points)):
         for r in range(points.shape[1]):
             found[part, r] = _first_from(income, starts[part], starts[part + 1], points[part, r])
-    return found
 
 
 @kernel
@@ -132,7 +130,7 @@ def totals_before(
     ends: np.ndarray,
 ) -> np.ndarray:
     """Per part and set, a feature's total over the rows before `ends`. `sums` (marks, sets) are its own."""
-    found = np.empty(ends.shape)
+    found = np.zeros(ends.shape)
     for part in range(len(ends)):
         for r in range(ends.shape[1]):
             end = ends[part, r]
@@ -163,7 +161,7 @@ def add_scores(
 @kernel
 def running_totals(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """A cumulative sum that starts anew in each part."""
-    found = np.empty(len(values))
+    found = np.zeros(len(values))
     for part in range(len(starts) - 1):
         total = 0.0
         for i in range(starts[part], starts[part + 1]):
@@ -180,7 +178,7 @@ def gaussian_sums(
     found = np.zeros(len(points))
     for part in range(len(points)):
         start, end, point, width = starts[part], starts[part + 1], points[part], widths[part]
-        if not width > 0 or np.isnan(point):
+        if not (width > 0 and point > -np.inf):
             continue
         total, last, height = 0.0, np.nan, 0.0
         start = _first_from(income, start, end, point - 8 * width)
@@ -194,13 +192,13 @@ def gaussian_sums(
 
 
 @kernel
-def first_members(household: np.ndarray, starts: np.ndarray) -> np.ndarray:
-    """Whether each row is the first of its household in its part."""
-    found, seen = np.zeros(len(household), np.bool_), np.full(household.max() + 1, -1, np.int32)
-    for part in range(len(starts) - 1):
-        for i in range(starts[part], starts[part + 1]):
-            found[i] = seen[household[i]] != part
-            seen[household[i]] = part
+def first_members(household: np.ndarray, households: int, starts: np.ndarray) -> np.ndarray:
+    """1 for the first row of each household in each part, and otherwise 0."""
+    found, last_part = np.zeros(len(household)), np.zeros(households)
+    for part in range(1, len(starts)):
+        for i in range(starts[part - 1], starts[part]):
+            found[i] = last_part[household[i]] != part
+            last_part[household[i]] = part
     return found
 
 
@@ -214,7 +212,7 @@ def parts_below(
         for part in range(len(at)):
             for i in range(starts[part], starts[part + 1]):
                 inside = (at[part] - low[step, i]) / (high[step, i] - low[step, i])
-                found[i] += chance[step, i] * min(max(inside, 0.0), 1.0)
+                found[i] += chance[step, i] * (0.0 if inside < 0 else 1.0 if inside > 1 else inside)
     return found
 
 
@@ -249,7 +247,7 @@ def power_sums(totals: np.ndarray, copies: np.ndarray, starts: np.ndarray) -> np
         own, times = totals[starts[part] : starts[part + 1]], copies[starts[part] : starts[part + 1]]
         second = third = fourth = 0.0
         for j in range(len(own)):
-            each = own[j] / max(times[j], 1.0)
+            each = own[j] / (times[j] if times[j] > 1 else 1.0)
             second += own[j] * each
             third += own[j] * each * each
             fourth += own[j] * each * each * each

@@ -85,7 +85,9 @@ class _Counter:
         if household is None:
             return np.append(0, self._sample.design.units[ranking.order].cumsum())
         starts = ranking.starts if step > 0 else len(ranking.order) - ranking.starts[::-1]
-        is_first = kernels.first_members(household[ranking.order[::step]], starts)[::step]
+        is_first = kernels.first_members(household[ranking.order[::step]], int(household.max()) + 1, starts)[
+            ::step
+        ]
         return np.append(0, is_first.cumsum())
 
     @cached_property
