@@ -19,8 +19,10 @@ _ROWS_TO_JUDGE = 2_000
 
 
 def _values(table: Table, batch: pl.DataFrame, is_single: bool) -> np.ndarray:
-    """A batch of replicate columns as floats, NaN where blank."""
+    """A batch of replicate columns as numbers, NaN where blank."""
     decimal = table.options.decimal or table.decimal or (table.separator == "," and ".")
+    if all(dtype.is_integer() for dtype in batch.dtypes):
+        return batch.to_numpy()
     if all(dtype.is_numeric() or (dtype == pl.String and decimal == ".") for dtype in batch.dtypes):
         values = batch.cast(pl.Float32 if is_single else pl.Float64, strict=False).to_numpy()
         if np.isfinite(values).all():

@@ -3,11 +3,13 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
 
 from hardship.analyses.measure.reliability import FLAGS, flags
+from hardship.compute.parallel import seeded_map, worker_count
 from hardship.errors import check_limit
 from hardship.estimates import FIGURES
 from hardship.sample import Sample
@@ -18,6 +20,8 @@ from hardship.survey import Domains, proportion_interval, t_interval
 
 MOST_ESTIMATES = 5_000_000
 _NORMAL = 1.96
+# Each grouping at work holds its own sorted rows, so more threads would cost much memory.
+_MOST_THREADS = 2
 _OF_CHANGES = (
     dict.fromkeys(["by", "group", "from", "to", "kind"], pl.String)
     | {"per_year": pl.Boolean}
@@ -26,6 +30,7 @@ _OF_CHANGES = (
     | {"reliability": pl.String}
 )
 
+T = TypeVar("T")
 Terms = dict[str, np.ndarray]
 """By name, the values that the figures add up, which the disclosure rules must know."""
 Measured = tuple[pl.DataFrame, pl.DataFrame, Terms, list[Callable[[], Rates]]]
@@ -81,6 +86,17 @@ def check_size(sample: Sample, statistics: int) -> None:
     remedy = "Ask for fewer groups, periods, cut-offs or items in one run."
     domains = len(sample.times) * sum(len(grouping.names) for grouping in sample.groupings)
     check_limit("figures to estimate", domains * statistics, MOST_ESTIMATES, remedy)
+
+
+def for_groupings(sample: Sample, step: str, work: Callable[[int], T]) -> list[T]:
+    """Work on each grouping, by its number, side by side. Undefined figures become NaN without a warning."""
+
+    def task(number: int, _: np.random.Generator) -> T:
+        with np.errstate(all="ignore"):
+            return work(number)
+
+    threads = min(worker_count(sample.options.jobs), _MOST_THREADS)
+    return seeded_map(task, len(sample.groupings), step=step, seed=0, jobs=threads)
 
 
 def effective_households(sample: Sample, domains: Domains) -> np.ndarray:

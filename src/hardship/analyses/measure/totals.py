@@ -8,11 +8,19 @@ answer moves T′ and N′ alike, and adds no error to the size of the populatio
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import polars as pl
 
-from hardship.analyses.measure.tabulation import Kinds, Moments, Tabulation, effective_households, tabulate
+from hardship.analyses.measure.tabulation import (
+    Kinds,
+    Moments,
+    Tabulation,
+    effective_households,
+    for_groupings,
+    tabulate,
+)
 from hardship.sample import Grouping, Sample
 from hardship.sample.population import household_shares, population, sampled, with_nonresponse
 from hardship.survey import Domains, proportion_interval
@@ -72,7 +80,7 @@ def _intervals(domains: Domains, found: Moments, rates: np.ndarray, sizes: np.nd
     return np.where(rates > 0, found.values * np.exp([-margin, margin]), of_nobody)
 
 
-def _tabulation(sample: Sample, asked: Sample, number: int, headcounts: Sequence[Headcount]) -> Tabulation:
+def _tabulation(sample: Sample, asked: Sample, headcounts: Sequence[Headcount], number: int) -> Tabulation:
     grouping, whole = sample.groupings[number], asked.groupings[number]
     amounts, of_all = (_amounts(each, not _splits_households(asked, whole)) for each in (sample, asked))
     answering, everyone = _sizes(sample, grouping, amounts), _sizes(asked, whole, of_all)
@@ -111,6 +119,5 @@ def _tabulation(sample: Sample, asked: Sample, number: int, headcounts: Sequence
 def numbers_of_poor(sample: Sample, headcounts: Sequence[Headcount]) -> tuple[pl.DataFrame, pl.DataFrame]:
     """Their levels and changes. Where persons are counted, so are households, in the groupings that keep them
     whole; a household whose members differ counts for the share of them who are poor."""
-    asked = with_nonresponse(sample)
-    with np.errstate(all="ignore"):
-        return tabulate([_tabulation(sample, asked, n, headcounts) for n in range(len(sample.groupings))])
+    of_grouping = partial(_tabulation, sample, with_nonresponse(sample), headcounts)
+    return tabulate(for_groupings(sample, "Numbers of poor", of_grouping))

@@ -32,9 +32,9 @@ from hardship.analyses.measure.tabulation import (
     Terms,
     check_size,
     effective_households,
+    for_groupings,
     tabulate,
 )
-from hardship.compute.parallel import seeded_map, worker_count
 from hardship.errors import InputError
 from hardship.sample import ALL, Grouping, Sample
 from hardship.sample.comparison import Rates
@@ -54,7 +54,6 @@ FURTHER = (
     "zero_or_less",
 )
 _LOGIT = (*OF_LINE[1:], "zero_or_less")
-_MOST_THREADS = 2
 _UP_TO_ONE = ("gini", *SHARES, *OF_POSITIVE[2:])
 
 
@@ -362,14 +361,9 @@ class Measurer:
         terms = {"income": data.incomes[AFTER].values} | {
             f"gap {line.text}": self.gap(line) for line in data.lines
         }
-
-        def task(number: int, _: np.random.Generator) -> tuple[Tabulation, list[Callable[[], Rates]]]:
-            with np.errstate(all="ignore"):
-                return self._tabulated(sample, sample.groupings[number], terms)
-
-        # Each grouping at work holds its own sorted rows, so more threads would cost much memory.
-        threads = min(worker_count(sample.options.jobs), _MOST_THREADS)
-        found = seeded_map(task, len(sample.groupings), step="Income measures", seed=0, jobs=threads)
+        found = for_groupings(
+            sample, "Income measures", lambda number: self._tabulated(sample, sample.groupings[number], terms)
+        )
         parts, rates = [part for part, _ in found], [each for _, own in found for each in own]
         levels, changes = tabulate(parts)
         # A line is given once, for those who share it.
