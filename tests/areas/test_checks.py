@@ -85,6 +85,12 @@ def test_value_labels_match_the_words_of_the_other_file(estimate, files, fitted,
         ([], [], {"line": 900_000}, "0 that do not"),
         ([], [], {"items": "car"}, "--covariates"),
         ([], [], {"transformation": "log"}, "needs --method ebp"),
+        (
+            [pl.when(pl.int_range(pl.len()) == 5).then(-3e8).otherwise("income").alias("income")],
+            [],
+            {"method": "ebp"},
+            "far from normal",
+        ),
         ([], [], {"exclude": "agee"}, "Did you mean 'age'"),
         (
             [pl.int_range(pl.len()).alias("id")],

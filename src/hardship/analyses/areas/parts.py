@@ -100,10 +100,10 @@ class NormalIncome(Part):
     """A cap on incomes: under a negative power they have no finite mean."""
 
     def sensitivity(self, eta: np.ndarray) -> np.ndarray:
-        return np.exp(-(((self._threshold - eta) / self.spread).clip(-30, 30) ** 2) / 2)
+        return np.exp(-(((self.threshold - eta) / self.spread).clip(-30, 30) ** 2) / 2)
 
     @property
-    def _threshold(self) -> float:
+    def threshold(self) -> float:
         line = (self.line + self.shift) / self.unit
         return line - 1 if self.power == 1 else float(special.boxcox(line, self.power))
 
@@ -113,7 +113,7 @@ class NormalIncome(Part):
             scaled = normal + 1 if self.power == 1 else special.inv_boxcox(normal, self.power)
         # As in emdi, what lies outside the transformation's range is an income of 0.
         income = np.minimum(np.nan_to_num(scaled * self.unit - self.shift, posinf=0), self.most)
-        rate = special.ndtr((self._threshold - eta) / self.spread)
+        rate = special.ndtr((self.threshold - eta) / self.spread)
         found = {"rate": (rate, rate * (1 - rate))}
         for measure, values in (("gap", np.maximum(1 - income / self.line, 0)), ("mean", income)):
             mean = values @ _MASSES

@@ -16,7 +16,7 @@ from hardship.analyses.areas.parts import NormalIncome
 from hardship.errors import InputError
 
 _POWERS = (-1, 2)
-_LEAST_SPARE = 3
+_LEAST_SPARE, _MOST_MISS = 3, 0.1
 
 
 def unpenalised(terms: np.ndarray, places: Places, what: str) -> tuple[Columns, Prior]:
@@ -115,6 +115,14 @@ def fit_ebp(
         line,
         10 * float(income.max()),
     )
+    chances = special.ndtr((part.threshold - latest.predictor(x)) / np.sqrt(latest.dispersion))
+    fitted, seen = (np.average(own, weights=units) for own in (chances, income < line))
+    if abs(fitted - seen) > _MOST_MISS:
+        raise InputError(
+            f"--method ebp puts {fitted:.0%} of the survey's own rows below the line, where {seen:.0%} are: "
+            f"under --transformation {transformation} the incomes are far from normal, as with one great "
+            "loss or fortune. Correct those, or use the default --method, which assumes no shape."
+        )
     scale = unit**power
     parameters = {"power": power, "shift": shift, "residual variance": latest.dispersion * scale**2}
     names = ["PSU"] * places.level + ["area"]
