@@ -15,16 +15,8 @@ import polars as pl
 
 import hardship
 from benchmarks import harness
-from benchmarks.simulated.areas import LINE, country, surveyed, truth
+from benchmarks.simulated.areas import LINE, NAMED, country, surveyed, truth
 
-NAMED = {
-    "area": "area",
-    "within": "region",
-    "income": "income",
-    "line": LINE,
-    "size": "size",
-    "weight": "weight",
-}
 SPAIN = harness.SHARED / "data/spain_areas"
 # emdi's time is linear in its 50 replicates, so a fifth of them are run.
 _REPLICATES, _RUN = 50, 10

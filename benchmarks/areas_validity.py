@@ -7,16 +7,8 @@ import polars as pl
 
 import hardship
 from benchmarks import validity
-from benchmarks.simulated.areas import LINE, country, surveyed, truth
+from benchmarks.simulated.areas import NAMED, country, surveyed, truth
 
-NAMED = {
-    "area": "area",
-    "within": "region",
-    "income": "income",
-    "line": LINE,
-    "size": "size",
-    "weight": "weight",
-}
 WORLDS = {
     "plain": ("48 areas of 400 households, 1,500 sampled in 80% of them", (48, 400), {}, 1500, {}),
     "clusters": (

@@ -9,6 +9,15 @@ import polars as pl
 from scipy.special import expit
 
 LINE = 9600
+NAMED = {
+    "area": "area",
+    "within": "region",
+    "income": "income",
+    "line": LINE,
+    "size": "size",
+    "weight": "weight",
+}
+"""The options for its files, and for Spain's, which have the same columns."""
 COVARIATES = ["size", "age", "education", "work", "tenure", "rooms", "car"]
 _IN_CLUSTER = 25
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import hardship
-from benchmarks.simulated.areas import LINE, country, surveyed
+from benchmarks.simulated.areas import NAMED, country, surveyed
 
 
 @pytest.fixture(scope="session")
@@ -19,20 +19,8 @@ def files(population):
 
 
 @pytest.fixture(scope="session")
-def named():
-    return {
-        "area": "area",
-        "within": "region",
-        "income": "income",
-        "line": LINE,
-        "size": "size",
-        "weight": "weight",
-    }
-
-
-@pytest.fixture(scope="session")
-def estimate(named):
-    return partial(hardship.estimate_areas, **named, jobs=1)
+def estimate():
+    return partial(hardship.estimate_areas, **NAMED, jobs=1)
 
 
 @pytest.fixture(scope="session")

@@ -7,8 +7,8 @@ from numpy.testing import assert_allclose
 from polars.testing import assert_frame_equal
 
 import hardship
-from benchmarks.areas import NAMED, spain
-from benchmarks.simulated.areas import LINE, country, surveyed, truth
+from benchmarks.areas import spain
+from benchmarks.simulated.areas import LINE, NAMED, country, surveyed, truth
 from hardship.analyses.areas.benchmarking import _room
 from hardship.analyses.areas.reading import census as reading
 

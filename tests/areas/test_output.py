@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.simulated.areas import country, surveyed
+from benchmarks.simulated.areas import NAMED, country, surveyed
 from hardship import InputError
 from hardship.disclosure.modelled import Populations
 from hardship.options import DisclosureOptions
@@ -32,14 +32,14 @@ def squares(areas, side=0.01, origin=(5, 52)):
     return {"type": "FeatureCollection", "features": features}
 
 
-def test_the_command_maps_withholds_and_scores(files, named, command, tmp_path):
+def test_the_command_maps_withholds_and_scores(files, command, tmp_path):
     survey, census = files
     small = census["area"].value_counts().sort("count", "area")["area"].to_list()
     hamlet = next(area for area in small if area not in survey["area"])
     census = census.filter((pl.col("area") != hamlet) | (pl.int_range(pl.len()).over("area") < 30))
     paths = tmp_path / "survey.csv", tmp_path / "census.parquet", tmp_path / "map.json"
     survey.write_csv(paths[0]), census.write_parquet(paths[1]), paths[2].write_text(json.dumps(squares(25)))
-    options = [f"--{name}={value}" for name, value in named.items()]
+    options = [f"--{name}={value}" for name, value in NAMED.items()]
     out, later = tmp_path / "out", tmp_path / "later"
     assert command("areas", *paths[:2], *options, "--map", paths[2], "--out", out)[0] == 0
     assert command("score", out, paths[1], "--out", later)[0] == 0
