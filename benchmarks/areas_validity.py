@@ -7,7 +7,7 @@ import polars as pl
 
 import hardship
 from benchmarks import validity
-from benchmarks.simulated.areas import NAMED, country, surveyed, truth
+from benchmarks.simulated.areas import LINE, NAMED, country, surveyed, truth
 
 WORLDS = {
     "plain": ("48 areas of 400 households, 1,500 sampled in 80% of them", (48, 400), {}, 1500, {}),

@@ -131,6 +131,12 @@ def test_persons_and_their_households_are_counted_alike_from_either_file():
     assert set(found.filter(by="child")["measure"]) == {"poor"}
 
 
+def test_households_are_not_counted_by_a_key_that_lumps_them():
+    """An income stands in for the id, and 120 persons share a pension."""
+    frame = homes().with_columns(pl.col("w") * 340, home=(pl.int_range(1200) // 3).clip(39))
+    assert set(measure_poverty(frame, items="a", weight="w", household="home").totals["measure"]) == {"poor"}
+
+
 def test_rows_without_an_answer_are_still_part_of_the_population():
     frame = homes().with_columns(
         pl.col("w") * 340, a=pl.when(pl.int_range(1200) % 5 != pl.col("area")).then("a")

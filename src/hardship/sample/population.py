@@ -7,7 +7,7 @@ import numpy as np
 from hardship.errors import InputError
 from hardship.sample.groups import Grouping
 from hardship.sample.keys import nested
-from hardship.sample.reading import positive
+from hardship.sample.reading import MOST_USUAL_MEMBERS, positive
 from hardship.sample.sample import Sample
 
 _LEAST_MEAN, _MOST_MEAN, _FEW = 5, 200_000, 0.01
@@ -99,6 +99,9 @@ def household_shares(sample: Sample) -> np.ndarray | None:
         return None
     home = nested(whole.period + 1, whole.household)
     members = np.bincount(home, whole.design.counts)
+    # A stand-in for the id, such as the income, lumps households together.
+    if members[members > MOST_USUAL_MEMBERS].sum() > _FEW * members.sum():
+        return None
     # With one row each, the key may well be that of a person who is followed over time.
     return 1 / members[home[in_use(sample)]] if members.max() > 1 else None
 

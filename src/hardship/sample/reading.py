@@ -23,7 +23,7 @@ from hardship.survey.sampling import within
 from hardship.tables import Table, categories, numbers
 
 MOST_COUNT = 10**10
-_MOST_USUAL_MEMBERS = 50
+MOST_USUAL_MEMBERS = 50
 _may_merge = ContextVar("may_merge", default=True)
 
 
@@ -121,7 +121,7 @@ def _drawn_anew(named: Named, period: np.ndarray, strata: np.ndarray | None, psu
 def overfull(members: np.ndarray) -> float:
     """The size of the median row's household, if that is too large to be one; otherwise 0. The median
     household would not show it: of numbers that start again in each cluster, most are high and rare."""
-    if members[members > _MOST_USUAL_MEMBERS].sum() <= members.sum() / 2:
+    if members[members > MOST_USUAL_MEMBERS].sum() <= members.sum() / 2:
         return 0
     return float(np.quantile(members, 0.5, weights=members, method="inverted_cdf"))
 
