@@ -7,6 +7,7 @@ from typing import Any
 from pydantic.fields import FieldInfo
 
 from hardship.cli.parameters import command
+from hardship.editable import create
 from hardship.errors import InputError, plural
 from hardship.options import ReadOptions
 from hardship.tables.assembly import open_stacked
@@ -18,9 +19,6 @@ _JOINING = JoinOptions.model_fields
 
 
 def _join(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
-    from hardship.report.folder import create
-    from hardship.report.spreadsheets import csv_bytes
-
     if out.suffix.lower() not in (".parquet", ".csv"):
         raise InputError(f"--out cannot be {out.name!r}. End it in .parquet or .csv.")
     reading, stacking, joining = (
@@ -38,7 +36,11 @@ def _join(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
     cells, buffer = table.cells.with_columns(table.cleaned(list(table.user_missing))), io.BytesIO()
     if out.suffix.lower() == ".parquet":
         cells.write_parquet(buffer)
-    create(out, buffer.getvalue() or csv_bytes(cells))
+    else:
+        from hardship.report.spreadsheets import csv_bytes
+
+        buffer.write(csv_bytes(cells))
+    create(out, buffer.getvalue())
     lost = "; ".join(f"{count:,} {reason}" for reason, count in table.left_out.items()) or "none"
     print(*table.notes, f"Wrote {out}, with {plural(len(table), 'row')}. Left out: {lost}.", sep="\n")
     if table.value_labels or table.user_missing:

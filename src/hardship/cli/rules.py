@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from hardship.cli.parameters import command
+from hardship.editable import create
 from hardship.errors import InputError
 from hardship.options import ItemOptions, OptionalKey, ReadOptions
 
@@ -18,7 +19,6 @@ class DraftOptions(ReadOptions, ItemOptions):
 
 
 def _write(text: str, out: Path) -> None:
-    from hardship.report.folder import create
 
     create(out, text.encode())
     print(f"Wrote {out}. Edit it, then pass it to an analysis with --rules.")

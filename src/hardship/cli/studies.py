@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from hardship.cli.parameters import command
+from hardship.editable import create
 from hardship.options import ReadOptions, ReleaseOptions, WorkerOptions
 
 
@@ -19,7 +20,6 @@ def _run(inputs: list[Path], out: Path | None, given: dict[str, Any]) -> None:
 
 
 def _init(inputs: list[Path], out: Path, given: dict[str, Any]) -> None:
-    from hardship.report.folder import create
     from hardship.study.draft import draft_study
 
     create(out, draft_study(inputs[0], out, ReadOptions.parse(given)).encode())
@@ -37,7 +37,6 @@ def messages(language: str, /, *, out: Path | None = None) -> None:
         The file to write; by default LANGUAGE.po.
     """
     from hardship.language.extraction import template
-    from hardship.report.folder import create
 
     content = template(language)
     create(out := out or Path(f"{language}.po"), content)

@@ -206,17 +206,3 @@ def commit(directory: Path, files: Mapping[str, Content]) -> None:
             _swap(directory, files)
         finally:
             _roll_back(directory)
-
-
-def create(file: Path, content: bytes) -> None:
-    """Write a file for the user to edit. One that exists and differs is never replaced."""
-    try:
-        if file.is_file() and file.read_bytes() == content:
-            return
-        file.parent.mkdir(parents=True, exist_ok=True)
-        file.touch(mode=0o600, exist_ok=False)
-        file.write_bytes(content)
-    except FileExistsError:
-        raise InputError(f"{file} exists already, and may hold your edits. Choose another --out.") from None
-    except OSError as error:
-        raise InputError(f"Cannot write {file}: {error.strerror}. Choose another --out.") from None

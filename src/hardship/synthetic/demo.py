@@ -7,8 +7,8 @@ import polars as pl
 import tomli_w
 
 from hardship.compute.parallel import generator
+from hardship.editable import create
 from hardship.language import Language, local, speaking, tr
-from hardship.report.folder import create
 from hardship.synthetic import registers, silc, sources
 from hardship.synthetic.services import SERVICES
 from hardship.synthetic.town import ITEMS, TENURES, TYPES, YEARS, Town, town_maps
