@@ -7,7 +7,9 @@ If two withheld districts must add up to 4, neither can be derived, but both are
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
+
+Entries = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""Of each term of some equations: the equation, the cell and its factor."""
 
 _MOST_PASSES = 30
 
@@ -22,13 +24,12 @@ class Bounds:
     """The equation that sets `rise`, or −1."""
 
 
-def shuttle(equations: sparse.csr_array, values: np.ndarray, known: np.ndarray) -> Bounds:
-    """Pass limits back and forth along each equation, `equations @ change == 0`, until none tightens."""
+def shuttle(equations: Entries, values: np.ndarray, known: np.ndarray) -> Bounds:
+    """Pass limits back and forth along each equation, whose total cannot change, until none tightens."""
     fall, rise = np.where(known, 0, values), np.where(known, 0, np.inf)
     limited_by = np.full(len(values), -1)
-    entries = equations.tocoo()
-    open_ = ~known[entries.col]
-    row, cell, factor = entries.row[open_], entries.col[open_], entries.data[open_]
+    open_ = ~known[equations[1]]
+    row, cell, factor = (part[open_] for part in equations)
     size, adds = np.abs(factor), factor > 0
 
     def from_the_others(room: np.ndarray) -> np.ndarray:

@@ -59,10 +59,14 @@ class Declaration:
     """What each `figure` gives away: a `role`, and a `mark` or an amount."""
 
 
-def _texts(data: pl.DataFrame, given: Name | None) -> list[str | None]:
-    if not isinstance(given, pl.Expr):
-        return [given] * data.height
-    return data.with_columns(given.cast(pl.String).alias("\0text"))["\0text"].to_list()
+def _texts(data: pl.DataFrame, given: Sequence[Name | None]) -> list[list[str | None]]:
+    """Each name for every row. One query for all saves most of their time."""
+    asked = {f"\0{at}": one.cast(pl.String) for at, one in enumerate(given) if isinstance(one, pl.Expr)}
+    found = data.with_columns(**asked) if asked else data
+    return [
+        found[f"\0{at}"].to_list() if isinstance(one, pl.Expr) else [one] * data.height
+        for at, one in enumerate(given)
+    ]
 
 
 class _Used:
@@ -149,7 +153,7 @@ def _with_evidence(
             for row, values in zip(found, (inside, rest, outer), strict=False):
                 row[alike["figure"]] = tally.marks(values, rows.expected)[0][alike["group"]]
         for (mark,), alike in amounts.filter(population=number, partition=partition).group_by("mark"):
-            holders, totals, top_two = (v[alike["group"]] for v in tally.amounts(rows.amounts[mark]))
+            holders, totals, top_two = tally.amounts(rows.amounts[mark][None])[:, 0, alike["group"]]
             np.maximum.at(found[3], alike["figure"].to_numpy(), top_two / np.maximum(totals, 1e-300))
             np.minimum.at(held, alike["figure"].to_numpy(), holders)
     households, others, out_of, top_two_share, in_group = found
@@ -182,11 +186,9 @@ def declare(sheets: Sequence[Sheet], policy: DisclosureOptions) -> Declaration:
             if not isinstance(guard, Cell) or data.is_empty():
                 continue
             own = used[guard.rows] = used.get(guard.rows) or _Used(guard.rows, len(used))
-            names = (guard.by, guard.group, guard.time, guard.of, guard.among)
-            by, group, time, of, among = (_texts(data, name) for name in names)
-            further, amounts = (
-                [_texts(data, name) for name in given] for given in (guard.also, guard.amounts)
-            )
+            names = (guard.by, guard.group, guard.time, guard.of, guard.among, *guard.also, *guard.amounts)
+            by, group, time, of, among, *rest = _texts(data, names)
+            further, amounts = rest[: len(guard.also)], rest[len(guard.also) :]
             ranks, labels = evidence(data, guard.rank).tolist(), sheet.labels.to_list()
             has_fractions = any(data.schema[column].is_float() for column in guard.columns)
             # A study puts its analysis's name before the table's.

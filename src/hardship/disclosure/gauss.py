@@ -10,6 +10,9 @@ refused.
 
 from collections import defaultdict
 from collections.abc import Sequence
+from copy import copy
+from math import inf
+from typing import Self
 
 Vector = dict[int, float]
 
@@ -43,10 +46,21 @@ class Knowledge:
         self.solved: dict[int, Vector] = {}
         self._users: defaultdict[int, set[int]] = defaultdict(set)
 
+    def copy(self) -> Self:
+        other = copy(self)
+        other.solved = {cell: terms.copy() for cell, terms in self.solved.items()}
+        other._users = defaultdict(set, {cell: users.copy() for cell, users in self._users.items()})
+        return other
+
     def reduced(self, vector: Vector) -> Vector:
+        solved = self.solved
+        if len(vector) == 1:
+            ((cell, factor),) = vector.items()
+            if factor == 1:
+                return solved.get(cell, vector).copy()
         found: Vector = {}
         for cell, factor in vector.items():
-            if (terms := self.solved.get(cell)) is None:
+            if (terms := solved.get(cell)) is None:
                 found[cell] = found.get(cell, 0) + factor
             else:
                 for other, weight in terms.items():
@@ -80,35 +94,40 @@ class Knowledge:
                 return user
         return None
 
-    def learn(self, reduced: Vector) -> None:
-        """Solve for one of its cells, and put that into all that is known.
+    def _pivot(self, reduced: Vector) -> int:
+        """Secrets are solved for last, so that what is left of a later figure is in terms of them. Among the
+        others, the least used keeps the rows short, and the smallest is the last to be offered itself."""
+        users, households, secret_from = self._users, self._households, self._secret_from
+        best, fewest = None, 0
+        for cell in reduced:
+            if secret_from[cell] == inf:
+                used = len(users[cell])
+                if best is None or used < fewest or (used == fewest and households[cell] < households[best]):
+                    best, fewest = cell, used
+        return max(reduced, key=households.__getitem__) if best is None else best
 
-        Secrets are solved for last, so that what is left of a later figure is in terms of them. Among the
-        others, the least used keeps the rows short, and the smallest is the last to be offered itself.
-        """
+    def learn(self, reduced: Vector) -> None:
+        """Solve for one of its cells, and put that into all that is known."""
         if not reduced:
             return
-        users, households, secret_from = self._users, self._households, self._secret_from
-
-        def order(cell: int) -> tuple[float, ...]:
-            return (
-                (1, -households[cell])
-                if secret_from[cell] < float("inf")
-                else (0, len(users[cell]), households[cell])
-            )
-
-        pivot = min(reduced, key=order)
-        terms = {cell: -factor / reduced[pivot] for cell, factor in reduced.items() if cell != pivot}
+        users, solved = self._users, self.solved
+        pivot = self._pivot(reduced) if len(reduced) > 1 else next(iter(reduced))
+        scale = -reduced[pivot]
+        terms = {cell: factor / scale for cell, factor in reduced.items() if cell != pivot}
         for user in users.pop(pivot, ()):
-            row = self.solved[user]
+            row = solved[user]
             weight = row.pop(pivot)
             for cell, factor in terms.items():
-                if abs(value := row.get(cell, 0) + weight * factor) > _ZERO:
+                if cell not in row:
+                    if abs(value := weight * factor) > _ZERO:
+                        row[cell] = value
+                        users[cell].add(user)
+                elif abs(value := row[cell] + weight * factor) > _ZERO:
                     row[cell] = value
-                    users[cell].add(user)
-                elif row.pop(cell, None) is not None:
+                else:
+                    del row[cell]
                     users[cell].discard(user)
-        self.solved[pivot] = terms
+        solved[pivot] = terms
         for cell in terms:
             users[cell].add(pivot)
 

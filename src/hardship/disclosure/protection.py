@@ -6,9 +6,8 @@ from itertools import chain, product
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from hardship.disclosure.bounds import Bounds, shuttle
+from hardship.disclosure.bounds import Bounds, Entries, shuttle
 from hardship.disclosure.figures import EVERYONE, Declaration, Role
 from hardship.disclosure.gauss import Knowledge, Vector
 from hardship.disclosure.sheet import WITHHELD
@@ -19,11 +18,10 @@ RELEASED, COVERING, ROUNDED = "released", "withheld to cover another", "released
 _MOST_ROUNDS = 6
 
 
-def _matrix(vectors: Sequence[Vector], cells: int) -> sparse.csr_array:
-    starts = np.append(0, np.cumsum([len(vector) for vector in vectors], dtype=np.intp))
-    columns = np.fromiter(chain.from_iterable(vectors), np.intp, starts[-1])
-    factors = np.fromiter(chain.from_iterable(vector.values() for vector in vectors), float, starts[-1])
-    return sparse.csr_array((factors, columns, starts), (len(vectors), cells))
+def _entries(vectors: Sequence[Vector]) -> Entries:
+    rows = np.repeat(np.arange(len(vectors)), np.fromiter(map(len, vectors), np.intp, len(vectors)))
+    cells = np.fromiter(chain.from_iterable(vectors), np.intp, len(rows))
+    return rows, cells, np.fromiter(chain.from_iterable(map(dict.values, vectors)), float, len(rows))
 
 
 @dataclass(frozen=True)
@@ -46,7 +44,7 @@ class _Protection:
         )
         self.group_households = np.concatenate(system.group_households).tolist()
         self.secret_from = np.where(np.concatenate(system.is_secret), -np.inf, np.inf).tolist()
-        self.identities, self.has_overlaps = list(system.identities), cells["population"].n_unique() > 1
+        self.readers = self._readers(has_overlaps=cells["population"].n_unique() > 1)
         is_size = (pl.col("mark") == EVERYONE) & ~pl.col("is_amount")
         offered = cells.filter("passes").sort(
             ~pl.col("is_earlier"),
@@ -63,54 +61,59 @@ class _Protection:
 
     def keep_secret(self, vector: Vector, households: float, rank: float) -> None:
         """Make a cell of this sum."""
-        self.identities.append(vector | {len(self.households): -1.0})
+        identity = vector | {len(self.households): -1.0}
         self.households.append(households)
         self.secret_from.append(rank)
         self.group.append(len(self.group_households))
         self.group_households.append(households)
+        for reader in self.readers:
+            reader.learn(reader.reduced(identity))
 
-    def _readers(self) -> list[Knowledge]:
+    def _readers(self, has_overlaps: bool) -> list[Knowledge]:
         """Where analyses overlap, a second reader knows which cells are empty. Many are so by definition,
         such as the top class among those with a blank, and the rows cannot tell which."""
         readers = [
             Knowledge(self.households, self.group, self.group_households, self.secret_from, self.least)
-            for _ in range(1 + self.has_overlaps)
+            for _ in range(1 + has_overlaps)
         ]
         for reader in readers[1:]:
-            for cell in np.flatnonzero(np.array(self.households) == 0).tolist():
-                reader.learn({cell: 1.0})
-        for reader, identity in product(readers, self.identities):
+            reader.solved |= {cell: {} for cell in np.flatnonzero(np.array(self.households) == 0).tolist()}
+        for reader, identity in product(readers, self.system.identities):
             reader.learn(reader.reduced(identity))
         return readers
 
     def offer(self) -> _Pass:
-        readers, equations = self._readers(), list(self.system.identities)
+        readers, equations = [reader.copy() for reader in self.readers], list(self.system.identities)
+        answers: dict[tuple[int, ...], int | None] = {}
 
         def tell(vector: Vector, rank: float, is_out: bool) -> int | None:
             """Let the readers learn a sum, or return the secret that it would give away."""
-            news = [(reader, reader.reduced(vector)) for reader in readers]
-            for reader, reduced in () if is_out else news:
-                if (secret := reader.betrayed(reduced, rank)) is not None:
+            news = []
+            for reader in readers:
+                news.append(reduced := reader.reduced(vector))
+                if not is_out and (secret := reader.betrayed(reduced, rank)) is not None:
                     return secret
-            for reader, reduced in news:
+            for reader, reduced in zip(readers, news, strict=True):
                 reader.learn(reduced)
-            equations.extend([vector] * (len(vector) > 1))
+            if len(vector) > 1:
+                equations.append(vector)
             return None
 
         refused: dict[int, int] = {}
         rounded: set[int] = set()
-        secrets: dict[frozenset[int], int | None] = {}
+        vectors = self.system.vectors
         for cell, figure, rank, is_earlier, is_base in self.offered:
-            vector = self.system.vectors.get(cell, {})
-            if is_base:
+            if figure in refused or not (vector := vectors.get(cell)):
+                continue
+            # Many tables repeat a sum.
+            if (key := tuple(vector)) not in answers:
+                answers[key] = tell(vector, rank, is_earlier)
+            if (secret := answers[key]) is not None:
                 # A rate only hints at its base. Where the exact base would tell too much, it is rounded.
-                if (key := frozenset(vector)) not in secrets:
-                    secrets[key] = tell(vector, rank, is_earlier)
-                if (secret := secrets[key]) is not None:
+                if is_base:
                     rounded.add(figure)
-                    refused |= {} if self.may_round else {figure: secret}
-            elif figure not in refused and (secret := tell(vector, rank, is_earlier)) is not None:
-                refused[figure] = secret
+                if not (is_base and self.may_round):
+                    refused[figure] = secret
         known = np.zeros(len(self.households), bool)
         known[readers[0].known()] = True
         return _Pass(refused, rounded, equations, known[: len(self.values)])
@@ -121,7 +124,7 @@ class _Protection:
         tried: set[frozenset[int]] = set()
         for _ in range(_MOST_ROUNDS):
             found = self.offer()
-            bounds = shuttle(_matrix(found.equations, len(self.values)), self.values, found.known)
+            bounds = shuttle(_entries(found.equations), self.values, found.known)
             exposed = np.flatnonzero((bounds.rise < self.need - 1e-6) & ~found.known & np.isfinite(self.rank))
             before = len(tried)
             for cell in exposed[np.argsort(self.rank[exposed], kind="stable")].tolist():
@@ -180,11 +183,9 @@ def protect(
             pl.col("figure").is_in(np.flatnonzero((decision == WITHHELD) | (decision == COVERING))),
             role=Role.PART,
         )
-        sums = _matrix([system.vectors.get(cell, {}) for cell in parts["cell"]], system.size)
-        limits[:2, parts["figure"]] = (
-            sums @ (protection.values - bounds.fall),
-            sums @ (protection.values + bounds.rise),
-        )
+        rows, summed, _ = _entries([system.vectors.get(cell, {}) for cell in parts["cell"]])
+        ends = protection.values - bounds.fall, protection.values + bounds.rise
+        limits[:2, parts["figure"]] = [np.bincount(rows, end[summed], parts.height) for end in ends]
     decided = figures.with_columns(
         decision=pl.Series(decision.tolist(), dtype=pl.String),
         at_least=limits[0],

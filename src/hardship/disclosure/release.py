@@ -44,11 +44,21 @@ def file_prefix(analysis: str) -> str:
     return f"{analysis}_" if analysis else ""
 
 
-def _spread(figures: pl.DataFrame, value: pl.Expr, rows: int) -> np.ndarray:
-    """A value of one guard's figures for each row of their sheet; NaN where it has none."""
-    found = np.full(rows, np.nan)
-    found[figures["row"]] = figures.select(value.cast(pl.Float64)).to_series()
-    return found
+def _by_guard(decided: pl.DataFrame) -> dict[tuple[str, int], np.ndarray]:
+    """For each table and guard, what `_Release.cell` needs to know of its figures."""
+    known = decided.select(
+        "table",
+        "guard",
+        "row",
+        "households",
+        "out_of",
+        pl.col("others").is_not_nan() & pl.col("top_two_share").is_nan(),
+        "is_left_out",
+        ~pl.col("decision").is_in([RELEASED, ROUNDED]),
+    )
+    values = known.drop("table", "guard").cast(pl.Float64).to_numpy().T
+    guards = known.with_row_index().group_by("table", "guard").agg("index")
+    return {(table, guard): values[:, figures] for table, guard, figures in guards.iter_rows()}
 
 
 def _withheld(shared: pl.DataFrame, hidden: Mapping[str, np.ndarray]) -> pl.DataFrame:
@@ -80,18 +90,10 @@ class _Release:
         wanted = rows & (forced | ~precision.exact_rows(self.data, self.names, column, self.policy))
         self.steps[column] = np.fmax(self.steps.get(column, 0), np.where(wanted, step, 0))
 
-    def cell(self, guard: Cell, decided: pl.DataFrame) -> None:
-        data, decision = self.data, pl.col("decision")
-        part, whole, is_rate, is_out, refused = (
-            _spread(decided, value, data.height)
-            for value in (
-                pl.col("households"),
-                pl.col("out_of"),
-                pl.col("others").is_not_nan() & pl.col("top_two_share").is_nan(),
-                pl.col("is_left_out"),
-                ~decision.is_in([RELEASED, ROUNDED]),
-            )
-        )
+    def cell(self, guard: Cell, decided: np.ndarray) -> None:
+        data, by_row = self.data, np.full((len(decided) - 1, self.data.height), np.nan)
+        by_row[:, decided[0].astype(np.intp)] = decided[1:]
+        part, whole, is_rate, is_out, refused = by_row
         self.kept &= is_out != 1
         for column in guard.columns:
             step = np.zeros(data.height)
@@ -195,14 +197,14 @@ def release(
     """The sheets as share/ may hold them. A study passes what `protect` `decided` for its whole release."""
     if decided is None:
         (decided,) = protect([declare(sheets, policy)], policy)
-    found = {}
+    found, by_guard = {}, _by_guard(decided)
     for sheet in sheets:
         step, data = _Release(sheet, analysis, policy), sheet.data
         for index, guard in enumerate(sheet.guards if data.height else ()):
             if isinstance(guard, Named):
                 step.kept &= evidence(data, guard.n) >= policy.min_households
             elif isinstance(guard, Cell):
-                step.cell(guard, decided.filter(table=sheet.name, guard=index))
+                step.cell(guard, by_guard.get((sheet.name, index), np.empty((6, 0))))
             elif isinstance(guard, Estimate):
                 step.estimate(guard)
             elif isinstance(guard, Modelled):

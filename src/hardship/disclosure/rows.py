@@ -3,15 +3,17 @@ hold."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 
 from hardship.compute.patterns import collapse
 from hardship.sample import Grouping, Sample
 from hardship.survey.sampling import summing
+
+_DENSE = 50_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,32 +97,51 @@ class Tally:
             pairs, holder = collapse(np.array([group, household]).T)
             self._of_holder = summing(pairs[:, 0], groups)
         self._holder = holder
-        shape = groups if self._of_holder is None else len(pairs), int(pattern.max()) + 1
-        if shape[0] * shape[1] <= len(units):
-            counts = np.bincount(holder * shape[1] + pattern, units, shape[0] * shape[1]).reshape(shape)
-            self._table = sparse.csr_array(counts)
-        else:
-            self._table = sparse.coo_array((units, (holder, pattern)), shape)
+        self._pattern, self._patterns = pattern, int(pattern.max()) + 1
+        self._shape = groups if self._of_holder is None else len(pairs), self._patterns
+
+    @cached_property
+    def _table(self) -> np.ndarray | sparse.coo_array:
+        """The units (holders, patterns)."""
+        if (size := self._shape[0] * self._shape[1]) <= max(len(self._units), _DENSE):
+            keys = self._holder * self._patterns + self._pattern
+            return np.bincount(keys, self._units, size).reshape(self._shape)
+        return sparse.coo_array((self._units, (self._holder, self._pattern)), self._shape).tocsr()
 
     def marks(self, values: np.ndarray, expected: bool = False) -> tuple[np.ndarray, np.ndarray]:
-        """The households with a value other than 0, and the total, of a value for each pattern."""
-        values = values[: self._table.shape[1]]
-        totals = np.atleast_1d(self._table @ values)
-        present = totals if expected or values.dtype == bool else np.atleast_1d(self._table @ (values != 0))
-        if self._of_holder is None:
-            return present, totals
-        return self._of_holder @ np.minimum(present, 1), self._of_holder @ totals
-
-    def amounts(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Of an amount for each row: the households that hold any, the absolute total, and the two
-        largest."""
-        held, group, copies = np.abs(values), self._group, self._units
+        """Of values (columns, patterns), or of one column: by group, the households with a value other than
+        0, and the total."""
+        values = values[..., : self._patterns].T
+        totals = self._table @ values
+        present = totals if expected or values.dtype == bool else self._table @ (values != 0)
         if self._of_holder is not None:
-            held, group = np.bincount(self._holder, held * copies), self._of_holder.indices
-            copies = np.ones(len(group))
-        twice = copies > 1
-        frame = pl.DataFrame({"group": np.append(group, group[twice]), "held": np.append(held, held[twice])})
-        largest, top_two = frame.group_by("group").agg(pl.col("held").top_k(2).sum()), np.zeros(self._groups)
-        top_two[largest["group"]] = largest["held"]
-        households, totals = (np.bincount(group, copies * part, self._groups) for part in (held > 0, held))
-        return households, totals, top_two
+            present, totals = self._of_holder @ np.minimum(present, 1), self._of_holder @ totals
+        # So that the order of a sum never decides whether ten shares of households reach the threshold.
+        return present.T.round(9), totals.T
+
+    @cached_property
+    def _by_group(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+        """The holders in the order of their groups, how many households each is, and the groups that have
+        any, with their starts."""
+        group = self._group if self._of_holder is None else self._of_holder.indices
+        order = np.argsort(group.astype(np.min_scalar_type(self._groups)), kind="stable")
+        present = np.flatnonzero(sizes := np.bincount(group))
+        copies = self._units[order] if self._of_holder is None else np.ones(len(order))
+        return order, copies, present, (sizes.cumsum() - sizes)[present]
+
+    def amounts(self, values: np.ndarray) -> np.ndarray:
+        """Of amounts (columns, rows), as (3, columns, groups): the households that hold any, the absolute
+        total, and the two largest."""
+        (order, copies, present, starts), held = self._by_group, np.abs(values)
+        if self._of_holder is not None:
+            held = np.array([np.bincount(self._holder, column * self._units) for column in held])
+        held, found = held.take(order, axis=1), np.zeros((3, len(held), self._groups))
+        largest = np.maximum.reduceat(held, starts, axis=1)
+        is_largest = held == np.repeat(largest, np.diff(starts, append=len(order)), axis=1)
+        households, totals, ties = (
+            np.add.reduceat(part * copies, starts, axis=1) for part in (held > 0, held, is_largest)
+        )
+        held[is_largest] = 0
+        second = np.where(ties > 1, largest, np.maximum.reduceat(held, starts, axis=1))
+        found[:, :, present] = households, totals, largest + second
+        return found

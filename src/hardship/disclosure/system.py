@@ -12,13 +12,11 @@ Listing them all would cross each grouping with every item, so the sums are fact
 - Two tables are tied by the groups that they share: districts add up to their region.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import combinations
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
 from hardship.compute.patterns import collapse, renumbered
 from hardship.disclosure.gauss import Vector
@@ -29,7 +27,7 @@ from hardship.options import DisclosureOptions
 Mark = tuple[int, int]
 """A population, and one of its marks or amounts."""
 
-_FEW_CROSSINGS = 200
+_FEW_CROSSINGS, _BLOCK_CELLS = 200, 200_000
 
 
 @dataclass
@@ -92,6 +90,9 @@ class _Part:
             policy,
             are_amounts,
         )
+        self.pairs: dict[tuple[Mark, Mark], None] = {}
+        """The whole and the part of each rate."""
+        self.algebras: dict[tuple, Algebra] = {}
         self.cells: dict[int, int] = {}
         """For each row of the declared cells, this part's share of it."""
         self.places, self.own = places, slice(None) if own.all() else own
@@ -127,21 +128,26 @@ class _Part:
                 tables.append(_Table(codes, len(present), [(declared, local)]))
         return sorted(tables, key=lambda table: -table.groups)
 
-    def _algebra(self, marks: list[Mark], pairs: list[tuple[Mark, Mark]]) -> Algebra:
-        columns = [
-            (rows.amounts if self.are_amounts else rows.marks)[mark][self.patterns[number]]
-            for number, mark in marks
-            if (rows := self.populations[number])
+    def _algebra(self, marks: list[Mark]) -> Algebra:
+        place = {mark: position for position, mark in enumerate(marks)}
+        pairs = [
+            (place[whole], place[part]) for whole, part in self.pairs if whole in place and part in place
         ]
-        numbered = [(marks.index(whole), marks.index(part)) for whole, part in pairs]
-        return algebra(
-            columns,
-            numbered,
-            self.by_pattern,
-            self.policy.min_households,
-            are_amounts=self.are_amounts,
-            expected=self.expected,
-        )
+        if (key := (*marks, None, *pairs)) not in self.algebras:
+            columns = [
+                (rows.amounts if self.are_amounts else rows.marks)[mark][self.patterns[number]]
+                for number, mark in marks
+                if (rows := self.populations[number])
+            ]
+            self.algebras[key] = algebra(
+                columns,
+                pairs,
+                self.by_pattern,
+                self.policy.min_households,
+                are_amounts=self.are_amounts,
+                expected=self.expected,
+            )
+        return self.algebras[key]
 
     def _add_cells(self, table: _Table, ranks: dict[Mark, float]) -> None:
         system, kinds, least = self.system, table.kinds, self.policy.min_households
@@ -154,27 +160,34 @@ class _Part:
         for mark, kind in zip(table.marks, kinds.of_mark, strict=True):
             if kind is not None:
                 first[kind] = min(first[kind], ranks.get(mark, np.inf))
-        for kind, terms in enumerate(kinds.kinds):
-            column = kinds.values(kind)
-            rank[kind] = max(first[kinds.own[term]] for term in terms)
+        rank[:] = np.array([max(first[kinds.own[term]] for term in terms) for terms in kinds.kinds])[:, None]
+        for some, columns in _in_blocks(kinds):
             if self.are_amounts:
-                households[kind], values[kind], top_two = tally.amounts(column[self.own])
-                need[kind] = np.maximum(top_two / self.policy.dominance - values[kind], 0)
-                is_dominated[kind] = need[kind] > 0
+                households[some], values[some], top_two = tally.amounts(columns[:, self.own])
+                need[some] = np.maximum(top_two / self.policy.dominance - values[some], 0)
+                is_dominated[some] = need[some] > 0
             else:
-                households[kind], values[kind] = tally.marks(column, self.expected)
-                step = 1 if self.expected else column[column > 0].min(initial=1)
-                need[kind] = np.maximum(least - households[kind], 0) * step
+                households[some], values[some] = tally.marks(columns, self.expected)
+                step = 1 if self.expected else columns.min(axis=1, where=columns > 0, initial=1)[:, None]
+                need[some] = np.maximum(least - households[some], 0) * step
         table.start, is_secret = system.size, (households < least) | is_dominated
+        starts = table.cells(0)
+
+        def add(identity: Vector, where: np.ndarray | slice) -> None:
+            terms = identity.items()
+            system.identities += [
+                {at + kind: factor for kind, factor in terms} for at in starts[where].tolist()
+            ]
+
+        remote = list(kinds.remote)
+        is_secret[remote] &= households[remote] > 0
+        rank[remote] = np.inf
         for kind, identity in kinds.remote.items():
-            is_secret[kind] &= households[kind] > 0
-            rank[kind], cells = np.inf, np.array([table.cells(term) for term in identity]).T[is_secret[kind]]
-            system.identities += [dict(zip(row, identity.values(), strict=True)) for row in cells.tolist()]
-        empty = [table.cells(kind)[households[kind] == 0] for kind in range(len(kinds.kinds))]
-        system.identities += [{cell: 1.0} for kind in kinds.incidental for cell in empty[kind].tolist()]
+            add(identity, is_secret[kind])
+        for kind in kinds.incidental:
+            add({kind: 1.0}, households[kind] == 0)
         for identity in kinds.identities:
-            cells = np.array([table.cells(kind) for kind in identity]).T
-            system.identities += [dict(zip(row, identity.values(), strict=True)) for row in cells.tolist()]
+            add(identity, slice(None))
         for listed, by_kind in (
             (system.values, values),
             (system.households, households),
@@ -215,63 +228,95 @@ class _Part:
         """In each block, the groups of one table add up to those of the other. The arrays give each
         group's block."""
         blocks = int(first.max()) + 1
-        members = [
-            np.split(np.argsort(of, kind="stable"), np.bincount(of, minlength=blocks).cumsum()[:-1])
-            for of in (first, second)
-        ]
-        for kind, again in dict.fromkeys((one.kind(mark), other.kind(mark)) for mark in one.marks):
+        sums: list[list[tuple[int, bool]]] = [[] for _ in range(blocks)]
+        for table, of in ((one, first), (other, second)):
+            for cell, block in zip(table.cells(0).tolist(), of.tolist(), strict=True):
+                sums[block].append((cell, table is one))
+        common = filter(set(other.marks).__contains__, one.marks)
+        for kind, again in dict.fromkeys((one.kind(mark), other.kind(mark)) for mark in common):
             if kind is not None and again is not None:
-                left, right = one.cells(kind), other.cells(again)
                 self.system.identities += [
-                    dict.fromkeys(left[ours].tolist(), 1.0) | dict.fromkeys(right[theirs].tolist(), -1.0)
-                    for ours, theirs in zip(*members, strict=True)
+                    {cell + (kind if adds else again): 1.0 if adds else -1.0 for cell, adds in terms}
+                    for terms in sums
                 ]
 
-    def _tie(self, fine: _Table, coarse: _Table) -> None:
+    def _tie(self, whole: _Table, fine: _Table, coarse: _Table, edges: np.ndarray, codes: np.ndarray) -> None:
         """Through the groups' intersections where those are few, and else through the totals that they
         share."""
-        edges, codes = collapse(np.array([fine.codes, coarse.codes]).T)
-        groups = fine.groups + coarse.groups
-        is_crossed = len(edges) == fine.groups * coarse.groups > 16
         if len(edges) == fine.groups:
             self._equate(fine, edges[:, 1], coarse, np.arange(coarse.groups))
-        elif len(edges) <= 2 * groups + _FEW_CROSSINGS and not is_crossed:
-            crossing = _Table(codes, len(edges), [], fine.marks, fine.kinds)
-            self._add_cells(crossing, {})
-            for side, table in enumerate((fine, coarse)):
-                self._equate(crossing, edges[:, side], table, np.arange(table.groups))
-        else:
-            from scipy.sparse.csgraph import connected_components
+        elif _nearly_nest(fine, coarse, edges):
+            self._cross(fine, coarse, _Table(codes, len(edges), [], fine.marks, fine.kinds), edges)
+        elif (blocks := _blocks(edges))[0].any():
+            self._equate(fine, blocks[0], coarse, blocks[1])
+        elif len(edges) < min(
+            fine.groups * coarse.groups, 2 * (fine.groups + coarse.groups) + _FEW_CROSSINGS
+        ):
+            # Groups that cut across each other tell nothing of a mark that only one of them counts.
+            ours, theirs = ({whole.kind(mark): mark for mark in table.marks} for table in (fine, coarse))
+            shared = (side[kind] for kind in ours if kind in theirs for side in (ours, theirs))
+            if marks := list(dict.fromkeys(shared)):
+                crossing = _Table(codes, len(edges), [], marks, self._algebra(marks))
+                self._cross(fine, coarse, crossing, edges)
 
-            links = sparse.coo_array(
-                (np.ones(len(edges)), (edges[:, 0], fine.groups + edges[:, 1])), (groups, groups)
-            )
-            block = connected_components(links, directed=False)[1]
-            self._equate(fine, block[: fine.groups], coarse, block[fine.groups :])
+    def _cross(self, fine: _Table, coarse: _Table, crossing: _Table, edges: np.ndarray) -> None:
+        self._add_cells(crossing, {})
+        for side, table in enumerate((fine, coarse)):
+            self._equate(crossing, edges[:, side], table, np.arange(table.groups))
 
     def add(self, cells: pl.DataFrame) -> None:
-        """A coarser table gets the marks of all finer ones, so that any two can be tied."""
-        tables, kinds = self._tables(cells), None
-        marks: list[Mark] = []
-        pairs: list[tuple[Mark, Mark]] = []
-        for table in tables:
-            declared = pl.concat(cells for cells, _ in table.declared)
-            found = declared.group_by("population", "mark", "whole", maintain_order=True).agg(
-                pl.col("rank").min()
-            )
+        """A table gets the marks of the finer ones that add up to it, wholly or nearly."""
+        tables = self._tables(cells)
+        if len(tables) > 1 and tables[-1].groups > 1:
+            tables.append(_Table(np.zeros_like(tables[0].codes), 1, []))
+        ties = []
+        for position, table in enumerate(tables):
+            for fine in tables[:position]:
+                edges, codes = collapse(np.array([fine.codes, table.codes]).T)
+                ties.append((fine, table, edges, codes))
+                if len(edges) == fine.groups or _nearly_nest(fine, table, edges) or _blocks(edges)[0].any():
+                    table.marks += fine.marks
             ranks: dict[Mark, float] = {}
-            before = len(marks) + len(pairs)
-            for number, mark, whole, rank in found.iter_rows():
-                ranks[number, mark] = min(rank, ranks.get((number, mark), rank))
-                marks += [new for new in dict.fromkeys([(number, mark), (number, whole)]) if new not in marks]
-                if mark != whole and (pair := ((number, whole), (number, mark))) not in pairs:
-                    pairs.append(pair)
-            kinds = kinds if len(marks) + len(pairs) == before else self._algebra(marks, pairs)
-            table.marks, table.kinds = list(marks), kinds
+            for declared, _ in table.declared:
+                found = declared.group_by("population", "mark", "whole", maintain_order=True)
+                for number, mark, whole, rank in found.agg(pl.col("rank").min()).iter_rows():
+                    ranks[number, mark] = min(rank, ranks.get((number, mark), rank))
+                    table.marks += [(number, mark), (number, whole)]
+                    if mark != whole:
+                        self.pairs[(number, whole), (number, mark)] = None
+            table.marks = list(dict.fromkeys(table.marks))
+            table.kinds = self._algebra(table.marks)
             self._add_cells(table, ranks)
             self._point(table)
-        for fine, coarse in combinations(tables, 2):
-            self._tie(fine, coarse)
+        for tie in ties:
+            self._tie(tables[-1], *tie)
+
+
+def _in_blocks(kinds: Algebra) -> Iterator[tuple[slice, np.ndarray]]:
+    """The values (kinds, patterns), as many at a time as fit in the processor's cache."""
+    step = max(1, _BLOCK_CELLS // kinds.base.shape[1])
+    for start in range(0, len(kinds.kinds), step):
+        some = slice(start, start + step)
+        yield some, np.array([kinds.values(kind) for kind in range(len(kinds.kinds))[some]])
+
+
+def _nearly_nest(fine: _Table, coarse: _Table, edges: np.ndarray) -> bool:
+    """Whether the groups have so few intersections that one sum less another can be a single one."""
+    is_crossed = len(edges) == fine.groups * coarse.groups > 16
+    return len(edges) <= max(2 * (fine.groups + coarse.groups), 16) and not is_crossed
+
+
+def _blocks(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For the groups on each side of these intersections, the smallest sets that have the same rows."""
+    fine, coarse = (np.arange(side.max() + 1) for side in edges.T)
+    while True:
+        coarse[:] = len(fine)
+        np.minimum.at(coarse, edges[:, 1], fine[edges[:, 0]])
+        if (fine[edges[:, 0]] == coarse[edges[:, 1]]).all():
+            present, fine = renumbered(fine)
+            return fine, np.searchsorted(present, coarse)
+        np.minimum.at(fine, edges[:, 0], coarse[edges[:, 1]])
+        fine = fine[fine]
 
 
 def _unions(sets: np.ndarray) -> list[np.ndarray]:
