@@ -73,8 +73,8 @@ class _Kinds:
         support = values != 0
         if not support.any():
             return None
-        packed = np.packbits(support)
-        bits = np.pad(packed, (0, -len(packed) % 8)).view(np.uint64)
+        packed = np.packbits(support).tobytes()
+        bits = np.frombuffer(packed + bytes(-len(packed) % 8), np.uint64)
         is_yes_no = values.dtype == bool or (np.abs(values - support) < 1e-11).all()
         key = bits.tobytes() if is_yes_no else (int(support.sum()), f"{values @ self._probe:.11e}")
         if key not in self._known:
@@ -111,12 +111,15 @@ class _Kinds:
     def values(self, kind: int) -> np.ndarray:
         return _combined(self.base, self.terms[kind])
 
-    def inside(self, kind: int, among: int) -> list[int]:
-        """Which of the first kinds are 0 wherever this one is, largest first."""
-        outside = ~self.supports[kind]
-        found = [other for other in range(among) if not (self.supports[other][:8] & outside[:8]).any()]
-        found = [other for other in found if other != kind and not (self.supports[other] & outside).any()]
-        return sorted(found, key=lambda other: -self.sizes[other])
+    def inside(self, among: int) -> list[list[int]]:
+        """For each of the first kinds, the others that are 0 wherever it is, largest first."""
+        order = np.argsort([-size for size in self.sizes[:among]], kind="stable")
+        supports, found = np.array([self.supports[kind] for kind in order]), []
+        for kind in range(among):
+            outside = ~self.supports[kind]
+            likely = np.flatnonzero(~(supports[:, :8] & outside[:8]).any(axis=1) & (order != kind))
+            found.append(order[likely[~(supports[likely] & outside).any(axis=1)]].tolist())
+        return found
 
     def less(self, kind: int, others: Sequence[int], whole: bool = False) -> int | None:
         """The kind less each of the others in turn: once, or as often as leaves no value below 0."""
@@ -143,18 +146,18 @@ class _Kinds:
         return max(least, _CORRECTED * self.sizes[kind])
 
 
-def _gram(base: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def _gram(base: np.ndarray) -> np.ndarray:
     gram, step = np.zeros((len(base), len(base))), max(1, _BLOCK_CELLS // len(base))
     for start in range(0, base.shape[1], step):
-        block = base[:, start : start + step] * np.sqrt(weights[start : start + step])
+        block = base[:, start : start + step].astype(float, copy=False)
         gram += block @ block.T
     return gram
 
 
-def _dependencies(kinds: _Kinds, base: np.ndarray) -> list[dict[int, float]]:
+def _dependencies(kinds: _Kinds, base: np.ndarray, are_amounts: bool) -> list[dict[int, float]]:
     """An identity for each column that a regression on smaller ones fits exactly."""
     own, found = kinds.own, []
-    gram = _gram(base, np.ones(base.shape[1]))
+    gram = _gram(base)
     scales = np.sqrt(gram.diagonal() / np.count_nonzero(base, axis=1))
     gram /= np.outer(scales, scales)
     # Sweeping a column (Goodnight 1979) leaves the others' coefficients on it, and their residual squares.
@@ -166,12 +169,15 @@ def _dependencies(kinds: _Kinds, base: np.ndarray) -> list[dict[int, float]]:
             gram[column] = row
             swept.append(column)
         else:
-            factors = {other: gram[other, column] for other in swept if abs(gram[other, column]) > 1e-6}
-            terms = {
-                own[other]: -float(f"{f * scales[column] / scales[other]:.9g}")
-                for other, f in factors.items()
+            factors = {
+                other: float(f"{gram[other, column] * scales[column] / scales[other]:.9g}")
+                for other in swept
+                if abs(gram[other, column]) > 1e-6
             }
-            found.append(terms | {own[column]: 1.0})
+            # Columns that one fortune dominates fit each other, whatever the other households hold.
+            held = base[column] != 0
+            if not are_amounts or np.isclose(_combined(base, factors), base[column], 1e-3)[held].mean() > 0.5:
+                found.append({own[other]: -f for other, f in factors.items()} | {own[column]: 1.0})
     return found
 
 
@@ -251,7 +257,9 @@ def algebra(
         if outer is not None and inner is not None and (rest := kinds.less(outer, [inner], True)) is not None:
             asked.add(rest)
     distant = []
-    inside = [kinds.inside(kind, columns) for kind in range(columns)]
+    inside = kinds.inside(columns)
+    sets = list(map(set, inside))
+    smaller = [{other for other in own if kind not in sets[other]} for kind, own in enumerate(sets)]
     for kind in sorted(range(columns), key=kinds.sizes.__getitem__):
         within = inside[kind]
         if are_amounts:
@@ -259,8 +267,7 @@ def algebra(
             within = [
                 other for other in within if ((held := kinds.values(other)) == amounts)[held != 0].all()
             ]
-        smaller = [other for other in within if kind not in inside[other]]
-        deeper = {inner for other in smaller for inner in inside[other] if other not in inside[inner]}
+        deeper = set[int]().union(*(smaller[other] for other in within if other in smaller[kind]))
         for other in within:
             if other in deeper:
                 distant.append((kind, other))
@@ -275,7 +282,7 @@ def algebra(
         _isolated(kinds)
     base = np.array(kinds.base) if kinds.base else np.empty((0, len(households)))
     identities = [kinds.definition(kind) for kind in range(near) if kind not in kinds.own.values()]
-    identities += _dependencies(kinds, base) if given else []
+    identities += _dependencies(kinds, base, are_amounts) if given else []
     remote = {kind: kinds.definition(kind) for kind in range(near, len(kinds.terms))}
     return Algebra(
         base, kinds.terms, kinds.own, of_mark, _incidental(kinds, near, asked, least), identities, remote
