@@ -17,10 +17,12 @@ DESIGNS = {
     "80 bootstrap replicates": {"replicate_weights": "rep*", "replicate_method": "bootstrap"},
     "calibrated to two totals": CLUSTERED,
 }
+# Each row's group, whether rows lie in PSUs (None: in households), and how much poorer the last group gets.
 LAYOUTS = {
     "4 groups that share 100 PSUs": (np.arange(2000) % 4, True, 0.35),
     "16 towns of 3 to 10 PSUs": (np.repeat(np.arange(16), 20 * (3 + np.arange(16) // 2)), True, 1.2),
     "40 groups of 15 to 190": (np.repeat(np.arange(40), np.geomspace(15, 190, 40).astype(int)), False, 0.8),
+    "2 groups that share 500 households": (1 * (np.arange(2000) % 7 < 2), None, 0.8),
 }
 
 
@@ -84,11 +86,18 @@ def pairs(rng, layout):
     group, period = np.tile(groups, 2), np.arange(2).repeat(len(groups))
     psu = np.arange(len(group)) // 20
     need = rng.normal(size=len(group)) + step * period * (group == group.max())
-    need += rng.normal(0, 0.4, psu.max() + 1)[psu] * is_clustered
+    need += rng.normal(0, 0.4, psu.max() + 1)[psu] * bool(is_clustered)
     columns = {"group": group, "t": period, "psu": psu, "weight": rng.uniform(1, 3, len(psu))}
     design = {"psu": "psu", "weight": "weight"} if is_clustered else {}
+    answers = _answers(rng, need)
+    if is_clustered is None:
+        # Four in five members answer as the first of their household does.
+        row = np.arange(len(group))
+        source = np.where(rng.random(len(row)) < 0.8, row // 4 * 4, row)
+        answers = {name: each[source] for name, each in answers.items()}
+        columns["home"], design = row // 4, {"household": "home"}
     result = measure_poverty(
-        pl.DataFrame(_answers(rng, need) | columns),
+        pl.DataFrame(answers | columns),
         items="item*",
         income="income",
         by="group",
