@@ -178,7 +178,7 @@ def estimate_areas(
         rows are held out together and count once under the disclosure rules. By default an evident one is
         recognised.
     unit: What a row is, where the file does not show it. With households, no column of them is looked for.
-    weight: Column of sampling weights. Their scale never changes a result.
+    weight: Column of sampling weights. Their scale changes only the numbers of poor.
     count: Column that says how many identical rows each row stands for.
     size: Column of household sizes: with one row for each household, makes the figures shares of persons.
     strata: Column of sampling strata; several, where numbers restart in each country.
@@ -372,7 +372,7 @@ def fit_dynamics(
         rows are held out together and count once under the disclosure rules. By default an evident one is
         recognised.
     unit: What a row is, where the file does not show it. With households, no column of them is looked for.
-    weight: Column of sampling weights. Their scale never changes a result.
+    weight: Column of sampling weights. Their scale changes only the numbers of poor.
     count: Column that says how many identical rows each row stands for.
     size: Column of household sizes: with one row for each household, makes the figures shares of persons.
     strata: Column of sampling strata; several, where numbers restart in each country.
@@ -557,7 +557,7 @@ def fit_network(
         rows are held out together and count once under the disclosure rules. By default an evident one is
         recognised.
     unit: What a row is, where the file does not show it. With households, no column of them is looked for.
-    weight: Column of sampling weights. Their scale never changes a result.
+    weight: Column of sampling weights. Their scale changes only the numbers of poor.
     count: Column that says how many identical rows each row stands for.
     size: Column of household sizes: with one row for each household, makes the figures shares of persons.
     strata: Column of sampling strata; several, where numbers restart in each country.
@@ -783,7 +783,7 @@ def fit_risk(
         rows are held out together and count once under the disclosure rules. By default an evident one is
         recognised.
     unit: What a row is, where the file does not show it. With households, no column of them is looked for.
-    weight: Column of sampling weights. Their scale never changes a result.
+    weight: Column of sampling weights. Their scale changes only the numbers of poor.
     count: Column that says how many identical rows each row stands for.
     size: Column of household sizes: with one row for each household, makes the figures shares of persons.
     strata: Column of sampling strata; several, where numbers restart in each country.
@@ -1152,7 +1152,7 @@ def measure_poverty(
         rows are held out together and count once under the disclosure rules. By default an evident one is
         recognised.
     unit: What a row is, where the file does not show it. With households, no column of them is looked for.
-    weight: Column of sampling weights. Their scale never changes a result.
+    weight: Column of sampling weights. Their scale changes only the numbers of poor.
     count: Column that says how many identical rows each row stands for.
     size: Column of household sizes: with one row for each household, makes the figures shares of persons.
     strata: Column of sampling strata; several, where numbers restart in each country.
@@ -1335,7 +1335,7 @@ def rank_classes(
         rows are held out together and count once under the disclosure rules. By default an evident one is
         recognised.
     unit: What a row is, where the file does not show it. With households, no column of them is looked for.
-    weight: Column of sampling weights. Their scale never changes a result.
+    weight: Column of sampling weights. Their scale changes only the numbers of poor.
     count: Column that says how many identical rows each row stands for.
     size: Column of household sizes: with one row for each household, makes the figures shares of persons.
     strata: Column of sampling strata; several, where numbers restart in each country.

@@ -32,7 +32,7 @@ class SampleOptions(UnitOptions):
     """Who the rows are, and how they were sampled."""
 
     weight: OptionalKey = None
-    """Column of sampling weights. Their scale never changes a result."""
+    """Column of sampling weights. Their scale changes only the numbers of poor."""
     count: OptionalKey = None
     """Column that says how many identical rows each row stands for."""
     size: OptionalKey = None
