@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy import interpolate, optimize, special
+from scipy import special
 
 from hardship.analyses.takeup.diffusion.spread import ASSUMED_PASS_RATE, PASS_RATES, Diffusion, Spread
 from hardship.analyses.takeup.reading.panel import Steps
@@ -14,16 +15,46 @@ _TINY = 1e-12
 _HALF_CHI_SQUARE = 1.92
 # Square roots of the rates between which the profile likelihood is interpolated.
 _ROOTS = np.linspace(PASS_RATES[0] ** 0.5, PASS_RATES[-1] ** 0.5, 1000)
+_LOWEST, _HIGHEST = np.array([[-25, 0, -5, 1e-4, 0, 0], [10, 5, 5, 3, 3, 1]])
+_MOST_STEPS = 200
+_SETTLED = 1e-6
+
+
+class Evaluation(NamedTuple):
+    loglik: np.ndarray
+    """By village."""
+    gradient: np.ndarray
+    information: np.ndarray
+
+
+def _bounded_step(at: Evaluation, down: np.ndarray, up: np.ndarray, damping: float) -> np.ndarray:
+    """A scoring step between `down` and `up`. A parameter that meets its bound stays there."""
+    information = at.information + np.diag(damping * at.information.diagonal() + 1e-9)
+    step, free = np.zeros(len(up)), np.where(at.gradient > 0, up > 0, down < 0)
+    while free.any():
+        move = np.zeros(len(up))
+        move[free] = np.linalg.solve(information[free][:, free], (at.gradient - information @ step)[free])
+        room = np.divide(np.where(move > 0, up, down) - step, move, out=np.ones(len(up)), where=move != 0)
+        first = room.argmin()
+        step += min(room[first], 1) * move
+        if room[first] >= 1:
+            break
+        free[first] = False
+    return step
 
 
 @dataclass(frozen=True)
 class Likelihood:
     """At one pass rate. A point is the level of willingness, its slopes on traits and degree, the hazards
-    of hearing from outside in each period and at the launch, and their dilution."""
+    of hearing from outside in each period and at the launch, and their dilution.
+
+    In the methods, `willing` (4, households) and `unreached` (4, periods + 1, villages) hold a probability,
+    and then its derivatives by the first three and by the last three of those.
+    """
 
     truth: np.ndarray
     traits: np.ndarray
-    """(households, 2), centred: the log-odds that the traits give, and log(1 + degree)."""
+    """(3, households): ones, and then, centred, the log-odds that the traits give and log(1 + degree)."""
     village: np.ndarray
     """Rising, from 0 and without gaps."""
     durations: np.ndarray
@@ -44,76 +75,89 @@ class Likelihood:
     def _by_village(self, values: np.ndarray) -> np.ndarray:
         return np.add.reduceat(values, self._starts, axis=-1)
 
-    def _who(self, willing: np.ndarray, unreached: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Each village's log-likelihood of who joined, and its derivatives by the two arguments."""
-        last = self.durations, np.arange(len(self.durations))
-        heard = 1 - self._last_silence * unreached[last][self.village]
-        chance = np.maximum(np.where(self.truth > 0, willing * heard, 1 - willing * heard), _TINY)
-        by_joining, by_unreached = (2 * self.truth - 1) / chance, np.zeros(unreached.shape)
-        by_unreached[last] = -self._by_village(by_joining * willing * self._last_silence)
-        return self._by_village(np.log(chance)), by_joining * heard, by_unreached
+    def _who(self, willing: np.ndarray, unreached: np.ndarray) -> Evaluation:
+        """Of who joined."""
+        last = unreached[:, self.durations, np.arange(len(self.durations))]
+        unheard = last.take(self.village, axis=1) * self._last_silence
+        joins = np.concatenate([willing * (1 - unheard[0]), unheard[1:] * -willing[0]])
+        chance = np.maximum(np.abs(1 - self.truth - joins[0]), _TINY)
+        scores = joins[1:] * ((2 * self.truth - 1) / chance)
+        return Evaluation(self._by_village(np.log(chance)), scores.sum(axis=1), scores @ scores.T)
 
-    def _when(self, willing: np.ndarray, unreached: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The same for the periods in which the joiners joined."""
-        assert self.timing is not None
-        village, earlier, period, joiners = self.timing
-        waiting, last = self._by_village(self.silence * willing), self.durations[village]
-        curve = self._by_village(willing) - waiting * unreached
-        curve[0] = 0
-        gained = np.maximum(curve[period, village] - curve[earlier, village], _TINY)
-        total, by_curve = np.maximum(curve[last, village], _TINY), np.zeros(curve.shape)
-        for at, part in ((period, joiners / gained), (earlier, -joiners / gained), (last, -joiners / total)):
-            np.add.at(by_curve, (at, village), part)
-        by_curve[0] = 0
-        through_ties = np.einsum("ti,ti->i", (by_curve * unreached).take(self.village, axis=1), self.silence)
-        loglik = np.bincount(village, joiners * np.log(gained / total), len(self.durations))
-        return loglik, by_curve.sum(axis=0)[self.village] - through_ties, -by_curve * waiting
+    def _when(self, timing: Steps, willing: np.ndarray, unreached: np.ndarray) -> Evaluation:
+        """Of the periods in which the joiners joined."""
+        village, earlier, period, joiners = timing
+        waiting = self._by_village(self.silence * willing[:, None])
+        curve = np.concatenate(
+            [self._by_village(willing)[:, None] - waiting * unreached[0], -waiting[0] * unreached[1:]]
+        )
+        curve[:, 0] = 0
+        gained = curve[:, period, village] - curve[:, earlier, village]
+        total = curve[:, self.durations[village], village]
+        gained[0], total[0] = np.maximum(gained[0], _TINY), np.maximum(total[0], _TINY)
+        scores = gained[1:] / gained[0] - total[1:] / total[0]
+        loglik = np.bincount(village, joiners * np.log(gained[0] / total[0]), len(self.durations))
+        return Evaluation(loglik, scores @ joiners, (scores * joiners) @ scores.T)
 
-    def evaluate(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each village's log-likelihood, and the gradient of their sum."""
-        level, slopes, (outside, launch, dilution) = point[0], point[1:3], point[3:]
-        willing, periods = special.expit(level + self.traits @ slopes), np.arange(len(self.silence))[:, None]
-        effort = np.exp(-dilution * self.log_sizes)
+    def evaluate(self, point: np.ndarray) -> Evaluation:
+        chance, (outside, launch, dilution) = special.expit(point[:3] @ self.traits), point[3:]
+        willing = np.concatenate([chance[None], self.traits * (chance * (1 - chance))])
+        effort, periods = np.exp(-dilution * self.log_sizes), np.arange(len(self.silence))[:, None]
         hazard = (launch + outside * periods) * effort
-        unreached = np.exp(-hazard)
-        parts = [part(willing, unreached) for part in (self._who, self._when)[: 2 if self.timing else 1]]
-        loglik, by_willing, by_unreached = (np.sum(terms, axis=0) for terms in zip(*parts, strict=True))
-        by_log_odds, by_hazard = by_willing * willing * (1 - willing), -by_unreached * unreached
-        gradient = [
-            by_log_odds.sum(),
-            *by_log_odds @ self.traits,
-            (by_hazard * effort * periods).sum(),
-            (by_hazard * effort).sum(),
-            -(by_hazard * hazard * self.log_sizes).sum(),
-        ]
-        return loglik, np.array(gradient)
+        unreached = np.tile(np.exp(-hazard), (4, 1, 1))
+        unreached[1] *= -effort * periods
+        unreached[2] *= -effort
+        unreached[3] *= hazard * self.log_sizes
+        who = self._who(willing, unreached)
+        if not self.timing:
+            return who
+        return Evaluation(*map(np.add, who, self._when(self.timing, willing, unreached)))
 
-    def maximise(self, start: np.ndarray) -> np.ndarray:
-        def deviance(point: np.ndarray) -> tuple[float, np.ndarray]:
-            loglik, gradient = self.evaluate(point)
-            return -loglik.sum() / len(self.truth), -gradient / len(self.truth)
+    def maximise(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best point from this start, and each village's log-likelihood there.
 
-        low, high = np.array([-25, 0, -5, 1e-4, 0, 0]), np.array([10, 5, 5, 3, 3 if self.timing else 0, 1])
-        bounds = optimize.Bounds(low, high)
-        found = optimize.minimize(deviance, start, jac=True, method="SLSQP", bounds=bounds, tol=1e-8)
-        return np.clip(found.x, low, high)
+        It takes the steps of Berndt, Hall, Hall and Hausman (1974), with Marquardt's damping.
+        """
+        highest = _HIGHEST * [1, 1, 1, 1, bool(self.timing), 1]
+        at, damping = self.evaluate(point), 1e-4
+        for _ in range(_MOST_STEPS):
+            step = _bounded_step(at, _LOWEST - point, highest - point, damping)
+            if (promised := step @ (at.gradient - at.information @ step / 2)) < _SETTLED:
+                break
+            moved = np.clip(point + step, _LOWEST, highest)
+            trial = self.evaluate(moved)
+            if (gained := trial.loglik.sum() - at.loglik.sum()) > 0:
+                point, at = moved, trial
+            damping *= 1 / 5 if gained > promised / 2 else 8 if gained < promised / 4 else 1
+        return point, at.loglik
+
+
+def _spline(logliks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The not-a-knot cubic spline through `logliks` at `_ROOTS`, and its slope. Importing SciPy's would take
+    longer than all the fits."""
+    given = np.sqrt(PASS_RATES)
+    knots, powers = np.append(np.zeros(4), given[2:-2]), np.minimum(np.arange(len(given)), 3)
+    at, between = (np.maximum(roots[:, None] - knots, 0) for roots in (given, _ROOTS))
+    weights = np.linalg.solve(at**powers, logliks)
+    return between**powers @ weights, (powers * between ** (powers - 1.0)) @ weights
 
 
 def _profile(logliks: np.ndarray, members: float) -> tuple[float, tuple[float, float]]:
     """The best pass rate and its 95% interval, from the profile log-likelihoods (PASS_RATES, villages).
 
     Households of a village are not independent, so the interval inverts a score test with villages as
-    clusters: it holds the rates at which the villages' slopes sum to zero, within their own variation. One
-    network has only the likelihood ratio, in which the `members` of a household count as one.
+    clusters: it holds the rates at which the villages' slopes sum to zero, within their own variation. It also
+    holds those that the likelihood ratio allows, in which the `members` of a household count as one: where
+    the profile is flat, its slopes are only the spline's ripples. One network has that ratio alone.
     """
-    curve = interpolate.CubicSpline(np.sqrt(PASS_RATES), logliks)
-    total = curve(_ROOTS).sum(axis=1)
+    curves, slopes = _spline(logliks)
+    total = curves.sum(axis=1)
     best = int(total.argmax())
     rejected = total[best] - total > _HALF_CHI_SQUARE * members
     if (villages := logliks.shape[1]) > 1:
-        slopes, design = curve(_ROOTS, 1).T, Design(np.ones(villages))
+        slopes, design = slopes.T, Design(np.ones(villages))
         margin = design.critical_value * np.sqrt(design.covariance(slopes, diagonal=True))
-        rejected = np.sign(best - np.arange(len(_ROOTS))) * slopes.sum(axis=0) > margin
+        rejected &= np.sign(best - np.arange(len(_ROOTS))) * slopes.sum(axis=0) > margin
     rates = _ROOTS**2
     low, high = rates[:best][rejected[:best]].max(initial=0), rates[best:][rejected[best:]].min(initial=1)
     return float(rates[best]), (float(low), float(high))
@@ -131,7 +175,7 @@ def fit_spread(diffusion: Diffusion, willingness: np.ndarray, rows: np.ndarray, 
         timing = steps._replace(village=np.searchsorted(villages, steps.village))
     template = Likelihood(
         truth=truth,
-        traits=traits - centre,
+        traits=np.vstack([np.ones(len(rows)), *(traits - centre).T]),
         village=village,
         durations=diffusion.durations[villages],
         log_sizes=np.log(sizes / typical),
@@ -141,9 +185,8 @@ def fit_spread(diffusion: Diffusion, willingness: np.ndarray, rows: np.ndarray, 
     start = np.array([centre[0] + 0.3, 1.0, 0.0, 0.05, 0.0, 0.0])
 
     def fit(silence: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        likelihood = replace(template, silence=silence.take(rows, axis=1).astype(float))
-        point = likelihood.maximise(start)
-        return point, likelihood.evaluate(point)[0]
+        # Never from another rate's fit, which may lie on the plateau where everyone hears from outside.
+        return replace(template, silence=silence.take(rows, axis=1).astype(float)).maximise(start)
 
     rate, supported = diffusion.pass_rate or ASSUMED_PASS_RATE, None
     if diffusion.pass_rate is None and network.by_village(network.leader)[villages].any():
