@@ -8,7 +8,6 @@ With the linear predictor η = offset + intercept + x·slopes and the mean μ(η
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
-from functools import partial
 
 import numpy as np
 from scipy import linalg, special
@@ -200,13 +199,20 @@ def tune_ridge(
     folds = [(rows, rooted[rows]) for rows in (np.flatnonzero(fold == one) for one in np.unique(fold))]
     grams, crosses = [own.T @ own for _, own in folds], [goal[rows] @ own for rows, own in folds]
     gram, cross = np.sum(grams, axis=0), np.sum(crosses, axis=0)
-    shape = np.diag(np.append(1e-12, np.broadcast_to(relative, x.shape[1])))
+    shape = np.append(1e-12, np.broadcast_to(relative, x.shape[1]))
+
+    def solve(gram: np.ndarray, size: float, cross: np.ndarray) -> np.ndarray:
+        penalised = gram.copy()
+        penalised.flat[:: len(gram) + 1] += size * shape
+        return _solver(penalised.T)(cross)
+
     held_out = np.empty((len(y), len(_PENALTIES)))
     for (rows, own), own_gram, own_cross in zip(folds, grams, crosses, strict=True):
-        steps = [np.linalg.solve(gram - own_gram + size * shape, cross - own_cross) for size in _PENALTIES]
+        rest = gram - own_gram
+        steps = [solve(rest, size, cross - own_cross) for size in _PENALTIES]
         held_out[rows] = special.expit(own @ np.array(steps).T / root[rows, None])
     best = int(np.argmin([log_loss(y, column, weights) for column in held_out.T]))
-    step = np.linalg.solve(gram + _PENALTIES[best] * shape, cross)
+    step = solve(gram, _PENALTIES[best], cross)
     slopes = np.where(variance > 1e-24, step[1:] / scale, 0)
     start = np.append(step[0] - centre @ slopes, slopes)
     fit = fit_glm(x, y, weights, ridge=_PENALTIES[best] * relative * variance, start=start)
@@ -227,7 +233,8 @@ def _standardised(x: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def _solver(hessian: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
-    try:
-        return partial(linalg.cho_solve, linalg.cho_factor(hessian, check_finite=False), check_finite=False)
-    except linalg.LinAlgError:
+    # LAPACK itself, as SciPy's checks take longer than a small system does.
+    factor, failed = linalg.lapack.dpotrf(hessian, clean=False)
+    if failed:
         return lambda gradient: linalg.lstsq(hessian, gradient, cond=1e-13, check_finite=False)[0]
+    return lambda gradient: linalg.lapack.dpotrs(factor, gradient)[0]
