@@ -7,7 +7,8 @@ the chain a – b – c, two steps from a lead to c and also back to a, and only
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import add, mul
 
 import numpy as np
 import polars as pl
@@ -103,9 +104,8 @@ class Exposure:
     def weighted(self, slopes: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
         """The function `sums(values) @ slopes`, up to rounding, in four products with a matrix."""
         one, two, three, village = slopes[:SUMMARIES]
-        weights = [-one, -two, -three, *slopes[SUMMARIES:]]
-        matrices = sparse.vstack([*self.returns, *self.relation_steps], format="csr")
-        direct = sparse.kron([weights], sparse.eye_array(len(self.network)), "csr") @ matrices
+        weights, matrices = [-one, -two, -three, *slopes[SUMMARIES:]], [*self.returns, *self.relation_steps]
+        direct = reduce(add, map(mul, matrices, weights))
         step = self.step
 
         def apply(values: np.ndarray) -> np.ndarray:

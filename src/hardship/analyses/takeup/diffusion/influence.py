@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 
-from hardship.compute.kernel import kernel
+from hardship.compute.kernel import bare_kernel
 
 STRATEGIES = ("chosen", "best_connected", "leaders", "random", "nobody")
 
@@ -20,7 +20,7 @@ _MOST_MEMBERS = 20_000_000
 _RUNS = 200
 
 
-@kernel
+@bare_kernel
 def _simulate_cascades(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -30,18 +30,20 @@ def _simulate_cascades(
     state: np.uint64,
     members: np.ndarray,
     ends: np.ndarray,
+    heard: np.ndarray,
+    escape: np.ndarray,
+    exposed: np.ndarray,
 ) -> int:
     """Simulate word of mouth in one village, once for each row of `sources` (runs, k), over `horizons`.
 
     In each period, everyone who has heard tells each neighbour with the arc's `chance`, so one draw against
     the chance of escaping them all settles a household. `members` receives those who heard, run after run
     and in order of time; `ends` (runs, periods + 1) how far it is filled after each period. Returns the
-    runs that had room.
+    runs that had room. The last three arguments are scratch.
     """
     size, filled = len(indptr) - 1, 0
-    heard, escape, exposed = np.zeros(size, np.bool_), np.ones(size), np.empty(size + 1, np.uint32)
     for run in range(len(sources)):
-        if filled + size > len(members):
+        if filled + size >= len(members):
             return run
         begin, seeding, count = filled, filled, 0
         for source in sources[run]:
@@ -59,9 +61,11 @@ def _simulate_cascades(
                 for w in exposed[:count]:
                     # Knuth's 64-bit congruential generator; only its top bits are used.
                     state = state * np.uint64(6364136223846793005) + np.uint64(1442695040888963407)
-                    if (np.int64(state >> np.uint64(24)) >= escape[w] * 2.0**40) & (not heard[w]):
-                        heard[w], members[filled] = True, w
-                        filled += 1
+                    hears = (np.int64(state >> np.uint64(24)) >= escape[w] * 2.0**40) & (not heard[w])
+                    # Without a branch, which chance would make the processor guess wrong.
+                    heard[w] |= hears
+                    members[filled] = w
+                    filled += hears
             ends[run, period] = filled
         for v in members[begin:filled]:
             heard[v] = False
@@ -93,11 +97,15 @@ class Cascade:
         self, sources: np.ndarray, horizons: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
         """`members` and `ends` of `_simulate_cascades`, for the runs that fit in memory."""
-        members = np.empty(min(len(sources) * len(self.willing), _MOST_MEMBERS), np.int32)
+        size = len(self.willing)
+        members = np.empty(min(len(sources) * size, _MOST_MEMBERS) + 1, np.int32)
         ends = np.empty((len(sources), len(self.unreached) + 1), np.int64)
         graph = self.ties.indptr.astype(np.int32), self.ties.indices.astype(np.int32), self.ties.data
         state = np.uint64(rng.integers(2**63))
-        runs = _simulate_cascades(*graph, np.ascontiguousarray(sources), horizons, state, members, ends)
+        scratch = np.zeros(size, bool), np.ones(size), np.empty(size + 1, np.uint32)
+        runs = _simulate_cascades(
+            *graph, np.ascontiguousarray(sources), horizons, state, members, ends, *scratch
+        )
         return members[: ends[runs - 1, -1]], ends[:runs]
 
     def _reverse_sets(self, rng: np.random.Generator) -> sparse.csr_array:

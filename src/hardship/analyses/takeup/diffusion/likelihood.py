@@ -146,9 +146,9 @@ def _profile(logliks: np.ndarray, members: float) -> tuple[float, tuple[float, f
     """The best pass rate and its 95% interval, from the profile log-likelihoods (PASS_RATES, villages).
 
     Households of a village are not independent, so the interval inverts a score test with villages as
-    clusters: it holds the rates at which the villages' slopes sum to zero, within their own variation. It also
-    holds those that the likelihood ratio allows, in which the `members` of a household count as one: where
-    the profile is flat, its slopes are only the spline's ripples. One network has that ratio alone.
+    clusters: it holds the rates at which the villages' slopes sum to zero, within their own variation. It
+    also holds those that the likelihood ratio allows, in which the `members` of a household count as one:
+    where the profile is flat, its slopes are only the spline's ripples. One network has that ratio alone.
     """
     curves, slopes = _spline(logliks)
     total = curves.sum(axis=1)

@@ -122,10 +122,12 @@ def _path_sums(network: VillageGraph, component: np.ndarray, sample: _Sample, jo
 def _steps_short_of_farthest(network: VillageGraph, bits: np.ndarray) -> np.ndarray:
     """Spread `bits` (n,) along the ties. Per household: FARTHEST less each bit's distance, summed."""
     tied, steps = np.flatnonzero(network.degree), np.zeros(len(network))
+    reached, before = np.bitwise_count(bits), np.empty(0)
     for step in range(FARTHEST):
-        if step and len(tied):
+        if step and len(tied) and not np.array_equal(reached, before):
             bits[tied] |= np.bitwise_or.reduceat(bits.take(network.indices), network.indptr[tied])
-        steps += np.bitwise_count(bits)
+            reached, before = np.bitwise_count(bits), reached
+        steps += reached
     return steps
 
 
@@ -161,7 +163,12 @@ def measure_centrality(
 
     eigenvector = np.ones(len(network))
     move = kernels.leading_eigenvectors(
-        network.indptr, network.indices, network.starts, _EIGENVECTOR_WORK, eigenvector
+        network.indptr,
+        network.indices,
+        network.starts,
+        _EIGENVECTOR_WORK,
+        eigenvector,
+        np.empty(len(network)),
     )
     columns = {
         "degree": degree,

@@ -4,12 +4,32 @@ igraph is not used here for its speed: on a million households, its betweenness 
 take eight times as long as all the centralities do with these kernels.
 """
 
-import numpy as np
+from typing import Any
 
-from hardship.compute.kernel import kernel, vector_kernel
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from hardship.compute.kernel import bare_kernel, vector_kernel
 
 # Keeps the count of a path from vanishing beside the far larger counts of a lattice.
 _FEWEST_PATHS = 1e-250
+_FITS_IN_CACHE = 100_000
+
+
+def _prefetch_code(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
+    kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    address = builder.bitcast(builder.gep(data, [arguments[1]]), pointer)
+    # To read, into every level of the cache, as data.
+    flags = word(0), word(3), word(1)
+    builder.call(builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind), [address, *flags])
+
+
+_prefetch: Any = intrinsic(lambda _, array, place: (types.void(array, types.intp), _prefetch_code))
+"""Start fetching `array.flat[place]` from memory, without waiting for it."""
 
 
 @vector_kernel
@@ -24,6 +44,10 @@ def _gather(
     """For each of `rows`, sum the size of its neighbours' entries of `state` (n, lanes) with this `sign`."""
     lanes = state.shape[1]
     for place in range(len(rows)):
+        if state.size > _FITS_IN_CACHE and place + 2 < len(rows):
+            for arc in range(indptr[rows[place + 2]], indptr[rows[place + 2] + 1]):
+                for lane in range(0, lanes, 8):
+                    _prefetch(state, indices[arc] * lanes + lane)
         for lane in range(lanes):
             sums[place, lane] = 0.0
         for arc in range(indptr[rows[place]], indptr[rows[place] + 1]):
@@ -101,15 +125,20 @@ def shortest_paths(indptr: np.ndarray, indices: np.ndarray, sources: np.ndarray,
             sums[v, 3] += 4.0 * away * away * squares
 
 
-@kernel
+@bare_kernel
 def leading_eigenvectors(
-    indptr: np.ndarray, indices: np.ndarray, starts: np.ndarray, work: int, vector: np.ndarray
+    indptr: np.ndarray,
+    indices: np.ndarray,
+    starts: np.ndarray,
+    work: int,
+    vector: np.ndarray,
+    following: np.ndarray,
 ) -> float:
     """Fill `vector` (n,), given as ones, with each village's unit eigenvector: power iteration on A + I.
 
     A village stops when no entry moves by 1e-12, or after `work` arcs. Returns the largest last move.
+    `following` (n,) is scratch.
     """
-    following = np.empty(len(vector), np.float64)
     worst = 0.0
     for village in range(len(starts) - 1):
         first, last = starts[village], starts[village + 1]
@@ -134,7 +163,7 @@ def leading_eigenvectors(
     return worst
 
 
-@kernel
+@bare_kernel
 def short_walks(
     indptr: np.ndarray,
     indices: np.ndarray,

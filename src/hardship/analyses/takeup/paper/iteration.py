@@ -8,14 +8,14 @@ from scipy import sparse, special
 
 from hardship.analyses.takeup.graph.adjacency import VillageGraph
 from hardship.analyses.takeup.paper.regressions import Regression
-from hardship.compute.kernel import kernel
+from hardship.compute.kernel import bare_kernel
 
 DAMPINGS = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.8, 1.0)
 STARTS = ("partial", "leaders")
 MOST_ROUNDS = 50
 
 
-@kernel
+@bare_kernel
 def _classify_iteratively(
     indptr: np.ndarray,
     indices: np.ndarray,
@@ -29,15 +29,15 @@ def _classify_iteratively(
     tolerance: int,
     rounds: int,
     log_odds: np.ndarray,
+    joined: np.ndarray,
+    count: np.ndarray,
 ) -> None:
     """The paper's iterative classification in the villages `ranges` (k, 2), from the classes `start` (n,).
 
     With c joined neighbours out of d, pull = slopes · (c > 0, c, c/d). Each round sets `log_odds` (n,) to
     `fixed` + damping·pull + (1 − damping)·last round's, and classes all households at once by `cut`,
-    except the `settled`.
+    except the `settled`. `joined` and `count` (n,) are scratch.
     """
-    joined = np.empty(len(fixed), np.bool_)
-    count = np.empty(len(fixed), np.int32)
     for village in range(len(ranges)):
         first, last = ranges[village, 0], ranges[village, 1]
         for v in range(first, last):
@@ -110,6 +110,8 @@ class Iteration:
             self.tolerance,
             MOST_ROUNDS,
             log_odds,
+            np.empty(len(first), bool),
+            np.empty(len(first), np.int32),
         )
         return special.expit(log_odds[self.rows])
 
