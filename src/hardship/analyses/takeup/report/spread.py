@@ -81,8 +81,8 @@ def _rates_sentences(row: dict[str, Any], spread: Spread) -> str:
         )
     else:
         ties = (
-            "The data do not show that word passes along ties: a model without word of mouth explains who "
-            "joined about as well."
+            "The data do not show that word passes along ties: chance, or likeness among neighbours, could "
+            "explain who joined."
         )
     launch = f"{row['launch_share']:.0%} of households hear at the launch, and " * (
         row["launch_share"] > 0.005
@@ -143,7 +143,8 @@ def spread_section(
         "grows with the number of relations between them. A household that hears joins with a probability "
         "that rests on its traits and its number of ties. The rates maximise the likelihood of who joined, "
         "and of when if there is a panel. Word of mouth counts as shown if it beats the same model without "
-        "it in a one-sided test at 5%, which sets each leader against like households of its area. "
+        "it in a one-sided test at 5%, which sets each leader against like households of its area and "
+        "allows for unrecorded traits that neighbours share. "
         "Misses are root mean squares. Nobody recorded who told whom, so the paths in "
         "private/tables/paths.csv are the model's most probable ones."
     )
