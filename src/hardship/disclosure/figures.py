@@ -1,6 +1,7 @@
 """From the `Cell` guards of an analysis's sheets to the cells that each figure gives away, and the primary
 rules."""
 
+import zlib
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -14,8 +15,10 @@ from hardship.disclosure.precision import exact_rows
 from hardship.disclosure.rows import Population, Rows, Tally
 from hardship.disclosure.sheet import Sheet
 from hardship.options import DisclosureOptions
-from hardship.sample import ALL
+from hardship.sample import ALL, Sample
+from hardship.sample.keys import stable_hashes
 from hardship.tables.lineage import blocks_of, located
+from hardship.tables.spelling import fold
 
 EVERYONE = 0
 """The mark of every row."""
@@ -105,13 +108,14 @@ class _Used:
         table, files, place = sample.roles.table, list[str](), None
         if table.blocks and table.repeats is None:
             files, place = located(blocks_of(table.blocks, table.source, len(table)), sample.index[kept])
+        has_ids = bool(sample.roles.named.id or sample.roles.named.household)
         # Probabilities add up only among themselves.
         kind = ", expected" * rows.expected
         return Population(
             sample.source + kind,
             sample.index[kept],
             sample.identity[kept],
-            bool(sample.roles.named.id or sample.roles.named.household),
+            has_ids,
             sample.roles.table.repeats is not None,
             sample.design.units[kept],
             None if sample.household is None else sample.household[kept],
@@ -122,7 +126,30 @@ class _Used:
             rows.expected,
             [file + kind for file in files],
             place,
+            _homes(sample)[kept] if has_ids and table.repeats is None else None,
+            [
+                keys[sample.index[kept]]
+                for keys in table.joined
+                if len(keys) == len(table) and table.repeats is None
+            ],
         )
+
+
+def _homes(sample: Sample) -> np.ndarray:
+    named = sample.roles.named
+    columns = {*(named.household or named.id), *filter(None, [named.time])}
+    is_same = columns.issuperset(named.id)
+    hashes = sample.identity if is_same else stable_hashes(sample.roles.table, columns)[sample.index]
+    return hashes ^ np.uint64(zlib.crc32(" ".join(sorted(map(fold, columns))).encode()))
+
+
+def _left_out(samples: Sequence[Sample]) -> list[Population]:
+    """The members whom an analysis left out, since a chapter on their households counts them."""
+    found = []
+    for whole, sample in {own.as_read: own for own in reversed(samples)}.items():
+        if whole is not None and whole.household is not None and len(whole) > len(sample):
+            found.append(_Used(Rows.of(whole.take(~np.isin(whole.index, sample.index))), -1).population())
+    return found
 
 
 def _number(seen: dict, key: Hashable) -> int:
@@ -209,4 +236,5 @@ def declare(sheets: Sequence[Sheet], policy: DisclosureOptions) -> Declaration:
     listed = pl.DataFrame(figures, _FIGURES, orient="row")
     given_away = pl.DataFrame(cells, dict.fromkeys(["figure", "role", "mark"], pl.Int64), orient="row")
     populations = [own.population() for own in used.values()]
+    populations += _left_out([rows.sample for rows in used if not rows.expected])
     return Declaration(populations, _with_evidence(listed, given_away, populations, policy), given_away)

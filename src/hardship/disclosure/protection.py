@@ -10,6 +10,7 @@ import polars as pl
 from hardship.disclosure.bounds import Bounds, Entries, shuttle
 from hardship.disclosure.figures import EVERYONE, Declaration, Role
 from hardship.disclosure.gauss import Knowledge, Vector
+from hardship.disclosure.members import with_members
 from hardship.disclosure.sheet import WITHHELD
 from hardship.disclosure.system import System, build
 from hardship.options import DisclosureOptions
@@ -140,15 +141,27 @@ class _Protection:
 
 def _stacked(declarations: Sequence[Declaration], earlier: int) -> tuple[pl.DataFrame, pl.DataFrame]:
     """All figures and cells, numbered across the analyses."""
-    figures, cells, count, populations = [], [], 0, 0
+    figures, cells, again, count, populations = [], [], [], 0, 0
     for analysis, declared in enumerate(declarations):
         number = pl.col("figure") + count
         place = {"analysis": pl.lit(analysis), "is_earlier": pl.lit(analysis >= len(declarations) - earlier)}
         figures.append(declared.figures.with_columns(number, pl.col("population") + populations, **place))
         cells.append(declared.cells.with_columns(number))
+        again += [
+            (populations + rows.stands_for, new)
+            for new, rows in enumerate(declared.populations, populations)
+            if rows.stands_for is not None
+        ]
         count, populations = count + declared.figures.height, populations + len(declared.populations)
     listed = pl.concat(figures)
-    given_away = pl.concat(cells).join(listed, on="figure", maintain_order="left").with_row_index("cell")
+    given_away = (
+        pl.concat(cells).join(listed, on="figure", maintain_order="left").with_columns(is_again=False)
+    )
+    repeated = (
+        given_away.filter(population=own).with_columns(population=pl.lit(new, pl.Int64), is_again=True)
+        for own, new in again
+    )
+    given_away = pl.concat([given_away, *repeated]).sort("figure", maintain_order=True).with_row_index("cell")
     whole = pl.when(role=Role.PART).then("whole").otherwise("mark")
     return listed, given_away.with_columns(is_amount=pl.col("role") == Role.AMOUNT, whole=whole)
 
@@ -165,7 +178,7 @@ def protect(
 ) -> list[pl.DataFrame]:
     """Each analysis's figures with a `decision`, and for a withheld count what a reader can tell of it:
     `at_least` and `at_most`. The figures that pass in the `earlier` declarations are out already."""
-    everything = [*declarations, *earlier]
+    everything = with_members([*declarations, *earlier])
     figures, cells = _stacked(everything, len(earlier))
     decision = np.where(figures["passes"], RELEASED, WITHHELD).astype(object)
     limits = np.full((3, figures.height), np.nan)
@@ -182,6 +195,7 @@ def protect(
         parts = cells.filter(
             pl.col("figure").is_in(np.flatnonzero((decision == WITHHELD) | (decision == COVERING))),
             role=Role.PART,
+            is_again=False,
         )
         rows, summed, _ = _entries([system.vectors.get(cell, {}) for cell in parts["cell"]])
         ends = protection.values - bounds.fall, protection.values + bounds.rise

@@ -72,6 +72,12 @@ class Population(NamedTuple):
     """Of a stacked or joined table: the source that each of its files is when read alone."""
     place: np.ndarray | None = None
     """(2, rows): each row's file among those, and its position there."""
+    home: np.ndarray | None = None
+    """A hash of each row's household and period, and of the names of their columns."""
+    joined: Sequence[np.ndarray] = ()
+    """As in `Table`."""
+    stands_for: int | None = None
+    """Where these are the members of another population's households: its number in the declaration."""
 
     def in_files(self) -> tuple[Sequence[str], np.ndarray]:
         """`files` and `place`, of any table."""

@@ -29,7 +29,7 @@ def to_bytes(declarations: Mapping[str, Declaration]) -> bytes:
 
         def stored(value: object) -> object:
             nonlocal count
-            if isinstance(value, list):
+            if isinstance(value, list | tuple):
                 return [stored(item) for item in value]
             if not isinstance(value, np.ndarray | pl.DataFrame):
                 return value

@@ -40,7 +40,7 @@ class _Job:
     """All that its output depends on."""
     output: Callable[[], Output]
     shares_rows: bool = False
-    """Whether another analysis reads one of its files."""
+    """Whether another analysis may read some of its households."""
 
 
 def _analyse(step: Step, linked: Callable[[], Linked]) -> Output:
@@ -65,6 +65,12 @@ def _read_by(step: Step) -> set[Path | str]:
     if isinstance(source := step.inputs[0], str):
         return {source}
     return {file.resolve() for path in paths_of(source) for file in files_of(path)}
+
+
+def _share_rows(one: Step, other: Step) -> bool:
+    """Whether they read a file in common, or one may read the members of the other's households."""
+    has_members = any(getattr(step.options, "household", ()) for step in (one, other))
+    return has_members or bool(_read_by(one) & _read_by(other))
 
 
 def jobs_of(study: Study) -> list[_Job]:
@@ -96,7 +102,7 @@ def jobs_of(study: Study) -> list[_Job]:
         if tables := [source for source in step.inputs if isinstance(source, str)]:
             # On a linked table, `items = []` means every column, and no `items` means the services.
             description["linked"] = [tables, fingerprint(linking), "items" in step.options.model_fields_set]
-        is_shared = any(_read_by(other) & _read_by(step) for other in study.steps if other is not step)
+        is_shared = any(_share_rows(step, other) for other in study.steps if other is not step)
         jobs.append(_Job(step.name, description, cache(partial(_analyse, step, linked)), is_shared))
     if link:
         # First, since linking finds most faults in the data; its chapter goes last.

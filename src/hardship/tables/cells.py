@@ -84,6 +84,8 @@ class Cells:
     """Rows of data that a join dropped, by reason. Complete once the cells have been read."""
     blocks: list[Block] = field(default_factory=list)
     """Of a stacked or joined table, the files that its rows come from. Complete once the cells have been."""
+    joined: list[np.ndarray] = field(default_factory=list)
+    """For each table that was joined to it, every row's `lineage.line_keys` there; 0 without a match."""
     expected_rows: int = 0
     """Of a file not yet read, as far as its size tells."""
     repeats: np.ndarray | None = None

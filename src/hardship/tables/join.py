@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
 from hardship.errors import InputError, listing, plural
 from hardship.language import tr
 from hardship.tables.categories import identifiers
-from hardship.tables.lineage import blocks_of, kept
+from hardship.tables.lineage import blocks_of, kept, line_keys, located
 from hardship.tables.matching import Matching
 from hardship.tables.on_demand import combined, note, part_of, pass_on, spellings, uncoded, with_shared_mark
 from hardship.tables.spelling import fold
@@ -91,12 +92,22 @@ def _differ(cells: pl.Series, other: pl.Series) -> pl.Series:
     return (ours != theirs).fill_null(False)
 
 
+def _joined(tables: Sequence[Table], found: Aligned, heights: Mapping[int, int]) -> list[np.ndarray]:
+    first = [keys[found.rows[0].to_numpy()] for keys in tables[0].joined if len(keys) == found.height]
+    for number in sorted(heights.keys() - {0}):
+        table, height = tables[number], heights[number]
+        keys = line_keys(*located(blocks_of(table.blocks, table.source, height), np.arange(height)))
+        first.append(pl.Series(keys).gather(found.rows[number]).fill_null(0).to_numpy())
+    return first
+
+
 def side_by_side(
     source: str, tables: Sequence[Table], homes: dict[str, dict[int, str]], align: Callable[[], Aligned]
 ) -> Table:
     """One table from several. A column that two of them have must agree wherever both are filled, which is
     checked when it is used; the later one fills the first one's blanks."""
     aligned, marked = cache(align), dict[str, tuple[str, ...]]()
+    heights: dict[int, int] = {}
 
     def merged(name: str, parts: dict[int, pl.Series]) -> pl.Series:
         (first, cells), *others = parts.items()
@@ -123,10 +134,13 @@ def side_by_side(
                 cells = part_of(table, own, last)
                 cells = part_of(table, own) if last and cells.height < last else cells
                 frames[number] = cells.select(pl.all().gather(taken))
+                heights.update({number: cells.height} if rows is None else {})
         pass_on(tables, whole, found.left_out)
         if not whole.blocks:
             first = blocks_of(tables[0].blocks, tables[0].source, found.height)
             whole.blocks[:] = kept(first, found.rows[0].to_numpy())
+        if rows is None:
+            whole.joined[:] = _joined(tables, found, heights)
         for sentence in found.notes:
             note(whole, sentence)
         parts = ({n: frames[n].get_column(own) for n, own in homes[column].items()} for column in columns)

@@ -1,6 +1,7 @@
 """Which rows of which files a stacked or joined table has. Disclosure control finds by this that two analyses
 count the same households, where one read a file alone and the other joined it."""
 
+import zlib
 from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -52,3 +53,9 @@ def located(blocks: Sequence[Block], rows: np.ndarray) -> tuple[list[str], np.nd
     files = np.repeat(np.arange(len(blocks), dtype=np.int32), [len(block.lines) for block in blocks])
     lines = np.concatenate([block.lines for block in blocks]).astype(np.int32)
     return names, np.array([files[rows], lines[rows]])
+
+
+def line_keys(names: Sequence[str], place: np.ndarray) -> np.ndarray:
+    """One number for each of the rows that were `located`."""
+    files = np.array([zlib.crc32(name.encode()) << 32 for name in names], np.uint64)
+    return files[place[0]] | place[1].astype(np.uint64)

@@ -1,0 +1,92 @@
+"""A chapter on a file of households, beside one on their members.
+
+Both tell of the same households, so what one withholds must not follow from the other. Each figure on the
+households is therefore declared a second time, on the rows of their members, and must pass in both forms.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from hardship.disclosure.figures import Declaration
+from hardship.disclosure.rows import Population
+from hardship.tables.lineage import line_keys
+
+
+def _members(populations: Sequence[Population]) -> pl.DataFrame:
+    """Each row's `position`, once for each `key` that points to its household or to a joined row."""
+    frames = [pl.DataFrame(schema={"position": pl.Int64, "key": pl.UInt64})]
+    for rows in populations:
+        homes = [rows.home] if rows.home is not None and rows.household is not None else []
+        position = rows.position.astype(np.int64)
+        frames += [pl.DataFrame({"position": position, "key": keys}) for keys in (*homes, *rows.joined)]
+    return pl.concat(frames).unique()
+
+
+def _keys(rows: Population) -> Iterator[np.ndarray]:
+    """By which another table can point to these rows."""
+    yield line_keys(*rows.in_files())
+    if rows.home is not None and rows.household is None:
+        yield rows.home
+
+
+def _on_members(rows: Population, members: pl.DataFrame, spare: int) -> tuple[np.ndarray, np.ndarray] | None:
+    """The members' positions, and each one's row of `rows`. A row with no member lies beyond `spare`."""
+    for keys in _keys(rows):
+        own = pl.DataFrame({"key": keys}).with_row_index("row")
+        found = (
+            members.join(own, "key")
+            .sort("position", "row")
+            .unique("position", keep="first", maintain_order=True)
+        )
+        if found.height:
+            row = found["row"].to_numpy().astype(np.intp)
+            alone = np.flatnonzero(np.bincount(row, minlength=len(keys)) == 0)
+            return np.append(found["position"], spare + rows.position[alone]), np.append(row, alone)
+    return None
+
+
+def with_members(declarations: Sequence[Declaration]) -> list[Declaration]:
+    """With a further population for each one whose households have their members in another source."""
+    sources: dict[str, list[Population]] = {}
+    for rows in (rows for declared in declarations for rows in declared.populations):
+        if len(rows.position) and not (rows.expected or rows.is_merged):
+            sources.setdefault(rows.source, []).append(rows)
+    if len(declarations) < 2 or len(sources) < 2:
+        return list(declarations)
+    ends = {source: max(int(rows.position.max()) + 1 for rows in own) for source, own in sources.items()}
+    members = {source: found for source, own in sources.items() if (found := _members(own)).height}
+    spare: dict[tuple[str, str], int] = {}
+
+    def again(number: int, rows: Population) -> Iterator[Population]:
+        if not len(rows.position) or rows.expected or rows.is_merged:
+            return
+        for source in (source for source in members if source != rows.source):
+            start = spare.get(
+                (source, rows.source), ends[source] + sum(ends[of] for at, of in spare if at == source)
+            )
+            if found := _on_members(rows, members[source], start):
+                spare[source, rows.source], (position, row) = start, found
+                yield rows._replace(
+                    source=source,
+                    position=position,
+                    units=rows.units[row],
+                    household=row if rows.household is None else rows.household[row],
+                    partitions=[codes[row] for codes in rows.partitions],
+                    pattern=rows.pattern[row],
+                    amounts=[amounts[row] for amounts in rows.amounts],
+                    stands_for=number,
+                )
+
+    return [
+        replace(
+            one,
+            populations=[
+                *one.populations,
+                *(new for own in enumerate(one.populations) for new in again(*own)),
+            ],
+        )
+        for one in declarations
+    ]
