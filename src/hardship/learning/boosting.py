@@ -6,7 +6,7 @@ folds side by side with `seeded_map`.
 
 import json
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
@@ -77,25 +77,36 @@ def importance(booster: "xgboost.Booster", kind: str = "weight") -> np.ndarray:
     return scores
 
 
-def _start(
+def training_rows(
     x: np.ndarray,
     y: np.ndarray,
     weights: np.ndarray | None,
-    classes: int,
-    seed: int,
-    settings: dict[str, Any],
-) -> tuple[dict[str, Any], "xgboost.DMatrix"]:
-    xgboost = load_xgboost()
+    bins: int,
+    *,
+    like: np.ndarray | None = None,
+    offset: np.ndarray | None = None,
+) -> "xgboost.DMatrix":
+    """`x` in `bins`, which any number of ensembles can share. Finding the bins takes as long as 40 trees, so
+    a few rows `like` these may settle them."""
+    binned = partial(load_xgboost().QuantileDMatrix, nthread=1, max_bin=bins)
+    # XGBoost takes in weights on all cores, whatever `nthread` says, and it may have been loaded just now.
+    with single_threaded():
+        edges = None if like is None else binned(like)
+        return cast("xgboost.DMatrix", binned(x, y, weight=weights, base_margin=offset, ref=edges))
+
+
+def _booster(
+    rows: list["xgboost.DMatrix"], classes: int, seed: int, settings: dict[str, Any]
+) -> "xgboost.Booster":
     objective: dict[str, Any] = {"objective": "binary:logistic" if classes else "reg:squarederror"}
     if classes > 2:
         objective = {"objective": "multi:softprob", "num_class": classes}
-    binned = partial(xgboost.QuantileDMatrix, nthread=1, max_bin=settings.get("max_bin", 256))
-    # XGBoost takes in weights on all cores, whatever `nthread` says, and it may have been loaded just now.
-    with single_threaded():
-        # Finding the bins is slow, and a large sample settles them.
-        bins = binned(x[:: len(x) // _BIN_ROWS]) if len(x) > 5 * _BIN_ROWS else None
-        rows = binned(x, y, weight=weights, ref=bins)
-    return objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings, rows
+    booster = load_xgboost().Booster(
+        objective | {"nthread": 1, "seed": seed % 2**31, "verbosity": 0} | settings, rows
+    )
+    # Our columns have no names. Comparing them in every round is a third of a small tree's time.
+    booster._assign_dmatrix_features = lambda _: None
+    return cast("xgboost.Booster", booster)
 
 
 def boost(
@@ -113,8 +124,9 @@ def boost(
     `classes` is 0 for a continuous `y`, 2 for 0/1, or more for codes from zero. `settings` are XGBoost's own
     (`max_depth`, `eta`, ...). Penalties count in units of weight, so pass weights that average about 1.
     """
-    settings, rows = _start(x, y, weights, classes, seed, settings)
-    booster = load_xgboost().Booster(settings, [rows])
+    like = x[:: len(x) // _BIN_ROWS] if len(x) > 5 * _BIN_ROWS else None
+    rows = training_rows(x, y, weights, settings.get("max_bin", 256), like=like)
+    booster = _booster([rows], classes, seed, settings)
     for number in range(rounds):
         booster.update(rows, number)
     return booster
@@ -128,28 +140,17 @@ def fit_trees(x: np.ndarray, y: np.ndarray, weights: np.ndarray | None = None, *
 class Boosting:
     """Trees that grow a few rounds at a time on top of a given margin, watching other rows.
 
-    The arguments are those of `boost`. The trees' own margin starts at zero: add it to the `offset`.
+    `rows` come from `training_rows`, and the settings are those of `boost`. The trees' own margin starts at
+    zero: add it to the rows' offset.
     """
 
     def __init__(
-        self,
-        x: np.ndarray,
-        y: np.ndarray,
-        weights: np.ndarray,
-        *,
-        offset: np.ndarray,
-        watched: np.ndarray,
-        classes: int,
-        seed: int,
-        **settings: Any,
+        self, rows: "xgboost.DMatrix", watched: np.ndarray, *, classes: int, seed: int, **settings: Any
     ) -> None:
-        xgboost = load_xgboost()
         # The random stream belongs to the thread, so ensembles that take turns on it must each reseed it.
         settings |= {"seed_per_iteration": True, "base_score": 0.5 if classes else 0.0}
-        settings, self._rows = _start(x, y, weights, classes, seed, settings)
-        self._rows.set_base_margin(offset)
-        self._watched = xgboost.DMatrix(watched, nthread=1)
-        self._booster = xgboost.Booster(settings, [self._rows, self._watched])
+        self._rows, self._watched = rows, load_xgboost().DMatrix(watched, nthread=1)
+        self._booster = _booster([rows, self._watched], classes, seed, settings)
 
     def grow(self, rounds: int) -> None:
         done = self._booster.num_boosted_rounds()
@@ -157,7 +158,7 @@ class Boosting:
             self._booster.update(self._rows, number)
 
     def watched_margin(self) -> np.ndarray:
-        return self._booster.predict(self._watched, output_margin=True).astype(float)
+        return self._booster.predict(self._watched, output_margin=True, validate_features=False).astype(float)
 
     def trees(self, rounds: int) -> Trees:
         """Those of the first `rounds`."""

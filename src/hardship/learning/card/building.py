@@ -81,8 +81,10 @@ class Builder:
     def _penalised(self) -> Moments:
         if not self.noise:
             return self._plain
-        penalty = linalg.block_diag(*(offer.penalty for offer in self.offers)) * self.noise / self.mass.sum()
-        return replace(self._plain, gram=self._plain.gram + penalty)
+        gram, unit = self._plain.gram.copy(), self.noise / self.mass.sum()
+        within = self._owner[:, None] == self._owner
+        gram[within] += unit * np.concatenate([offer.penalty.ravel() for offer in self.offers])
+        return replace(self._plain, gram=gram)
 
     @cached_property
     def _spans(self) -> list[np.ndarray]:

@@ -14,10 +14,10 @@ from hardship.analyses.risk.learners.training import Link, Training
 from hardship.analyses.risk.learners.tuning import (
     STRIDE,
     BoostingParameters,
+    Forest,
     Learners,
     Tuned,
     ValidationSet,
-    boosting,
     tree_path,
 )
 from hardship.learning.boosting import Trees
@@ -132,7 +132,7 @@ class _InnerFolds:
 
     def trees(self, parameters: BoostingParameters) -> Tuned:
         usable = all(len(fold.tree_terms) for fold, _ in self.folds)
-        paths = [tree_path(fold.boosting(parameters, held)) for fold, held in self.folds if usable]
+        paths = [tree_path(fold.forest.boosting(parameters, held)) for fold, held in self.folds if usable]
         return self.validation.best(paths, patience=3)
 
 
@@ -183,7 +183,7 @@ def _stacked(basis: Basis, data: Training, link: Link, rng: np.random.Generator)
     slower = 2.5 * _RATE / max(parameters.rate, _RATE)
     rounds = round(trees.step * STRIDE * slower * (len(data) / len(inner.first.data)) ** 0.25)
     parameters = BoostingParameters(parameters.depth, parameters.rate / slower, int(rng.integers(2**31)))
-    final = whole.boosting(parameters, data.take(slice(1)))
+    final = whole.forest.boosting(parameters, data.take(slice(1)))
     final.grow(rounds)
     return margin.with_trees(whole.tree_terms, final.trees(rounds), float(stretch * weights[-1]))
 
@@ -205,7 +205,7 @@ def _boosted_on_net(
     for number in range(min(batches, part.max()) if len(terms) else 0):
         batch = data.take((part > 0) & ((part - 1) % batches == number))
         parameters = BoostingParameters(5, 0.75 * _rate(batch), int(rng.integers(2**31)))
-        trees = boosting(terms, batch, held, link, parameters, margin.at(batch.values, batch.rows))
+        trees = Forest(terms, batch, link, margin.at(batch.values, batch.rows)).boosting(parameters, held)
         tuned = ValidationSet(held, link, margin.at(held.values, held.rows)).best(
             [tree_path(trees)], patience=2
         )

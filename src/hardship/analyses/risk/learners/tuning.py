@@ -5,6 +5,7 @@ Margins here are changes from a base: the margin of the mean, or that of an earl
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -13,12 +14,15 @@ from hardship.analyses.risk.learners.kernels import GAP, OPEN_RAMP, RAMP
 from hardship.analyses.risk.learners.linear import PENALTIES, Coefficients, ElasticNet
 from hardship.analyses.risk.learners.terms import Basis, Terms, strongest
 from hardship.analyses.risk.learners.training import Link, Training
-from hardship.learning.boosting import Boosting
+from hardship.learning.boosting import Boosting, training_rows
 from hardship.learning.glm import fit_glm
 
 MOST_TERMS = 1500
 STRIDE = 10
 _MOST_ROUNDS = 800
+_BINS = 64
+_QUANTILES = 1024
+"""Of many rows, so many quantiles settle the bins. A leaf holds a thousandth of the rows or more."""
 
 
 @dataclass(frozen=True)
@@ -59,40 +63,40 @@ class Learners:
             moved = line.intercept - self.base if line.slopes.any() else 0.0
             yield moved + (line.slopes.astype(np.float32) @ matrix).astype(float)
 
+    @cached_property
+    def forest(self) -> "Forest":
+        return Forest(self.tree_terms, self.data, self.link, np.full(len(self.data), self.base))
+
+
+class Forest:
+    """Training rows as XGBoost takes them, on which trees of any depth can grow."""
+
+    def __init__(self, terms: Terms, data: Training, link: Link, offset: np.ndarray) -> None:
+        self.terms, self.data, self.link = terms, data, link
+        x, like = terms.matrix(data.values, data.rows), None
+        if len(data) > 4 * _QUANTILES:
+            like = np.sort(x)[:, np.linspace(0, len(data) - 1, _QUANTILES).astype(np.intp)].T
+        self.rows = training_rows(x.T, data.y, data.shares * data.size, _BINS, like=like, offset=offset)
+
     def boosting(self, parameters: BoostingParameters, held: Training) -> Boosting:
-        return boosting(
-            self.tree_terms, self.data, held, self.link, parameters, np.full(len(self.data), self.base)
+        """Limits on a leaf are rescaled to mean the same for any target."""
+        data, link = self.data, self.link
+        leaf_rows = max(min(20, data.size / 25), data.size / 1000)
+        curvature = float(link.curvature(np.array(data.mean))) * (0.5 if link.logistic else 1)
+        columns = float(np.clip(3 / np.sqrt(len(self.terms)), 0.2, 0.7)) * max(1, data.size / 10_000) ** 0.5
+        return Boosting(
+            self.rows,
+            self.terms.matrix(held.values, held.rows).T,
+            classes=2 if link.logistic else 0,
+            seed=parameters.seed,
+            eta=parameters.rate,
+            max_depth=parameters.depth,
+            max_bin=_BINS,
+            subsample=0.7,
+            colsample_bynode=min(1.0, columns),
+            min_child_weight=leaf_rows * curvature,
+            reg_lambda=min(10, data.size / 100) * link.dispersion(data),
         )
-
-
-def boosting(
-    terms: Terms,
-    data: Training,
-    held: Training,
-    link: Link,
-    parameters: BoostingParameters,
-    offset: np.ndarray,
-) -> Boosting:
-    """Limits on a leaf are rescaled to mean the same for any target."""
-    leaf_rows = max(min(20, data.size / 25), data.size / 1000)
-    curvature = float(link.curvature(np.array(data.mean))) * (0.5 if link.logistic else 1)
-    columns = float(np.clip(3 / np.sqrt(len(terms)), 0.2, 0.7)) * max(1, data.size / 10_000) ** 0.5
-    return Boosting(
-        terms.matrix(data.values, data.rows).T,
-        data.y,
-        data.shares * data.size,
-        offset=offset,
-        watched=terms.matrix(held.values, held.rows).T,
-        classes=2 if link.logistic else 0,
-        seed=parameters.seed,
-        eta=parameters.rate,
-        max_depth=parameters.depth,
-        max_bin=64,
-        subsample=0.7,
-        colsample_bynode=min(1.0, columns),
-        min_child_weight=leaf_rows * curvature,
-        reg_lambda=min(10, data.size / 100) * link.dispersion(data),
-    )
 
 
 def tree_path(trees: Boosting) -> Iterator[np.ndarray]:
