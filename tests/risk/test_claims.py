@@ -86,7 +86,7 @@ def test_a_model_of_serial_dates_scores_written_ones_alike():
 def test_a_band_that_lacks_the_large_amounts_is_not_called_off(fitted):
     def off(predicted):
         bands = {"observed": [700.0, 2000], "observed_low": [520.0, 1500], "observed_high": [880.0, 2500]}
-        data = pl.DataFrame(bands | {"predicted": [predicted, 2000.0]})
+        data = pl.DataFrame(bands | {"predicted": [predicted, 2000.0], "rows": 50})
         return _furthest_off(data, replace(fitted.fits[0].target, binary=False))
 
     assert off(990.0) is None and off(1100.0)["observed"] == 700
@@ -96,3 +96,12 @@ def test_rounding_for_release_does_not_make_predictions_seem_off(fitted):
     exact, among = fitted.tables["calibration"], [fitted.fits[0].target]
     moved = exact.with_columns(pl.col("observed", "observed_low", "observed_high") + 0.5)
     assert "can be taken at face value" in face_value(fitted, among, {"calibration": moved})
+
+
+def test_a_band_whose_amounts_happen_to_be_alike_is_not_called_off(fitted):
+    target, observed = replace(fitted.fits[0].target, binary=False), 100.0 * np.arange(1, 11)
+    margin = observed * np.where(np.arange(10) == 4, 0.1, 0.25)
+    ends = {"observed_low": observed - margin, "observed_high": observed + margin}
+    bands = pl.DataFrame({"observed": observed, "rows": 50} | ends)
+    assert not _furthest_off(bands.with_columns(predicted=1.3 * observed), target)
+    assert _furthest_off(bands.with_columns(predicted=1.5 * observed), target)

@@ -136,3 +136,17 @@ def test_a_model_that_is_the_mean_but_for_rounding_has_no_skill(fitted):
     nudged = replace(fit, held_out=fit.held_out | {"model": mean + 1e-9 * (fit.data.y - mean)})
     found = replace(fitted, fits=[replace(nudged, by_fold=fit.by_fold[:1] * 2)]).accuracy.row(0, named=True)
     assert found["skill_low"] <= found["skill"] == 0
+
+
+def test_a_skewed_amount_is_learned_as_a_product_and_judged_by_the_jackknife():
+    first, second, luck = np.random.default_rng(0).normal(size=(3, 600))
+    mean = np.exp(0.7 * (first + second))
+    y = mean * np.exp(0.4 * luck - 0.08)
+    result = fit_risk(pl.DataFrame({"first": first, "second": second, "y": y}), target="y", folds=3)
+    predicted, low = result.rows["prediction"].to_numpy(), mean < np.quantile(mean, 0.1)
+    assert 0.7 < predicted[low].mean() / mean[low].mean() < 1.6 and predicted.min() > 0
+
+    (one,) = result.evaluations
+    tops, bases = ((y - one.predicted[name]) ** 2 for name in ("model", "mean"))
+    jackknife = ((tops.sum() - tops) / (bases.sum() - bases)).std() * np.sqrt(len(y) - 1)
+    assert 1.96 < one._compared(tops, bases, 0)[1] / jackknife < 3.2

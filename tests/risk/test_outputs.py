@@ -242,3 +242,13 @@ def test_the_command_loads_neither_scikit_learn_nor_pandas(households, tmp_path)
     )
     loaded = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "xgboost" in loaded and not loaded & {"sklearn.base", "pandas", "scipy.stats"}
+
+
+def test_a_clear_ranking_is_not_called_useless_for_its_squared_error():
+    (strain, luck), later = np.random.default_rng(0).normal(size=(2, 1200)), np.arange(1200) % 2
+    frame = pl.DataFrame({"strain": strain, "later": later, "y": strain + luck > 1.8 * later})
+    result = fit_risk(frame, target="y", holdout="later")
+    found, said = result.accuracy.row(0, named=True), findings(result)
+    assert found["skill_low"] < 0 and found["auc_low"] > 0.75 and result.cards
+    assert "higher “strain”" in said[WHO] and "should not be used" not in " ".join(said.values())
+    assert "at face value: they are too high" in " ".join(said.values())

@@ -7,7 +7,8 @@ from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy import special
+import polars as pl
+from scipy import sparse, special
 
 from hardship.analyses.risk.inputs import Inputs
 from hardship.analyses.risk.learners.predictors import predict
@@ -18,7 +19,9 @@ from hardship.estimates import Estimates, ratio, share
 from hardship.learning import scores
 from hardship.learning.evaluation import Ranking, auc_influence, evaluate
 from hardship.sample import Grouping, Sample
-from hardship.survey.intervals import student
+from hardship.sample.keys import nested
+from hardship.survey.intervals import skewed_reach, student
+from hardship.survey.sampling import summing
 
 Record = dict[str, Any]
 """Some rows of a table: per column an array, or one value for them all."""
@@ -27,6 +30,10 @@ _BANDS = 10
 _JACKKNIFE_ROWS = 1000
 # Shared training can at most double a variance, which it does where all that is learned is noise.
 _MOST_WIDENING = 2**0.5
+_MOST_LEVERAGE = 2 / 3
+BEATS_MEAN = (pl.col("skill_low") > 0) | (pl.col("auc_low") > 0.5).fill_null(False)
+"""For a row of the accuracy table: two one-sided tests at 2.5%. With few cases or a skewed amount, a handful
+of rows make the squared errors, and only the ranking can show that a model is of use."""
 
 
 def skill_interval(skill: float, margin: float) -> tuple[float, float]:
@@ -163,11 +170,33 @@ class Evaluation:
             guesses[fold[some], np.arange(guesses.shape[1])] = np.nan
         return scores.mean(np.nanvar(guesses, 0, ddof=1), self.mass[some]) * (count - 1) ** 2 / count
 
-    def _margin(self, found: Estimates, shared: float) -> float:
-        """Half the width of an interval for a ratio of squared errors, with the variance `shared`/n added."""
+    @cached_property
+    def by_unit(self) -> sparse.csc_array:
+        """Times values for the tested rows, their weighted totals in each unit that is held out whole."""
+        unit = nested(self.sample.design.fold_units[self.rows])
+        return summing(unit, unit.max() + 1, self.mass)
+
+    def _tail_widening(self, tops: np.ndarray, bases: np.ndarray) -> float:
+        """A few units make most of an amount's squared errors, and linearisation then understates the error
+        of Σ tops / Σ bases. So each unit's score is divided by one less its share of the bases, as in the
+        jackknife, and the scores' kurtosis lowers the degrees of freedom."""
+        top, base = (self.by_unit @ np.column_stack([tops, bases]) / max(self.mass @ bases, 1e-300)).T
+        plain = top - top.sum() * base
+        if self.target.binary or not plain.any():
+            return 1.0
+        swayed = plain / np.linalg.norm(plain) / (1 - base.clip(max=_MOST_LEVERAGE))
+        powers = np.array([((swayed - swayed.mean()) ** power).sum() for power in (2, 3, 4)])
+        down, up = skewed_reach(powers, len(swayed), self.everyone.degrees_of_freedom[0], 1.0)
+        return float(np.sqrt(powers[0]) * (up - down) / 2)
+
+    def _compared(self, tops: np.ndarray, bases: np.ndarray, shared: float) -> tuple[float, float, float]:
+        """A ratio of squared errors, half the width of its interval, and how many times the design's own
+        that is. The variance `shared`/n is added."""
+        found = self.everyone.estimate(ratio, tops, bases)
         own = (found.ci_high - found.estimate)[0]
         critical = own / found.se[0] if found.se[0] > 0 else self.sample.design.critical_value
-        return float(np.hypot(own, critical * np.sqrt(shared / self.size)))
+        margin = np.hypot(own * self._tail_widening(tops, bases), critical * np.sqrt(shared / self.size))
+        return found.estimate[0], margin, margin / own if own > 0 else 1
 
     def _scores(self, name: str, errors: dict[str, np.ndarray], prediction_variance: float) -> Record:
         """The skill, 1 − Σ errors / Σ errors of the mean, the AUC, and the gain in skill over the model.
@@ -178,26 +207,23 @@ class Evaluation:
         The model's v stands in for that of the others. For a gain, it is at most the mean squared difference
         between the two predictions. The AUC's interval widens as much as that of the skill.
         """
-        found, of_mean = (
-            self.everyone.estimate(ratio, errors[name], errors[MEAN]),
-            scores.mean(errors[MEAN], self.mass),
-        )
+        of_mean = scores.mean(errors[MEAN], self.mass)
+        left = scores.ratio(scores.mean(errors[name], self.mass), of_mean)
         # A model that is the mean differs from it only by rounding, which must not pass for skill.
-        left = 1.0 if abs(1 - found.estimate[0]) < 1e-6 else found.estimate[0]
+        left = 1.0 if abs(1 - left) < 1e-6 else left
         apart = scores.mean((self.predicted[name] - self.predicted[MODEL]) ** 2, self.mass)
         own, paired = (
             4 * left * scores.ratio(variance, of_mean)
             for variance in (prediction_variance * (name != MEAN), min(prediction_variance, apart))
         )
-        margin, plain = self._margin(found, own), self._margin(found, 0)
+        _, margin, widening = self._compared(errors[name], errors[MEAN], own)
         low, high = skill_interval(1 - left, margin)
-        gain = self.everyone.estimate(ratio, errors[MODEL] - errors[name], errors[MEAN])
-        gained, either_way = gain.estimate[0], self._margin(gain, paired)
+        gained, either_way, _ = self._compared(errors[MODEL] - errors[name], errors[MEAN], paired)
         # Each fold has its own mean, and pooling those would rank the rows by nothing but their fold.
         ranking = np.zeros(len(self.y)) if name == MEAN else self.predicted[name]
         return (
             {"skill": 1 - left, "skill_low": low, "skill_high": high}
-            | self._auc(ranking, min(margin / plain, _MOST_WIDENING) if plain > 0 else 1)
+            | self._auc(ranking, min(widening, _MOST_WIDENING))
             | {"gain": gained, "gain_low": gained - either_way, "gain_high": gained + either_way}
         )
 

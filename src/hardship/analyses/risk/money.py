@@ -21,9 +21,7 @@ from hardship.analyses.risk.transfers import Transfers, covered
 from hardship.analyses.risk.validation import CARD, MODEL
 from hardship.estimates import Estimates, ratio
 from hardship.sample import Grouping
-from hardship.sample.keys import nested
 from hardship.survey.intervals import proportion_interval, skewed_reach
-from hardship.survey.sampling import summing
 
 EVERYONE, PERFECT = "everyone", "perfect knowledge"
 FIGURES = ("offered", "reach", "leakage", "rate_fall", "gap_fall")
@@ -166,8 +164,8 @@ class Money:
             [1 / self.homes.size, self.poor, scheme.totals[:, -1], np.ones(count), self.gap]
         )
         found = self._errors(tops, scheme.unsettled[:, :-1], bases)
-        share, unit = found.estimate.round(12).clip(0, 1), nested(one.sample.design.fold_units[one.rows])
-        scores = summing(unit, unit.max() + 1, self.mass) @ (tops - share * bases)
+        share = found.estimate.round(12).clip(0, 1)
+        scores = one.by_unit @ (tops - share * bases)
         powers = np.array([(scores**power).sum(axis=0) for power in (2, 3, 4)])
         critical, freedom = one.everyone.critical_values[0], one.everyone.degrees_of_freedom[0]
         down, up = skewed_reach(powers, len(scores), freedom, critical)

@@ -12,7 +12,7 @@ from hardship.analyses.model import SavedCodes
 from hardship.analyses.result import Result
 from hardship.analyses.risk.drift import Drawn, Profile
 from hardship.analyses.risk.drivers import driver_p_values
-from hardship.analyses.risk.evaluation import Evaluation, Record
+from hardship.analyses.risk.evaluation import BEATS_MEAN, Evaluation, Record
 from hardship.analyses.risk.inputs import Inputs
 from hardship.analyses.risk.leakage import Leak, find_leakage
 from hardship.analyses.risk.learners.predictors import Predictor, predict
@@ -87,8 +87,8 @@ class Risk(Result):
         return {f.target.name: find_leakage(f.data, generator(self.options.seed, "alone")) for f in self.fits}
 
     def beats_mean(self, target: Target, model: str = MODEL) -> bool:
-        """Whether the interval of the skill lies above 0."""
-        return (self.accuracy.filter(target=target.name, model=model)["skill_low"].item() or 0) > 0
+        """Whether the interval of the skill lies above 0, or that of the AUC above a half."""
+        return not self.accuracy.filter(BEATS_MEAN, target=target.name, model=model).is_empty()
 
     @cached_property
     def cards(self) -> dict[str, Card]:

@@ -13,6 +13,7 @@ from hardship.survey.folds import assign_folds
 LEAST_ROWS = 5
 """A category, or a column's gaps, need this many training rows for a term of their own."""
 _PILE = 0.2
+_SKEW = 1.5
 
 
 @dataclass(frozen=True)
@@ -105,10 +106,12 @@ class Link(Stored):
 
     @classmethod
     def learn(cls, data: Training) -> Self:
-        """Logistic for yes/no, and for a number that piles up at an end, such as a count of hardships."""
+        """Logistic for yes/no, for a number that piles up at an end, such as a count of hardships, and for a
+        skewed amount. Far from the upper end that is the logarithm, on which such amounts' causes add up."""
         low, high = (0.0, 1.0) if data.binary else outer_range(data.y)
         piled = max(data.shares @ (data.y == low), data.shares @ (data.y == high)) >= _PILE
-        if piled and high > low:
+        skewed = abs(data.shares @ (data.y - data.mean) ** 3) > _SKEW * data.variance**1.5
+        if (piled or skewed) and high > low:
             return cls(logistic=True, origin=low, unit=high - low, lowest=low, highest=high)
         return cls(logistic=False, origin=data.mean, unit=data.variance**0.5 or 1.0, lowest=low, highest=high)
 

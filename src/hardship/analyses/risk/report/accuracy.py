@@ -5,7 +5,7 @@ from functools import partial
 import polars as pl
 
 from hardship import charts
-from hardship.analyses.risk.evaluation import Evaluation, Record
+from hardship.analyses.risk.evaluation import BEATS_MEAN, Evaluation, Record
 from hardship.analyses.risk.report.cells import Tested, confusion_guards
 from hardship.analyses.risk.report.common import (
     ALWAYS,
@@ -37,6 +37,11 @@ from hardship.report.text import quoted
 
 
 def _merit(row: Record, scores: pl.DataFrame) -> str:
+    if row["skill_low"] <= 0:
+        return (
+            f"For “{row['label']}”, the model ranks clearly better than chance, though its squared error is "
+            "not clearly less than that of predicting the mean for everyone."
+        )
     sentence = (
         f"For “{row['label']}”, the model removes {row['skill']:.0%} of the squared error of predicting the "
         f"mean for everyone (95% interval {row['skill_low']:.0%} to {row['skill_high']:.0%})"
@@ -53,7 +58,7 @@ def _judgement(noun: str, tables: Tables) -> str:
     scores = tables["accuracy"].drop_nulls(with_interval("skill"))
     models = scores.filter(model=MODEL)
     sentences = []
-    if len(useless := models.filter(pl.col("skill_low") <= 0)):
+    if len(useless := models.filter(~BEATS_MEAN)):
         sentences.append(
             f"The model is no better than predicting the mean for {quoted(useless['label'], len(useless))}, "
             f"as far as these data show, so it should not be used to choose {noun}."
@@ -64,7 +69,7 @@ def _judgement(noun: str, tables: Tables) -> str:
             f"“{label}”. If it is only known once the outcome is, leave it out with --exclude: these figures "
             "would not hold in practice."
         )
-    useful = models.filter(pl.col("skill_low") > 0)
+    useful = models.filter(BEATS_MEAN)
     sentences += [_merit(row, scores) for row in useful.to_dicts()]
     if len(models) == len(useful) == 1 and (auc := useful["auc"][0]) is not None:
         sentences.append(

@@ -75,9 +75,11 @@ def _furthest_off(data: pl.DataFrame, target: Target) -> Record | None:
     if target.binary:
         # Rounding for release moves a rate by up to four households, and the table must bear it out.
         low, high = low - 4 / pl.col("rows"), high + 4 / pl.col("rows")
-    elif (data["observed_low"] > 0).all():
-        # A band that lacks the few large amounts understates its mean and its error alike.
-        high = observed * (high / observed - 1).exp()
+    elif (data["observed"] > 0).all():
+        # A band that lacks the few large amounts understates its mean and its error alike. So its relative
+        # error counts as at least that of the usual band, and on the log scale.
+        spread = (high / observed - 1) * pl.col("rows").sqrt()
+        high = observed * (pl.max_horizontal(spread, spread.median()) / pl.col("rows").sqrt()).exp()
     off = data.filter(matters & ~pl.col("predicted").is_between(low, high))
     return off.sort((pl.col("predicted") - observed).abs()).row(-1, named=True) if len(off) else None
 

@@ -12,6 +12,7 @@ from hardship.analyses.risk.report.common import (
     outcome_format,
     reach_row,
     targets,
+    with_skill,
 )
 from hardship.analyses.risk.result import Risk
 from hardship.analyses.risk.targets import Target
@@ -49,8 +50,9 @@ def _about(result: Risk, target: Target, tables: Tables) -> str:
             budget=percent(row["budget"]),
             reach=estimate(row["reach"], row["reach_low"], row["reach_high"], ".0%"),
         )
-    skill = pick(tables["accuracy"], "skill_low", target=target.name, model=CARD)
-    doubt = tr("It does not clearly predict better than chance.") * (skill is not None and skill <= 0)
+    doubt = tr("It does not clearly predict better than chance.") * (
+        with_skill(tables, target, CARD) is False
+    )
     if target.sign < 0 and household_rule(result.inputs, target):
         what = tr("The card gives the chance of a “no” to {outcome}.", outcome=quoted([target.label]))
         return sentences(what, how_well, doubt)

@@ -6,14 +6,14 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from hardship.analyses.risk.evaluation import Record
+from hardship.analyses.risk.evaluation import BEATS_MEAN, Record
 from hardship.analyses.risk.result import Risk
 from hardship.analyses.risk.targets import Poverty, Target
 from hardship.analyses.risk.validation import CARD, MEAN, MODEL
 from hardship.charts import Chart
 from hardship.language import Language, Message, local, speaking, tr, trn
 from hardship.report import Figure, Tables
-from hardship.report.text import TOO_FEW, first_known, pick, quoted
+from hardship.report.text import TOO_FEW, first_known, quoted
 
 TARGET = pl.col("target")
 ALWAYS = pl.col("model").is_in([MODEL, CARD, MEAN])
@@ -78,10 +78,10 @@ def outcome_column(result: Risk) -> dict[str, str]:
     return {tr("Outcome"): "{label}"} if len(result.fits) > 1 else {}
 
 
-def with_skill(tables: Tables, target: Target) -> bool | None:
+def with_skill(tables: Tables, target: Target, model: str = MODEL) -> bool | None:
     """Whether the model clearly beats the mean; None if that is withheld."""
-    low = pick(tables["accuracy"], "skill_low", target=target.name, model=MODEL)
-    return None if low is None else low > 0
+    own = tables["accuracy"].filter(target=target.name, model=model)
+    return own.select(BEATS_MEAN).to_series().first()  # type: ignore[return-value]
 
 
 def reach_row(tables: Tables, target: Target, budget: float, model: str = MODEL) -> Record | None:
