@@ -4,7 +4,7 @@ from hardship.analyses.classes.explanation import read_constraints
 from hardship.analyses.classes.indicators import read_population
 from hardship.analyses.classes.options import STEPS, ClassesOptions
 from hardship.analyses.classes.ranks import Ranks
-from hardship.analyses.classes.result import Classes
+from hardship.analyses.classes.result import Classes, with_steps
 from hardship.analyses.classes.weighting import build_ranking
 from hardship.api import takes
 from hardship.learning.card.building import required_and_allowed
@@ -41,7 +41,4 @@ def rank_classes(frame: Source, options: ClassesOptions) -> Classes:
 def run(file: Source, options: ClassesOptions) -> Classes:
     result = _prepare(file, options)
     result.ranks.count(every_stop=True)
-    for step in STEPS:
-        if result.is_learnable and step not in options.skip:
-            result = getattr(result, f"with_{step}")()
-    return result
+    return with_steps(result, [step for step in STEPS if step not in options.skip and result.is_learnable])

@@ -7,7 +7,7 @@ of mass 1 have the positions 0.5, 2, 2, 3.5 at a tie share of a half, so three a
 
 import numpy as np
 
-from hardship.compute.kernel import kernel, vector_kernel
+from hardship.compute.kernel import bare_kernel, inner_kernel, kernel, vector_kernel
 
 _MOST_BINS = 32_768
 _OPEN = 1 << 15
@@ -15,7 +15,7 @@ _OPEN = 1 << 15
 _TILE = 1024
 
 
-@kernel
+@inner_kernel
 def _select(values: np.ndarray, masses: np.ndarray, size: int, limit: float, tie_share: float) -> float:
     """The cut from which a score's position is under `limit`: a weighted quickselect in the first `size`
     values, which it reorders."""
@@ -50,13 +50,11 @@ def place_scores(
     """
     n, k = scores.shape[1], len(limits)
     bins = min(n, _MOST_BINS)
-    bin_mass, before, masses = (
-        np.empty(bins + 1, np.float64),
-        np.empty(k, np.float64),
-        np.empty(n, np.float64),
-    )
-    first, beyond, following = np.empty(k, np.uint32), np.empty(k, np.uint32), np.empty(n, np.uint32)
-    place_of, values = np.empty(bins + 1, np.uint16), np.empty(n, np.float32)
+    bin_mass, before = np.empty(bins + 1, np.float64), np.empty(k, np.float64)
+    first, beyond, place_of = np.empty(k, np.uint32), np.empty(k, np.uint32), np.empty(bins + 1, np.uint16)
+    members, following = np.empty(n, np.uint32), np.empty(n, np.uint32)
+    member_values, member_masses = np.empty(n, np.float32), np.empty(n, np.float64)
+    values, masses = np.empty(n, np.float32), np.empty(n, np.float64)
     # Floats from zero up order as their bits do, and a maximum of integers runs in SIMD lanes.
     bits, value_bits = scores.view(np.int32), values.view(np.int32)
     for draw in range(len(scores)):
@@ -83,27 +81,32 @@ def place_scores(
             if j > start:
                 place_of[b], beyond[start], before[start] = _OPEN + start, j, above
             above += bin_mass[b]
+        count = np.uintp(0)
         for i in range(n):
             place[i] = found = place_of[place[i]]
-            if found >= _OPEN:
-                place[i] = head = np.uint16(found - _OPEN)
-                following[i], first[head] = first[head], i
+            members[count] = i
+            count += np.uintp(found >= _OPEN)
+        for member in range(count):
+            i = members[member]
+            place[i] = head = np.uint16(place[i] - _OPEN)
+            member_values[member], member_masses[member] = row[i], mass[i]
+            following[member], first[head] = first[head], member
         for head in range(j):
             for limit in range(head, beyond[head] if first[head] < n else head):
-                size, member, room = 0, first[head], limits[limit] - before[head]
-                if following[member] == n:
-                    place[member] += tie_share * mass[member] >= room
+                size, at, room = 0, first[head], limits[limit] - before[head]
+                if following[at] == n:
+                    place[members[at]] += tie_share * member_masses[at] >= room
                     continue
-                while member < n:
-                    values[size], masses[size] = row[member], mass[member]
-                    size, member = size + 1, following[member]
-                cut, member = _select(values, masses, size, room, tie_share), first[head]
-                while member < n:
-                    place[member] += row[member] < cut
-                    member = following[member]
+                while at < n:
+                    values[size], masses[size] = member_values[at], member_masses[at]
+                    size, at = size + 1, following[at]
+                cut, at = _select(values, masses, size, room, tie_share), first[head]
+                while at < n:
+                    place[members[at]] += member_values[at] < cut
+                    at = following[at]
 
 
-@kernel
+@bare_kernel
 def tally_places(places: np.ndarray, tally: np.ndarray) -> None:
     """Add to `tally` (n, k + 1) the number of draws at each place."""
     draws, n = places.shape
@@ -120,7 +123,7 @@ def tally_places(places: np.ndarray, tally: np.ndarray) -> None:
                 tally[i, places[draw, i]] += 1
 
 
-@kernel
+@bare_kernel
 def add_within(tally: np.ndarray, columns: np.ndarray, counts: np.ndarray) -> None:
     """Add the draws within each limit to these `columns` of `counts` (k, any)."""
     for start in range(0, len(tally), 128):

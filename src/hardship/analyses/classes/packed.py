@@ -1,5 +1,6 @@
 """Patterns of answers in little memory, and their scores under a block of weightings."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Self
@@ -7,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from hardship.compute.kernel import vector_kernel
+from hardship.compute.kernel import bare_kernel
 from hardship.compute.patterns import renumbered
 
 BLOCK = 64
@@ -18,17 +19,21 @@ _LEAST_PATTERNS, _LEAST_YES_NO = 10_000, 32
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
 
 
-@vector_kernel
+@bare_kernel
 def _look_up(
-    codes: np.ndarray, tables: np.ndarray, graded: np.ndarray, weights: np.ndarray, scores: np.ndarray
+    codes: np.ndarray,
+    tables: np.ndarray,
+    graded: np.ndarray,
+    weights: np.ndarray,
+    tile: np.ndarray,
+    scores: np.ndarray,
 ) -> None:
     """Fill `scores` (draws, n). `tables` (bytes, 256, `BLOCK`) has the sums that each byte can stand for.
 
     A pass takes four bytes, or three graded indicators. Zeros pad `tables` and `weights` (graded, `BLOCK`).
     """
     draws, n = scores.shape
-    # A row length that is no power of two spreads a column over the cache.
-    tile, last, last_graded = np.empty((_TILE, BLOCK + 16), np.float32), len(codes) - 1, len(graded) - 1
+    last, last_graded = len(codes) - 1, len(graded) - 1
     for start in range(0, n, _TILE):
         size = min(_TILE, n - start)
         for i in range(size):
@@ -47,12 +52,20 @@ def _look_up(
             row = scores[d, start:]
             for i in range(size):
                 row[i] = tile[i, d]
+        for d in range(draws):
+            row = scores[d, start:]
             for g in range(0, len(graded), 3):
                 x, y = graded[g, start:], graded[min(g + 1, last_graded), start:]
                 z = graded[min(g + 2, last_graded), start:]
                 u, v, w = weights[g, d], weights[g + 1, d], weights[g + 2, d]
                 for i in range(size):
                     row[i] += u * x[i] + v * y[i] + w * z[i]
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """An empty float32 array that starts at a cache line, so that no SIMD load spans two."""
+    room = np.empty(math.prod(shape) + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: len(room) - 16].reshape(shape)
 
 
 @dataclass(frozen=True)
@@ -128,11 +141,13 @@ class Packed:
             dense = self.dense()
             return lambda weights, scores: np.matmul(weights, dense, out=scores)
 
+        # A row length that is no power of two spreads a column over the cache.
+        tables, tile = _aligned(-(-len(self.codes) // 4) * 4, 256, BLOCK), _aligned(_TILE, BLOCK + 16)
+
         def score(weights: np.ndarray, scores: np.ndarray) -> None:
             wide = np.pad(weights, ((0, BLOCK - len(weights)), (0, 0))).T
+            tables[:] = self._tables(wide, len(tables))
             graded = np.ascontiguousarray(np.pad(wide[self.is_graded], ((0, 2), (0, 0))))
-            _look_up(
-                self.codes, self._tables(wide, -(-len(self.codes) // 4) * 4), self.graded, graded, scores
-            )
+            _look_up(self.codes, tables, self.graded, graded, tile, scores)
 
         return score

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from scipy import sparse
@@ -114,7 +113,3 @@ class Completions:
         chances = self.chances[patterns]
         used = np.unique(chances.indices)
         return (chances[:, used] @ degrees.take(used).dense().T).T
-
-    @cached_property
-    def lacks_some(self) -> np.ndarray:
-        return self.degrees.any()

@@ -1,5 +1,6 @@
 """From counts of draws to classes, rank intervals and the matrix of rank probabilities."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -8,6 +9,7 @@ import numpy as np
 from hardship.analyses.classes.blanks import mid_ranks
 from hardship.analyses.classes.indicators import Population
 from hardship.analyses.classes.ranking import Ranking
+from hardship.compute.parallel import worker_count
 
 HIGH, MEDIUM, LOW, NO_CLASS = 0, 1, 2, -1
 MOST_FOR_MATRIX = 1000
@@ -68,20 +70,18 @@ class Ranks:
         """In draws. The paper's ties have none."""
         return (LEVEL_WITHIN + 1e-9) * self.draws if self.ranking.tie_share else 0.0
 
-    def _discounted(self, counts: np.ndarray, some: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """Whoever lacks nothing is low."""
-        lacks_some = self.people.completions.lacks_some[some]
-        return counts * (lacks_some.astype(float) if self.ranking.tie_share else 1.0)
-
-    def up_to(self, share: float) -> np.ndarray:
-        """Per completion, the draws that put it in a class that ends at `share`, one of the stops."""
-        return self._discounted(self.at_stops[np.searchsorted(self.stops, share)])
+    @cached_property
+    def can_be_poor(self) -> np.ndarray:
+        """Per completion. Whoever lacks nothing is low, except under the paper's ties."""
+        return self.people.completions.degrees.any() | (not self.ranking.tie_share)
 
     @cached_property
     def _at_boundaries(self) -> np.ndarray:
         if "at_stops" in self.__dict__:
-            return np.array([self.up_to(share) for share in self.boundaries])
-        return self._discounted(self.ranking.within(self.ranking.limits(np.array(self.boundaries))))
+            counts = self.at_stops[np.searchsorted(self.stops, self.boundaries)]
+        else:
+            counts = self.ranking.within(self.ranking.limits(np.array(self.boundaries)))
+        return counts.astype(float) * self.can_be_poor
 
     def count(self, *, every_stop: bool) -> None:
         """Draw now. Counting at every stop takes longer, but then serves the boundaries too."""
@@ -112,7 +112,7 @@ class Ranks:
         place = np.interp(boundaries.T, self.stops, np.arange(len(self.stops)))
         before = np.minimum(place.astype(np.intp), len(self.stops) - 2)
         counts, part = self.at_stops[:, some], (place - before)[:, :, None]
-        high, both = self._discounted((1 - part) * counts[before] + part * counts[before + 1], some)
+        high, both = ((1 - part) * counts[before] + part * counts[before + 1]) * self.can_be_poor[some]
         return most_probable(high, both, self.draws, self.margin)
 
     @cached_property
@@ -140,9 +140,15 @@ class Ranks:
         if self.is_small:
             ranks = 1 + sum(count < levels for count in self._by_half_rank) / 2
         else:
-            step = np.zeros((3, len(self.people.mass)), np.int16)
-            for stop in np.searchsorted(self.stops, PERCENTS):
-                step += self.people.completions.averaged(self.at_stops[stop]) < levels
+
+            def falling_short(stop: int) -> np.ndarray:
+                return np.asarray(self.people.completions.averaged(self.at_stops[stop]) < levels)
+
+            step = np.zeros((3, self.people.mass.size), np.int16)
+            self.count(every_stop=True)
+            with ThreadPoolExecutor(worker_count(self.ranking.jobs)) as pool:
+                for is_short in pool.map(falling_short, np.searchsorted(self.stops, PERCENTS)):
+                    step += is_short
             start, end = np.floor(step * (self.size / 100)), np.ceil((step + 1) * (self.size / 100) + 0.5)
             ranks = np.clip([start[0], np.round((start[1] + end[1]) / 2), end[2]], 1, self.size)
         return np.where(self.people.ranked, ranks, np.nan)

@@ -1,5 +1,6 @@
 """The result of `rank_classes`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
@@ -18,6 +19,7 @@ from hardship.analyses.classes.rows import class_names, probability_columns
 from hardship.analyses.classes.training import TrainingSet
 from hardship.analyses.model import SavedCodes
 from hardship.analyses.result import Result
+from hardship.compute.parallel import worker_count
 from hardship.errors import InputError, check_limit
 from hardship.rules.apply import source_columns
 from hardship.sample import Grouping, Sample
@@ -212,3 +214,15 @@ class Classes(Result):
             classifier=self.classifier.trees if self.classifier else None,
             network=self.explanation.network if self.explanation else None,
         )
+
+
+def with_steps(result: Classes, steps: list[str]) -> Classes:
+    """The card's time goes on Python, which one core can run while the boosted trees grow on the others."""
+    if "classifier" in steps and worker_count(result.options.jobs) > 1:
+        with ThreadPoolExecutor(1) as pool:
+            rest = pool.submit(with_steps, result, [step for step in steps if step != "classifier"])
+            classifier = result.with_classifier().classifier
+        return rest.result()._with("classifier", classifier=classifier)
+    for step in steps:
+        result = getattr(result, f"with_{step}")()
+    return result

@@ -1,6 +1,7 @@
 """The classes in the dashboard. The page gets the counts of draws at every stop of its sliders, and applies
 the rule that gives rows.csv its classes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,7 @@ from hardship.compute.parallel import generator
 from hardship.compute.progress import advance, remark
 from hardship.language import tr
 from hardship.report import Column
-from hardship.report.dashboard.packing import pack
+from hardship.report.dashboard.packing import Packed, pack
 from hardship.report.dashboard.roster import every_row, roster_of
 from hardship.report.dashboard.views import LEFT_OUT, View
 from hardship.report.roster import Roster
@@ -79,15 +80,19 @@ def _points(result: Classes) -> dict[str, Any] | None:
     }
 
 
+def _up_to(ranks: Ranks, stops: np.ndarray) -> Packed:
+    """The draws (stops, completions) that each stop adds to the one before."""
+    counts = ranks.at_stops[np.searchsorted(ranks.stops, stops)]
+    return pack(np.diff(counts, axis=0, prepend=counts.dtype.type(0)) * ranks.can_be_poor)
+
+
 def _view(result: Classes) -> View:
     ranks, people, stops = result.ranks, result.ranks.people, _stops(result.ranks)
-    up_to = np.empty((len(stops), len(ranks.ranking.mass)), np.int32)
-    for counts, stop in zip(up_to, stops, strict=True):
-        counts[:] = ranks.up_to(stop)
-    for later in range(len(stops) - 1, 0, -1):
-        up_to[later] -= up_to[later - 1]
+    ranks.count(every_stop=True)
     low, median, high = ranks.intervals.astype(np.float32)[:, people.file_pattern]
-    blanks = _blanks(ranks)
+    with ThreadPoolExecutor(1) as pool:
+        up_to = pool.submit(_up_to, ranks, stops)
+        blanks, points = _blanks(ranks), _points(result)
     note = tr(
         "Shares allow for what those with blanks might have answered, as in the report. The list gives each "
         "their likeliest class."
@@ -110,9 +115,9 @@ def _view(result: Classes) -> View:
             "draws": ranks.draws,
             "margin": ranks.margin,
             "patterns": len(people.mass),
-            "upTo": pack(up_to),
+            "upTo": up_to.result(),
             "blanks": blanks,
-            "points": _points(result),
+            "points": points,
         },
     )
 
