@@ -6,6 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from hardship import InputError, rank_classes
+from hardship.analyses.classes.explanation import _are_associated
 from hardship.disclosure.release import release
 from hardship.language import Language, speaking
 from hardship.report.facts import text_of
@@ -144,3 +145,21 @@ def test_counted_rows_release_what_their_units_would(answers):
     for name in ("classes", "accuracy", "card_recovery"):
         assert_frame_equal(counted[name], listed[name])
     assert counted["accuracy"]["questionnaire"].count() > 3
+
+
+def test_members_add_no_precision_through_their_households_blanks(answers):
+    given = answers(300).to_numpy().astype(float)
+    given[::2][np.random.default_rng(0).random((150, 8)) < 0.35] = np.nan
+    homes = pl.DataFrame(given, answers(1).columns).with_columns(place=np.arange(300) % 2)
+    one, six = (
+        rank_classes(members(homes, each), by="place", household="home", **QUICK).groups for each in (1, 6)
+    )
+    alone = rank_classes(homes, by="place", **QUICK).groups
+    for other in (one, six):
+        assert_frame_equal(alone["high_share", "high_se"], other["high_share", "high_se"])
+
+
+def test_large_households_do_not_make_two_rare_problems_seem_associated(answers):
+    people = rank_classes(members(answers(500, items=14), 8), household="home", **QUICK).ranks.people
+    pairs = np.random.default_rng(0).random((200, 2, len(people.mass))) < 0.05
+    assert np.mean([_are_associated(people, *pair.astype(np.int8), pairs=1) for pair in pairs]) <= 0.05

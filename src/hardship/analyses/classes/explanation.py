@@ -133,7 +133,8 @@ def _are_associated(people: Population, first: np.ndarray, second: np.ndarray, p
     covariance = share @ (a * b)
     scores = (a * b - covariance) * (mass > 0) / max(mass.sum(), 1e-300)
     # Two rare problems that nobody has together would show almost no variance of their own.
-    least = (share @ a**2) * (share @ b**2) / max(people.units @ (mass > 0), 1)
+    households = people.sample.effective_households((mass > 0)[people.pattern])[0]
+    least = (share @ a**2) * (share @ b**2) / max(households, 1)
     variance = max(design.covariance(scores[:, None], pattern=people.pattern)[0, 0], least)
     return bool(
         abs(covariance)

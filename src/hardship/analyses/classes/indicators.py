@@ -158,8 +158,7 @@ def read_population(table: Table, options: ClassesOptions) -> Population:
             f"{table.source} has no answer at all in {listing(sorted(np.array(names)[unanswered]))}. "
             "Check --missing, or leave it out with --exclude."
         )
-    drawn = Completions.of(
-        degrees, graded, mass, ranked & blank.any(axis=0), generator(options.seed, "blanks")
-    )
+    is_open, rng = ranked & blank.any(axis=0), generator(options.seed, "blanks")
+    drawn = Completions.of(degrees, graded, mass, is_open, sample.households()[0], rng)
     labels = [coded.label(name) for name in names]
     return Population(sample, names, labels, rules, graded, pattern, degrees, blank, ranked, mass, drawn)

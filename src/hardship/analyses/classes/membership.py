@@ -9,6 +9,7 @@ from scipy import sparse
 from hardship.analyses.classes.ranks import Ranks
 from hardship.sample import Grouping
 from hardship.survey.domains import cross_tabulate
+from hardship.survey.sampling import summing
 
 LEAST_KNOWN = 0.2
 
@@ -81,11 +82,16 @@ class Membership:
         """What averaging over completions takes from the variance (groups, k) of the totals of 0/1 `marks`.
 
         It stands in for the error of the model that draws the blanks. Without it, a group would seem to be
-        known better for having answered less.
+        known better for having answered less. What a household left blank is one unknown for all its members.
         """
-        people, design = self.ranks.people, self.ranks.people.sample.design
+        people, sample = self.ranks.people, self.ranks.people.sample
         chances = people.completions.averaged(marks.T).T
-        squares = cross_tabulate(
-            self.codes, people.pattern, design.mass * design.unit_mass, self.by_pattern.shape
-        )
-        return squares @ (chances * (1 - chances))
+        variances, design, groups = (chances * (1 - chances)).clip(0), sample.design, self.by_pattern.shape[0]
+        if sample.household is None:
+            shape = self.by_pattern.shape
+            return (
+                cross_tabulate(self.codes, people.pattern, design.mass * design.unit_mass, shape) @ variances
+            )
+        holder, group = sample.holders(self.codes)
+        spreads = summing(holder, len(group), design.mass) @ np.sqrt(variances)[people.pattern]
+        return summing(group, groups) @ spreads**2

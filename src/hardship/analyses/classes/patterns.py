@@ -77,13 +77,15 @@ class Completions:
         graded: np.ndarray,
         mass: np.ndarray,
         is_open: np.ndarray,
+        households: float,
         rng: np.random.Generator,
     ) -> "Completions":
         """Draw the blanks of the patterns that are marked `is_open`. The others' blanks are never used."""
         packed = Packed.of(degrees, graded)
         if not is_open.any():
             return cls(packed, mass)
-        model = Imputation.fit(degrees, graded, mass, rng)
+        # Members who repeat their household's answers earn the model no more types.
+        model = Imputation.fit(degrees, graded, mass * (households / mass.sum()), rng)
         closed, gaps = np.flatnonzero(~is_open), np.flatnonzero(is_open)
         cells = len(gaps) * len(degrees)
         least = int(np.clip(_MOST_DRAWN_CELLS // cells, 1, _TIMES[-1]))
