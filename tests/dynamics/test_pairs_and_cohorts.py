@@ -136,3 +136,9 @@ def test_the_pair_is_found_among_few_items_and_no_other(items, correlation):
     rng = np.random.default_rng(2)
     result = fitted(answering(rng, paths(rng, 4000), correlation), items=[f"x{j}" for j in range(items)])
     assert result.pairs["item", "other"].rows() == [("x0", "x1")] * (correlation > 0)
+
+
+def test_one_fortune_does_not_set_the_step_of_an_odds_ratio(survey):
+    savings = pl.when(HOUSEHOLD == 1).then(5e8).otherwise(HOUSEHOLD % 50 * 100.0)
+    ratios = odds_ratios(fitted(survey.with_columns(savings=savings), initial_covariates="savings").pooled)
+    assert ratios.filter(covariate="savings")["label"].to_list() == ["savings (per 1,000)"]

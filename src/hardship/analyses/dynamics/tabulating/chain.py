@@ -29,6 +29,13 @@ def _sides(model: GroupModel) -> list[tuple[ChainColumns, Predictors | None, lis
     ]
 
 
+def _round_step(values: np.ndarray) -> float:
+    """Per unit of money, every odds ratio would read 1.00. The spread is robust, so it betrays no fortune."""
+    distances = np.abs(values - np.median(values))
+    spread = 1.5 * np.median(distances[distances > 0]) if distances.any() else 1.0
+    return 1.0 if 0.01 < spread < 100 else float(10 ** np.floor(np.log10(spread)))
+
+
 def _terms(model: GroupModel, predictors: Predictors, spans: list[str], kind: str) -> pl.DataFrame:
     """Each term's name, the step that its odds ratio is for, and the households on its rarer side."""
     households, everyone = model.fit.data.histories.households, model.households
@@ -40,8 +47,7 @@ def _terms(model: GroupModel, predictors: Predictors, spans: list[str], kind: st
         column, is_dummy = columns[term.column], np.isin(values, (0, 1)).all()
         usual = (values == np.quantile(values[index[0]], 0.5, method="lower"))[index]
         rarer = min(units @ (~usual).any(0), units @ usual.any(0) if is_dummy else everyone)
-        # Per unit of money, every odds ratio would read 1.00.
-        per = 1.0 if is_dummy or 0.01 < column.sd < 100 else 10 ** np.floor(np.log10(column.sd))
+        per = 1.0 if is_dummy else _round_step(values[index])
         if term.level is not None:
             name, label = f"{term.column}={term.level}", f"{term.label} (against {column.reference})"
         else:
