@@ -79,6 +79,11 @@ def bare_kernel(function: F) -> F:
     return _compile(function, _nrt=False)
 
 
+def bare_vector_kernel(function: F) -> F:
+    """Both of those."""
+    return _compile(function, _nrt=False, fastmath={"reassoc", "contract", "arcp", "nsz"})
+
+
 def inner_kernel(function: F) -> F:
     """A `bare_kernel` that only kernels call. It compiles sooner, and is cached as a part of its callers."""
     flags = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 
 from hardship.analyses.dynamics.group import GroupModel
 from hardship.analyses.dynamics.reading.items import Item
@@ -36,6 +35,8 @@ def _offer(item: Item, rules: Rules | None, weights: np.ndarray, shares: np.ndar
     """Where a worse answer weighs less than a better one, as a rare one may by chance, the two are pooled."""
     own, shares = weights[: len(item.answers)], shares[: len(item.answers)] + 1e-9
     if item.ordered and len(own) > 2:
+        from scipy.optimize import isotonic_regression
+
         fits = [isotonic_regression(own, weights=shares, increasing=way).x for way in (True, False)]
         own = min(fits, key=lambda fit: shares @ (fit - own) ** 2)
     return Offer.shaped(_question(item, rules), np.append(own, weights[-1]))

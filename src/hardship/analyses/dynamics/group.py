@@ -50,7 +50,7 @@ class GroupModel:
 
     @cached_property
     def inference(self) -> Inference:
-        return Inference(self.fit, self.panel.design)
+        return Inference(self.fit, self.panel.design, self.panel.options.jobs)
 
     @cached_property
     def definitions(self) -> RateDefinitions:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,7 +10,7 @@ import polars as pl
 
 from hardship.analyses.dynamics.card import PointsCard
 from hardship.analyses.dynamics.fitting.data import ModelData
-from hardship.analyses.dynamics.fitting.estimate import Fit, GroupFit, estimate, refit
+from hardship.analyses.dynamics.fitting.estimate import Fit, GroupFit, estimate, refit, side_by_side
 from hardship.analyses.dynamics.group import GroupModel
 from hardship.analyses.dynamics.inference import selection
 from hardship.analyses.dynamics.inference.invariance import (
@@ -128,22 +128,25 @@ class Dynamics(Result):
         ]
         return ragged(rows)
 
-    def _own_model(self, group: int) -> GroupModel | str:
+    def _own_model(self, pooled: GroupModel, group: int) -> GroupModel | str:
         if self.panel.group_sizes[group] < LEAST_HOUSEHOLDS_IN_GROUP:
             return f"fewer than {LEAST_HOUSEHOLDS_IN_GROUP} households"
-        data = ModelData.of(self.panel, self.options.transitions, group).bundled(self.pooled.bundles)
-        fit = estimate(data, self.states, self.options)
+        data = ModelData.of(self.panel, self.options.transitions, group).bundled(pooled.bundles)
+        fit = estimate(data, pooled.fit.states, self.options)
         if not fit.converged:
             return NOT_CONVERGED
         model = GroupModel(fit, self.panel, group)
-        return (
-            model if self.states == 1 or selection.beats_one_state(model.inference) else "no distinct states"
-        )
+        is_distinct = fit.states == 1 or selection.beats_one_state(model.inference)
+        return model if is_distinct else "no distinct states"
 
     @cached_property
     def groups(self) -> dict[str, GroupModel | str]:
         """For each level of `by`, its own model with the same number of states, or why there is none."""
-        return {label: self._own_model(group) for group, label in enumerate(self.panel.groups)}
+        labels = self.panel.groups
+        tasks = [partial(self._own_model, self.pooled, group) for group in range(len(labels))]
+        size = self.pooled.fit.data.histories.seen.size // max(len(labels), 1)
+        found = side_by_side(tasks, "Fitting each group", size, self.options.jobs)
+        return dict(zip(labels, found, strict=True))
 
     @property
     def models(self) -> list[GroupModel]:
@@ -210,9 +213,8 @@ class Dynamics(Result):
         definitions = self.pooled.definitions
         tables = rates(self.pooled.inference, definitions, self.panel, [self.panel.everyone])
         if self.panel.groups:
-            tables += rates(
-                Inference(self.joint, self.panel.design), definitions, self.panel, self.panel.domains
-            )
+            inference = Inference(self.joint, self.panel.design, self.options.jobs)
+            tables += rates(inference, definitions, self.panel, self.panel.domains)
         return _stacked(dict(zip([ALL, *self.panel.groups], tables, strict=True)))
 
     @cached_property

@@ -52,10 +52,16 @@ def reads_households(card: Card) -> bool:
     return bool(card.rules and any(card.rules.indicators[name].personal for name in card.names))
 
 
+def _distinct(cells: pl.Series) -> pl.Series:
+    if cells.dtype.is_integer() and not cells.has_nulls() and (cells.min(), cells.max()) == (0, 1):
+        return pl.Series(cells.name, [0, 1], cells.dtype)
+    return cells.unique().sort().head(_SPELLINGS)
+
+
 def spelled(table: Table, columns: Sequence[str]) -> Table:
     """A stand-in for a large table: each column's first hundred distinct cells, repeated to one length."""
-    distinct = (table.cells[column].unique().sort().head(_SPELLINGS) for column in columns)
-    cells = pl.DataFrame([own.gather(np.arange(_SPELLINGS) % len(own)) for own in distinct])
+    distinct = (_distinct(table.cells[column]) for column in columns)
+    cells = pl.DataFrame([own[np.arange(_SPELLINGS, dtype=np.uint32) % len(own)] for own in distinct])
     return replace(table, stored=cells, columns=cells.columns, repeats=None)
 
 

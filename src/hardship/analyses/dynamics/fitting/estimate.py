@@ -1,8 +1,10 @@
 """Fit a given number of states from several starts."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import pairwise
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +14,7 @@ from hardship.analyses.dynamics.fitting.histories import joined
 from hardship.analyses.dynamics.fitting.likelihood import Likelihood, Point
 from hardship.analyses.dynamics.fitting.optimise import TIGHT, Optimum, maximise
 from hardship.analyses.dynamics.options import DynamicsOptions
-from hardship.compute.parallel import generator, seeded_map
+from hardship.compute.parallel import generator, seeded_map, worker_count
 
 _WARM_UP = 2
 _SEARCH_TOLERANCE = 1e-10
@@ -20,6 +22,15 @@ _SAME_OPTIMUM = 1e-7
 _SEARCH_SAMPLE = 40_000
 """With over twice as many histories, the starts are first fitted to a sample of this many."""
 _LEAST_FOR_THREADS = 15_000
+"""Of histories × waves. A smaller fit is mostly Python, in which threads only get in each other's way."""
+
+T = TypeVar("T")
+
+
+def side_by_side(tasks: Sequence[Callable[[], T]], step: str, size: int, jobs: int | None) -> list[T]:
+    """Run tasks that each work on about `size` histories × waves, on this machine's threads."""
+    threads = 1 if size < _LEAST_FOR_THREADS else worker_count(jobs)
+    return seeded_map(lambda number, _: tasks[number](), len(tasks), step=step, seed=0, jobs=threads)
 
 
 @dataclass(frozen=True)
@@ -194,7 +205,6 @@ def estimate(data: ModelData, states: int, options: DynamicsOptions) -> Fit:
     if starts == 1:
         optima = [search(0, generator(options.seed, step))]
     else:
-        # A small fit is mostly Python, in which threads only get in each other's way.
         is_small = searched.histories.seen.size < _LEAST_FOR_THREADS and not isinstance(options.workers, str)
         optima = seeded_map(
             search, starts, step=step, seed=options.seed, jobs=1 if is_small else options.workers

@@ -8,12 +8,13 @@ move by column 1 and give no answer, move by column 2 and show pattern 7. One wh
 its cohort's initial column in every wave up to its first: its rows are equal, so the past is forgotten.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from hardship.analyses.dynamics.fitting.kernels import forward_backward
+from hardship.analyses.dynamics.fitting.kernels import LANES, forward_backward
 from hardship.compute.patterns import collapse
 
 _CELLS_AT_ONCE = 1_000_000
@@ -23,6 +24,13 @@ _NO_PAIRS = np.empty((0, 0, 0, 0))
 def indices(codes: np.ndarray) -> np.ndarray:
     """Unsigned, so that the kernels need not check for negative indices."""
     return np.ascontiguousarray(codes, np.uint32)
+
+
+def _lanes(*shape: int) -> np.ndarray:
+    """Scratch (*shape, LANES) that starts on a cache line, so that no SIMD load straddles two."""
+    room = np.empty(math.prod(shape) * LANES + 8)
+    first = -room.__array_interface__["data"][0] % 64 // 8
+    return room[first : first - 8].reshape(*shape, LANES)
 
 
 @dataclass(frozen=True)
@@ -102,17 +110,22 @@ class Histories:
         size = max(_CELLS_AT_ONCE // width, 256)
         return (slice(first, min(first + size, len(self))) for first in range(0, len(self), size))
 
-    def expect(self, chain: np.ndarray, emission: np.ndarray) -> tuple[float, np.ndarray, np.ndarray]:
+    def expect(
+        self, chain: np.ndarray, emission: np.ndarray, pairs: np.ndarray = _NO_PAIRS
+    ) -> tuple[float, np.ndarray, np.ndarray]:
         """The log-likelihood, and the expected counts in the shapes of the two tables."""
+        waves, states = len(self.seen), len(chain)
         moves, shown = np.zeros(chain.shape), np.zeros(emission.shape)
-        loglik = forward_backward(self.route, self.seen, self.mass, chain, emission, moves, shown, _NO_PAIRS)
+        work = _lanes(2, waves + 1, states), _lanes(waves + 2, states, states)
+        loglik = forward_backward(
+            self.route, self.seen, self.mass, chain, emission, moves, shown, pairs, *work
+        )
         return loglik, moves, shown
 
     def pairs(self, chain: np.ndarray, emission: np.ndarray) -> np.ndarray:
         """(T, K, K, H): P(j before wave t, k in wave t | history). Before the first wave, j is 0."""
         pairs = np.zeros((len(self.seen), *chain.shape[:2], len(self)))
-        unused = np.zeros(chain.shape), np.zeros(emission.shape)
-        forward_backward(self.route, self.seen, np.ones(len(self)), chain, emission, *unused, pairs)
+        replace(self, mass=np.ones(len(self))).expect(chain, emission, pairs)
         return pairs
 
     def posterior(self, chain: np.ndarray, emission: np.ndarray) -> np.ndarray:

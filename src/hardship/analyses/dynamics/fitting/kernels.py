@@ -1,44 +1,37 @@
 """The compiled loops of the latent Markov model.
 
 K states, T waves, H distinct histories, J items, C categories, R distinct answer patterns.
+The callers make the arrays, which spares the time to compile that.
 """
 
 import numpy as np
 
-from hardship.compute.kernel import vector_kernel
+from hardship.compute.kernel import bare_vector_kernel
 
 # Histories pass in blocks, with the history as the innermost index, so that the loops fill SIMD lanes.
-_LANES = 256
+LANES = 256
 _LEAST_EMISSION = 1e-200
 _LEAST_PRODUCT = 1e-100
 
 
-@vector_kernel
+@bare_vector_kernel
 def emissions(
-    patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, response: np.ndarray
-) -> np.ndarray:
-    """P(pattern | state), (K, R): the product over answered items of response[k, answer, slot].
+    patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, response: np.ndarray, emission: np.ndarray
+) -> None:
+    """Fill `emission` (K, R) with P(pattern | state), the items' product of response[k, 1 + answer, slot].
 
     `patterns` (R, J) has −1 for no answer. Item j of pattern r uses column slots[context[r], j] of
-    `response` (K, C, slots).
+    `response` (K, 1 + C, slots), whose ones for no answer spare the loop a branch that is hard to predict.
     """
-    states, categories, columns = response.shape
-    # A first row of ones stands for no answer, which spares the loop a branch that is hard to predict.
-    padded, emission = np.empty((categories + 1, columns)), np.empty((states, len(patterns)))
-    for k in range(states):
-        for slot in range(columns):
-            padded[0, slot] = 1.0
-            for c in range(categories):
-                padded[c + 1, slot] = response[k, c, slot]
+    for k in range(len(response)):
         for r in range(len(patterns)):
             product, own = 1.0, context[r]
             for j in range(patterns.shape[1]):
-                product *= padded[np.uint8(patterns[r, j] + 1), slots[own, j]]
+                product *= response[k, np.uint8(patterns[r, j] + 1), slots[own, j]]
             emission[k, r] = product + _LEAST_EMISSION
-    return emission
 
 
-@vector_kernel
+@bare_vector_kernel
 def tally_answers(
     patterns: np.ndarray, context: np.ndarray, slots: np.ndarray, shown: np.ndarray, answers: np.ndarray
 ) -> None:
@@ -50,7 +43,7 @@ def tally_answers(
                 answers[k, np.uint8(patterns[r, j] + 1), slots[own, j]] += count
 
 
-@vector_kernel
+@bare_vector_kernel
 def forward_backward(
     route: np.ndarray,
     seen: np.ndarray,
@@ -60,6 +53,8 @@ def forward_backward(
     moves: np.ndarray,
     shown: np.ndarray,
     pairs: np.ndarray,
+    work: np.ndarray,
+    step: np.ndarray,
 ) -> float:
     """Return Σ mass·log P(history), and add the expected counts to `moves` and `shown`.
 
@@ -67,17 +62,15 @@ def forward_backward(
     and shows pattern seen[t, h]. With α_t = (α_t−1·chain) ∘ e_t / c_t and β_t−1 = chain·(e_t ∘ β_t) / c_t,
     P(j at t − 1, k at t | history) = α_t−1[j]·chain[j, k]·e_t[k]·β_t[k] / c_t. That times the mass goes
     to `moves` (shaped as `chain`) and, unless it is empty, to `pairs` (T, K, K, H). α_t ∘ β_t goes to
-    `shown` (shaped as `emission`).
+    `shown` (shaped as `emission`). `work` (2, T + 1, K, LANES) and `step` (T + 2, K, K, LANES) are scratch.
     """
     waves, histories = seen.shape
     states = len(emission)
-    alpha, emitted = np.empty((waves + 1, states, _LANES)), np.empty((waves, states, _LANES))
-    beta, scratch = np.empty((states, _LANES)), np.empty((2, _LANES))
-    scale, product = scratch[0], scratch[1]
-    step, differs = np.empty((waves, states, states, _LANES)), np.empty(waves)
+    alpha, emitted, beta = work[0], work[1], work[1, waves]
+    scale, product, differs = beta[0], step[waves, 0, 0], step[waves + 1, 0, 0]
     loglik = 0.0
-    for first in range(0, histories, _LANES):
-        n = min(_LANES, histories - first)
+    for first in range(0, histories, LANES):
+        n = LANES if first + LANES < histories else histories - first
         weight = mass[first:]
         for i in range(n):
             alpha[0, 0, i] = product[i] = 1.0
@@ -175,18 +168,22 @@ def forward_backward(
     return loglik
 
 
-@vector_kernel
+@bare_vector_kernel
 def lbfgs_direction(
-    gradient: np.ndarray, curvature: np.ndarray, steps: np.ndarray, changes: np.ndarray, stored: int
-) -> np.ndarray:
-    """The L-BFGS direction (P,), by the two-loop recursion from the diagonal matrix 1/`curvature`.
+    direction: np.ndarray,
+    curvature: np.ndarray,
+    steps: np.ndarray,
+    changes: np.ndarray,
+    stored: int,
+    factors: np.ndarray,
+) -> None:
+    """Turn a gradient into the L-BFGS `direction`, by the two-loop recursion from the diagonal 1/`curvature`.
 
     `steps` and `changes` (memory, P) are rings that have taken `stored` steps and falls in the gradient,
-    each pair scaled to an inner product of 1.
+    each pair scaled to an inner product of 1. `factors` (memory,) is scratch.
     """
     memory, size = steps.shape
-    direction, factors = gradient.copy(), np.empty(memory)
-    oldest = max(stored - memory, 0)
+    oldest = stored - memory if stored > memory else 0
     for age in range(stored - 1, oldest - 1, -1):
         m, factor = age % memory, 0.0
         for p in range(size):
@@ -203,4 +200,3 @@ def lbfgs_direction(
             factor -= changes[m, p] * direction[p]
         for p in range(size):
             direction[p] += factor * steps[m, p]
-    return direction

@@ -60,7 +60,11 @@ class Answers:
         return replace(self, slots=indices(np.arange(self.slots.size).reshape(self.slots.shape)))
 
     def emission(self, response: np.ndarray) -> np.ndarray:
-        return emissions(self._codes, self.context, self.slots, np.ascontiguousarray(self._by_code(response)))
+        chances = self._by_code(response)
+        padded = np.ones((len(chances), 1 + chances.shape[1], chances.shape[2]))
+        padded[:, 1:], emission = chances, np.empty((len(chances), len(self.patterns)))
+        emissions(self._codes, self.context, self.slots, padded, emission)
+        return emission
 
     def tally(self, shown: np.ndarray, response: np.ndarray) -> np.ndarray:
         """Counts by answer (K, C, slots) from counts by pattern (K, R).

@@ -94,10 +94,11 @@ def maximise(
     likelihood: Likelihood, theta: np.ndarray, most_iterations: int, tolerance: float = TIGHT
 ) -> Optimum:
     point = likelihood.at(theta)
-    steps, changes = np.empty((2, _MEMORY, len(theta)))
+    (steps, changes), factors = np.empty((2, _MEMORY, len(theta))), np.empty(_MEMORY)
     stored = small_steps = restarts = 0
     for iteration in range(most_iterations):
-        direction = lbfgs_direction(point.gradient, likelihood.curvature(point), steps, changes, stored)
+        direction = point.gradient.copy()
+        lbfgs_direction(direction, likelihood.curvature(point), steps, changes, stored, factors)
         slope, enough = float(point.gradient @ direction), tolerance * (abs(point.loglik) + 1)
         # On a flat ridge one small step proves little, so it takes two in a row.
         small_steps = small_steps + 1 if slope < enough else 0

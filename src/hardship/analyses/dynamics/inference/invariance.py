@@ -20,6 +20,7 @@ from hardship.analyses.dynamics.inference.sandwich import Inference
 from hardship.analyses.dynamics.reading.panel import Panel
 from hardship.compute.patterns import renumbered
 from hardship.compute.progress import advance
+from hardship.sample.pairwise import holm
 from hardship.survey.significance import LEVEL, rao_scott_test
 
 FACETS = ("group", "wave")
@@ -164,7 +165,7 @@ class _ScoreTests:
         effects = np.full(self.tested.shape[2:], np.nan)
         if not self.tested.any():
             return {}, effects
-        inference = Inference(self.fit, self.panel.design)
+        inference = Inference(self.fit, self.panel.design, self.panel.options.jobs)
         _, covariance, plain = inference.of_sums(_ShiftScores(self.fit, self.tested))
         _, _, level, item_of = np.nonzero(self.tested)
         unit, cells = (
@@ -202,10 +203,10 @@ def _holm_step(tests: dict[Question, ItemTest], settled: dict[Question, ItemTest
     """Holm's next steps: settle the clearest cases or, if nothing differs, all. True if anything differs."""
     # Where many items differ, ever more are freed at once, to keep the refits few.
     batch, differing = max(len(settled) // 2, 1), 0
-    adjusted = max((test.p_adjusted for test in settled.values()), default=0.0)
+    earlier = max((test.p_adjusted for test in settled.values()), default=0.0)
     ranked = sorted(tests.items(), key=lambda entry: (entry[1].p_value, -entry[1].statistic * entry[1].df))
-    for rank, (question, test) in enumerate(ranked):
-        adjusted = max(adjusted, min(test.p_value * (len(tests) - rank), 1))
+    p_values = holm(np.array([test.p_value for _, test in ranked])).clip(earlier).tolist()
+    for (question, test), adjusted in zip(ranked, p_values, strict=True):
         if differing == batch or (differing and adjusted > LEVEL):
             break
         settled[question] = replace(test, p_adjusted=adjusted)

@@ -1,11 +1,12 @@
 """The strength of the penalty on shifts, chosen by design-corrected BIC."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
+from hardship.analyses.dynamics.fitting.estimate import side_by_side
 from hardship.analyses.dynamics.inference.shifts import Iterate, Shifts, Strengths
-from hardship.compute.progress import advance
 
 _RATIOS = ((2.0, 2.0), (0.5, 2.0), (0.15, 1.0))
 """λ2 and λ3 over λ1, where 1 makes them equally strong against noise."""
@@ -48,25 +49,28 @@ def _pruned(model: Shifts, best: Candidate) -> list[Candidate]:
     return found[1:]
 
 
-def candidates(model: Shifts) -> list[Candidate]:
-    """The model without shifts, then each distinct set of zeros on three paths from strong to weak."""
+def _path(model: Shifts, across_states: float, across_waves: float) -> dict[bytes, Candidate]:
+    """Each distinct set of zeros from strong to weak, until BIC has clearly turned."""
     known = {model.start.structure: Candidate((model.strongest, 0.0, 0.0), model.start, 0.0)}
-    grid = (
-        np.geomspace(model.strongest, _WEAKEST, _STRENGTHS + 1)[1:].tolist()
-        if model.strongest > _WEAKEST
-        else []
-    )
-    for number, (across_states, across_waves) in enumerate(_RATIOS):
-        advance("Choosing the penalty", number, len(_RATIOS))
-        state, best = model.start, 0.0
-        for strength in grid:
-            strengths = strength, strength * across_states, strength * across_waves
-            state = model.penalised(state, strengths)
-            if state.structure not in known:
-                known[state.structure] = _candidate(model, strengths, state)
-            bic = known[state.structure].bic
-            if bic > (best := min(best, bic)) + 10 * _bic_costs(model).max():
-                break
-    advance("Choosing the penalty", 1, 1)
+    if model.strongest <= _WEAKEST:
+        return known
+    state, best = model.start, 0.0
+    for strength in np.geomspace(model.strongest, _WEAKEST, _STRENGTHS + 1)[1:].tolist():
+        strengths = strength, strength * across_states, strength * across_waves
+        state = model.penalised(state, strengths)
+        if state.structure not in known:
+            known[state.structure] = _candidate(model, strengths, state)
+        bic = known[state.structure].bic
+        if bic > (best := min(best, bic)) + 10 * _bic_costs(model).max():
+            break
+    return known
+
+
+def candidates(model: Shifts, jobs: int | None = 1) -> list[Candidate]:
+    """The model without shifts, then each distinct set of zeros on three paths."""
+    tasks = [partial(_path, model, *ratios) for ratios in _RATIOS]
+    known: dict[bytes, Candidate] = {}
+    for path in side_by_side(tasks, "Choosing the penalty", model.null.data.histories.seen.size, jobs):
+        known |= {structure: found for structure, found in path.items() if structure not in known}
     found = [candidate for candidate in known.values() if candidate.refit.converged]
     return found + _pruned(model, min(found, key=lambda candidate: candidate.bic))

@@ -6,13 +6,13 @@ get their errors by the delta method, with numerical derivatives.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial, reduce
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from hardship.analyses.dynamics.fitting.estimate import Fit, GroupFit
+from hardship.analyses.dynamics.fitting.estimate import Fit, side_by_side
 from hardship.analyses.dynamics.fitting.histories import Histories
 from hardship.analyses.dynamics.fitting.likelihood import Likelihood, Point
 from hardship.survey import Design
@@ -76,6 +76,9 @@ class Inference:
     fit: Fit
     design: Design
     """Of the whole panel: a group is a domain of it."""
+    jobs: int | None = 1
+    _hessians: dict[int, np.ndarray] = field(default_factory=dict)
+    """By part, the rows of its free parameters."""
 
     @cached_property
     def free(self) -> np.ndarray:
@@ -90,31 +93,34 @@ class Inference:
         own = np.flatnonzero(np.isin(positions, self.free))
         return own, np.searchsorted(self.free, positions[own])
 
-    def _slopes(
-        self, part: GroupFit, histories: Histories, total: Total, by_parameter: bool = False
-    ) -> np.ndarray:
+    def _slopes(self, number: int, histories: Histories, total: Total | None = None) -> np.ndarray:
         """(values, free parameters): the Jacobian of a sum over some of a part's histories.
 
-        Only the part's own parameters are moved, so many groups cost no more than one. With
-        `by_parameter`, the sum has a value for each parameter.
+        Only the part's own parameters are moved, so many groups cost no more than one. If the histories are
+        all of its own, the same moves give its Hessian.
         """
+        part, size = self.fit.parts[number], len(self.fit.parts[number].positions)
         own, places = self._free_in(part.positions)
 
         def of_piece(piece: slice) -> np.ndarray:
             # A piece uses only a few of the tables' columns, and perhaps not every cohort's parameters.
             likelihood, positions = part.likelihood.restricted(histories.take(piece))
             is_own = np.isin(positions, own)
-            found = _differences(
-                lambda theta: total(likelihood, likelihood.at(theta)),
-                part.point.theta[positions],
-                np.flatnonzero(is_own),
-            )
-            slopes = np.zeros((len(part.positions) if by_parameter else len(found), len(self.free)))
-            rows = positions if by_parameter else np.arange(len(found))
+
+            def values(theta: np.ndarray) -> np.ndarray:
+                point = likelihood.at(theta)
+                return np.append(point.gradient, total(likelihood, point)) if total else point.gradient
+
+            found = _differences(values, part.point.theta[positions], np.flatnonzero(is_own))
+            slopes = np.zeros((size + len(found) - len(positions), len(self.free)))
+            rows = np.append(positions, np.arange(size, len(slopes)))
             slopes[rows[:, None], places[np.searchsorted(own, positions[is_own])]] = found
             return slopes
 
-        return reduce(np.add, map(of_piece, histories.pieces(8 * len(histories.seen) * self.fit.states)))
+        slopes = reduce(np.add, map(of_piece, histories.pieces(8 * len(histories.seen) * self.fit.states)))
+        if histories is part.likelihood.histories:
+            self._hessians[number] = slopes[own]
+        return slopes[size:]
 
     @cached_property
     def _unit(self) -> np.ndarray:
@@ -128,11 +134,10 @@ class Inference:
         One near 0 marks a direction that the data do not identify.
         """
         hessian = np.zeros((len(self.free), len(self.free)))
-        for part in self.fit.parts:
-            own, places = self._free_in(part.positions)
-            hessian[places] += self._slopes(part, part.likelihood.histories, lambda _, at: at.gradient, True)[
-                own
-            ]
+        for number, part in enumerate(self.fit.parts):
+            if number not in self._hessians:
+                self._slopes(number, part.likelihood.histories)
+            hessian[self._free_in(part.positions)[1]] += self._hessians[number]
         values, vectors = np.linalg.eigh(-(hessian + hessian.T) / 2 * np.outer(self._unit, self._unit))
         return values, vectors * self._unit[:, None]
 
@@ -182,12 +187,22 @@ class Inference:
         The Jacobian is taken on at most `most` histories of each part.
         """
         parts, free = self.fit.parts, len(self.free)
-        joint = moments(self.design, [self._values(number, sums) for number in range(len(parts))])
-        jacobian = np.zeros((len(joint[0]) - free, free))
-        for number, part in enumerate(parts):
-            histories = part.likelihood.histories
+
+        def slopes(number: int) -> np.ndarray:
+            histories = parts[number].likelihood.histories
             few = histories.systematic_sample(most or len(histories))
-            jacobian[sums.columns(number)] += self._slopes(part, few, partial(sums.totals, number))
+            return self._slopes(number, few, partial(sums.totals, number))
+
+        numbers = range(len(parts))
+        tasks: list[Callable[[], Any]] = [
+            partial(moments, self.design, [self._values(number, sums) for number in numbers]),
+            *(partial(slopes, number) for number in numbers),
+        ]
+        size = self.fit.data.histories.seen.size // len(parts)
+        joint, *found = side_by_side(tasks, "Working out the errors", size, self.jobs)
+        jacobian = np.zeros((len(joint[0]) - free, free))
+        for number, own in enumerate(found):
+            jacobian[sums.columns(number)] += own
         through_fit = jacobian @ self.inverse_information
 
         def sandwiched(moment: np.ndarray) -> np.ndarray:

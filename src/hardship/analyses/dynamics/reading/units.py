@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 from scipy import sparse
-from scipy.sparse.csgraph import connected_components
 
 from hardship.analyses.dynamics.reading.cells import floats
 from hardship.analyses.dynamics.reading.covariates import Profiles
@@ -60,6 +59,8 @@ def _household_rows(table: Table, grid: Grid, roles: Roles) -> np.ndarray:
     rows = _first(grid.rows, is_known)
     if (~is_known | (household == household.max(0))).all():
         return rows
+    from scipy.sparse.csgraph import connected_components
+
     wave, person = np.nonzero(is_known)
     home = len(rows) + renumbered(household[is_known] * len(household) + wave)[1]
     links = sparse.coo_array((np.ones(len(home), bool), (person, home)), shape=(home.max() + 1,) * 2)

@@ -40,8 +40,9 @@ def nobody_apart(_: Tables) -> Finding:
 
 def _most_are_missing(result: Dynamics) -> bool:
     """Whether under half of those who count in the last full wave, by weight, answered in it."""
-    last, histories = np.flatnonzero(result.panel.full)[-1], result.pooled.fit.data.histories
-    return bool(2 * result.panel.answering[last].sum() < histories.mass @ histories.present[last])
+    last, data = np.flatnonzero(result.panel.full)[-1], result.pooled.fit.data
+    counted = data.histories.mass @ data.histories.present[last]
+    return bool(2 * data.scale * result.panel.answering[last].sum() < counted)
 
 
 def _level(result: Dynamics, tables: Tables) -> Fact | str:

@@ -62,7 +62,7 @@ def penalty_tables(
     """The shifts at the strength with the lowest BIC, and all the strengths that were compared."""
     panel, shifts = model.panel, Shifts(model.panel, invariance, every_item)
     items = [model.bundles.members[bundle][0] for bundle in shifts.item]
-    path = candidates(shifts)
+    path = candidates(shifts, panel.options.jobs)
     best = min(path, key=lambda candidate: candidate.bic)
     strengths = pl.DataFrame(
         [(*c.strengths, int(c.refit.parameters.sum()), c.refit.loglik, c.bic, c is best) for c in path],
