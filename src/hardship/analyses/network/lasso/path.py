@@ -127,13 +127,15 @@ class Paths(NamedTuple):
             np.zeros(choices, _POINT),
         )
         found.coefficients[:, 0] = problems.starts[-1, :, 0]
-        step = GROUP // 2 if threads > 1 and count <= GROUP else GROUP
+        # A lone group is split between two threads.
+        step = -(-count // 2) if threads > 1 and count <= GROUP else regressors.width
 
         def solve(first: int) -> None:
             slots, rows = min(step, count - first), len(regressors.order)
+            marks = regressors.marks[first // regressors.width] >> np.uint64(first % regressors.width)
             state = Quadratics.empty(slots, size), Solutions.empty(slots + 1, size), np.zeros(slots, _WALK)
             work = Pass.empty(size), np.zeros(LANES, np.int64), np.empty(rows, np.uint32), np.empty(rows)
-            _solve(regressors.listed, regressors.marks[first // GROUP], problems, found, first, *state, *work)
+            _solve(regressors.listed, marks, problems, found, first, *state, *work)
 
         if threads == 1:
             list(map(solve, range(0, count, step)))
@@ -368,7 +370,7 @@ def _solve(
                 s = s + 1 if s + 1 < slots else 0
                 if steps[s].is_waiting and (curved if steps[s].renewed > free else spare > 0):
                     spare -= steps[s].renewed <= free
-                    members[lanes], bit = s, np.uint64(1) << np.uint64((first + s) % GROUP)
+                    members[lanes], bit = s, np.uint64(1) << np.uint64(s)
                     found.masks[0, lanes], found.masks[1, lanes] = bit, bit << np.uint64(GROUP)
                     for j in range(len(found.beta)):
                         found.beta[j, lanes] = model.trial[s, j] + problems.offsets[b, first + s, j]

@@ -64,8 +64,8 @@ class Regressors:
     """The P terms are a constant, the unpenalised covariates (together `free`), and the 0/1 predictors.
 
     The rows are held in the `order` of their background and their number of ones, which makes a pass's
-    branches predictable. In `marks` (groups, m), bit j tells that a row is a case of the group's outcome j,
-    and bit `GROUP` + j that it is at risk.
+    branches predictable. Outcomes come in groups of one `width`. In `marks` (groups, m), bit j tells that a
+    row is a case of the group's outcome j, and bit `GROUP` + j that it is at risk.
     """
 
     listed: Listed
@@ -73,6 +73,7 @@ class Regressors:
     predictors: sparse.csr_array
     outcomes: np.ndarray | None
     marks: np.ndarray
+    width: int
 
     @classmethod
     def of(
@@ -102,12 +103,13 @@ class Regressors:
         outcomes = None if outcomes is None else outcomes[order]
         answers = predictors if outcomes is None else outcomes
         bits = np.zeros((-(-answers.shape[1] // GROUP), rows, 2, GROUP), bool)
-        for group, first in zip(bits, range(0, answers.shape[1], GROUP), strict=True):
-            part = answers[:, first : first + GROUP]
+        width = -(-answers.shape[1] // len(bits))
+        for number, group in enumerate(bits):
+            part = answers[:, number * width : (number + 1) * width]
             group[:, 0, : part.shape[1]], group[:, 1, : part.shape[1]] = part == 1, part >= 0
         marks = np.packbits(bits, bitorder="little").view("<u8").reshape(bits.shape[:2])
         table = sparse.csr_array((np.ones(len(ones)), ones, starts), (rows, size))
-        return cls(listed, order, table.T, outcomes, marks)
+        return cls(listed, order, table.T, outcomes, marks, width)
 
     @property
     def free(self) -> int:
@@ -138,8 +140,8 @@ class Regressors:
         low, high = np.minimum.outer(terms, terms), np.maximum.outer(terms, terms)
         losses, hessians = np.empty(len(outcomes)), np.empty((len(outcomes), *low.shape))
         for group, marks in enumerate(self.marks):
-            members = np.flatnonzero(outcomes // GROUP == group)
-            masks = np.uint64(1) << (outcomes[members] % GROUP + [[0], [GROUP]]).astype(np.uint64)
+            members = np.flatnonzero(outcomes // self.width == group)
+            masks = np.uint64(1) << (outcomes[members] % self.width + [[0], [GROUP]]).astype(np.uint64)
             for start in range(0, len(members), LANES):
                 part = members[start : start + LANES]
                 found.beta[:, : len(part)] = coefficients[part].T
