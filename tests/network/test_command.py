@@ -23,7 +23,7 @@ def test_real_survey_gives_its_56_edges_and_a_clean_report(shared, command, open
     page = open_page(tmp_path / "share/appendix.html")
     assert "56 of the 190 pairs" in page.inner_text("body")
     figures = {file.stem for file in (tmp_path / "share/figures").iterdir()}
-    assert figures >= {"graph", "prevalence", "edge_intervals", "centrality", "stability", "predictability"}
+    assert figures >= {"graph", "prevalence", "edge_intervals", "strongest_edges", "stability"}
     assert len(load(tmp_path).items) == 20
 
 

@@ -3,18 +3,15 @@
 import numpy as np
 import polars as pl
 
-from hardship import charts
 from hardship.analyses.network import graph as graphs
 from hardship.analyses.network.report.common import (
-    MEASURE_NAMES,
-    MOST_BARS,
     WITHHELD_EDGES,
     by_item,
     shown_weights,
 )
 from hardship.analyses.network.result import Network
 from hardship.language import tr
-from hardship.report import Estimate, Figure, Section, Sheet, Tables, say
+from hardship.report import Estimate, Section, Sheet, Tables, say
 from hardship.report.text import quoted
 
 
@@ -39,15 +36,6 @@ def _centrality_finding(tables: Tables) -> str:
         text += f" Most often on the shortest route between two others: {quoted(between['label'], 3)}"
         text += f" ({say(between['betweenness'][0], ',.0f')} pairs)."
     return text
-
-
-def _centrality_chart(tables: Tables) -> charts.Chart | None:
-    shown = tables["centrality"].head(MOST_BARS)
-    long = pl.concat(
-        shown.select("label", "withheld", measure=pl.lit(MEASURE_NAMES[name]), z=f"{name}_z")
-        for name in graphs.CENTRALITIES
-    )
-    return charts.heatmap(long, "measure", "label", "z", "", "", "z-score")
 
 
 def centrality_table(network: Network, weights: np.ndarray) -> pl.DataFrame:
@@ -79,16 +67,11 @@ def centrality(network: Network) -> Section:
             "Betweenness": "{betweenness:,.0f}",
         },
         order=[-pl.col("strength")],
-        most_rows=10,
+        most_rows=20,
     )
     return Section(
         "Which problems are central?",
         _centrality_finding,
-        figures=[
-            Figure(
-                "centrality", "Centrality, in standard deviations from the mean problem.", _centrality_chart
-            )
-        ],
         sheets=[sheet],
         is_technical=True,
         method="Strength sums a problem's absolute edge weights, and expected influence sums them with "

@@ -7,7 +7,7 @@ import polars as pl
 
 from hardship import charts
 from hardship.analyses.network.estimation.prediction import MODELS, SCORES, Prediction
-from hardship.analyses.network.report.common import TALL, by_item, top
+from hardship.analyses.network.report.common import by_item, top
 from hardship.analyses.network.report.pairs import leading
 from hardship.analyses.network.result import Network
 from hardship.language import tr
@@ -16,8 +16,6 @@ from hardship.report.targeting import reach_lines, targeting_sheet
 from hardship.report.text import TOO_FEW, quoted, sentences
 
 _NAMES = {"tpr": "TPR", "precision": "Precision", "f1": "F1", "auc": "AUC", "brier_skill": "Brier skill"}
-_MODEL_NAMES = {"graph": "Graph", "logistic": "Logistic regression"}
-_FEATURED = 4
 # The first scores are the hits as a share of these marks; F1 is a function of such a share.
 _BASES = {"tpr": "case", "precision": "flagged {}", "f1": "either {}"}
 
@@ -32,21 +30,6 @@ def _predictability_finding(tables: Tables) -> str:
             "logistic regression of each problem."
         )
     return TOO_FEW
-
-
-def _auc_chart(tables: Tables) -> charts.Chart | None:
-    shown = tables["predictability"]
-    long = pl.concat(shown.select("label", model=pl.lit(_MODEL_NAMES[m]), auc=f"auc_{m}") for m in MODELS)
-    return charts.bars(
-        long,
-        "label",
-        "auc",
-        "AUC in held-out households",
-        series="model",
-        dots=True,
-        reference=0.5,
-        tallest=TALL,
-    )
 
 
 def _rarer(found: Prediction) -> np.ndarray:
@@ -112,7 +95,6 @@ def predictability(network: Network, found: Prediction, held_out: dict[str, Rows
     return Section(
         "How well can each problem be told from the others?",
         _predictability_finding,
-        figures=[Figure("predictability", "How well cases are ranked above other households.", _auc_chart)],
         sheets=[_scores_sheet(network, found, held_out), _means_sheet(network, found)],
         is_technical=True,
         method=f"Both models were fitted to two thirds of the data, the graph's thresholds {thresholds}, "
@@ -123,19 +105,18 @@ def predictability(network: Network, found: Prediction, held_out: dict[str, Rows
 
 
 def _featured(network: Network, tables: Tables) -> pl.DataFrame:
-    """The rows of the target, or else of the problems that are easiest to find."""
+    """The rows of the target, or else of the problem that is easiest to find."""
     table = tables["screening"].filter(pl.col("reach").is_not_null().any().over("item"))
     items = [network.items[j] for j in network.coding.positions(network.options.target)]
     ranked = tables["predictability"].join(table, on="item", how="semi")
-    items = items or [row["item"] for row in top(ranked, "auc_graph", _FEATURED)]
-    return pl.concat([table.clear(), *(table.filter(pl.col("item") == item) for item in items[:_FEATURED])])
+    items = items or [row["item"] for row in top(ranked, "auc_graph")]
+    return table.filter(pl.col("item").is_in(items[:1]))
 
 
 def _screening_finding(network: Network, tables: Tables) -> str:
     rows = _featured(network, tables).drop_nulls("reach")
     if rows.is_empty():
         return TOO_FEW
-    rows = rows.filter(pl.col("item") == rows["item"][0])
     row = rows.sort((pl.col("budget") - 0.1).abs()).row(0, named=True)
     links = leading(tables["links"]).filter((pl.col("a") == row["item"]) | (pl.col("b") == row["item"]))
     signs = links.select(pl.when(a=pl.lit(row["item"])).then("label_b").otherwise("label_a")).to_series()[:3]
@@ -191,7 +172,7 @@ def screening(network: Network, found: Prediction, held_out: dict[str, Rows]) ->
     return Section(
         tr("Whom should a service ask about another problem?"),
         lambda tables: _screening_finding(network, tables),
-        figures=[Figure("screening", caption, draw)],
+        figures=[Figure("screening", caption, draw)] if targets else [],
         is_technical=not targets,
         sheets=[sheet],
         method="Held-out households are ranked by their chance of the problem, given their other problems. "

@@ -5,19 +5,17 @@ from functools import partial
 import numpy as np
 import polars as pl
 
-from hardship import charts
 from hardship.analyses.network.joint.what_if import REPLICATES, WhatIf, changes
 from hardship.analyses.network.report.cells import MOST_CROSSED, has
 from hardship.analyses.network.report.common import (
     CAUTION,
-    TALL,
     by_item,
     by_pair,
     top,
 )
 from hardship.analyses.network.result import Network
 from hardship.language import tr
-from hardship.report import DETAIL, Cell, Estimate, Figure, Private, Rows, Section, Sheet, Tables
+from hardship.report import DETAIL, Cell, Estimate, Private, Rows, Section, Sheet, Tables
 
 
 def _what_if_finding(noun: str, tables: Tables) -> str:
@@ -78,7 +76,7 @@ def _totals_sheet(network: Network, removal: WhatIf) -> Sheet:
             f"If reduced by {100 * reduction:g}%": "{fewer_if_reduced:,.1f}",
         },
         order=[-pl.col("fewer")],
-        most_rows=5,
+        most_rows=20,
     )
 
 
@@ -116,19 +114,10 @@ def _pairs_sheet(network: Network, removal: WhatIf, rows: Rows) -> Sheet:
     )
 
 
-def _what_if_chart(noun: str, tables: Tables) -> charts.Chart | None:
-    shown, title = tables["what_if"], f"Fewer other problems per 1,000 {noun}"
-    return charts.bars(
-        shown, "label", "fewer", title, spec=",.1~f", low="ci_low", high="ci_high", tallest=TALL
-    )
-
-
 def what_if(network: Network, removal: WhatIf, rows: Rows) -> Section:
-    caption = f"The implied drop in other problems if nobody had this one, with its 95% interval. {CAUTION}"
     return Section(
         "What if a problem were removed?",
         partial(_what_if_finding, network.noun),
-        figures=[Figure("what_if", caption, partial(_what_if_chart, network.noun))],
         sheets=[_totals_sheet(network, removal), _pairs_sheet(network, removal, rows)],
         is_technical=True,
         method="Removing a problem gives everyone the chances of like households without it; reducing it "
