@@ -207,12 +207,22 @@ def ranked(kind, rng):
     }
 
 
+def claimed(answers):
+    network = fit_network(frame(answers), jobs=1)
+    split = np.count_nonzero(np.bincount(network.communities) > 1)
+    return {"walktrap": split, "claimed": min(split, network.dimensions)}
+
+
 def grouped(traits, rows, rng):
     """Twelve items on so many needs, which correlate at 0.5."""
     needs = (rng.normal(size=(rows, traits)) + rng.normal(size=(rows, 1))) / np.sqrt(2)
-    network = fit_network(frame(from_needs(needs[:, np.arange(12) % traits], rng)), jobs=1)
-    split = np.count_nonzero(np.bincount(network.communities) > 1)
-    return {"walktrap": split, "claimed": min(split, network.dimensions)}
+    return claimed(from_needs(needs[:, np.arange(12) % traits], rng))
+
+
+def graded(rows, rng):
+    """Thirteen items from rare to common, which follow one need closely, as in a scale of food insecurity."""
+    answers = rng.random((rows, 13)) < expit(2.5 * rng.normal(size=(rows, 1)) + np.linspace(-4, 2, 13))
+    return claimed(answers.astype(int))
 
 
 def print_links():
@@ -256,6 +266,10 @@ def print_communities():
         note = f"three needs; walktrap alone splits one need in {(one['walktrap'] > 1).mean():.0%}"
         false, power = ((found["claimed"] > 1).mean() for found in (one, three))
         row("several communities", f"one need, {rows:,} rows", RUNS, None, false, power, note)
+    found = simulate("graded", partial(graded, 10_000))
+    note = f"walktrap alone splits it in {(found['walktrap'] > 1).mean():.0%}"
+    false = (found["claimed"] > 1).mean()
+    row("several communities", "one need, items from rare to common", RUNS, None, false, None, note)
 
 
 def print_background():

@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import polars as pl
 import pytest
 import statsmodels.api as sm
 
@@ -118,6 +119,29 @@ def test_only_real_differences_in_strength_are_named():
 def test_one_need_makes_no_communities_and_three_make_three():
     one, three = (simulate("needs", partial(simulations.grouped, k, 3000), 10) for k in (1, 3))
     assert one["walktrap"].max() > 1 and (one["claimed"] == 1).all() and three["claimed"].median() == 3
+
+
+def test_rare_and_common_signs_of_one_need_make_no_communities():
+    found = simulate("graded", partial(simulations.graded, 5000), 10)
+    assert found["walktrap"].max() > 1 and (found["claimed"] == 1).all()
+
+
+def test_a_what_if_counts_the_backgrounds_in_which_everyone_has_the_problem():
+    """Having x0 adds 0.5 to the share with x1. In the north, all have x0."""
+    rows = [
+        (0, 0, "south"),
+        (0, 1, "south"),
+        (1, 0, "south"),
+        (1, 1, "south"),
+        (1, 0, "north"),
+        (1, 1, "north"),
+    ]
+    data = pl.DataFrame(rows, ["x0", "x1", "side"], orient="row")[
+        np.repeat(range(6), [80, 20, 30, 70, 60, 140])
+    ]
+    assert fit_network(data, adjust="side").what_if().removal.change[0, 0, 1] == pytest.approx(
+        -0.5 * 300 / 400
+    )
 
 
 def test_noise_gets_no_what_if(rng):

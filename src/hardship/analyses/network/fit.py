@@ -117,7 +117,8 @@ class Fit:
     def dimensions(self) -> int:
         """How many distinct groups, at the least, the data support among the linked problems."""
         rows = self.responses.size / self.estimator.design_effects.mean()
-        return dimensions(correlations(self.data, np.flatnonzero(self.weights.any(axis=1))), rows)
+        linked = np.flatnonzero(self.weights.any(axis=1))
+        return dimensions(correlations(self.data, linked), self.data.prevalence[linked], rows)
 
     @cached_property
     def layout(self) -> np.ndarray:

@@ -53,9 +53,12 @@ def saturated_changes(data: Completed, type_of: np.ndarray) -> np.ndarray:
     _pair_sums(starts, ones, mass, types, sums)
     lower = sums[:, free:, free:]
     cases = lower.diagonal(axis1=1, axis2=2)
-    # Each type adds total·(P(k | not j) − P(k)), or nothing if all of it has j.
+    # Each type adds total·(P(k | not j) − P(k)).
     scale = 1 / np.where(totals - cases > 1e-12 * totals, totals - cases, np.inf)
     change = (scale * cases).T @ cases - np.einsum("sj,sjk->jk", scale * totals, lower + lower.mT)
+    # In a type where all have j, each case counts as much as the others' cases do on average.
+    compared = (cases * (scale > 0)).sum(axis=0)
+    change *= (cases.sum(axis=0) / np.where(compared > 0, compared, np.inf))[:, None]
     np.fill_diagonal(change, 0)
     return change / data.mass.sum()
 
