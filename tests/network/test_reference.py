@@ -89,6 +89,20 @@ def test_whole_paths_match_glmnet():
         np.testing.assert_allclose([point.criteria[j] for point in points], wanted["ebic"], atol=1e-4)
 
 
+def test_shortest_paths_equal_igraphs_where_many_tie():
+    rng = np.random.default_rng(0)
+    batch = np.triu(rng.choice([0, 1, 1 / 3, -0.5], (20, 14, 14), p=[0.75, 0.1, 0.1, 0.05]), 1)
+    batch, sides = batch + batch.mT, np.arange(14) // 7
+    for weights, found in zip(batch, graph.centralities(batch), strict=True):
+        theirs, sizes = graph.as_graph(weights)
+        np.testing.assert_allclose(found[3], theirs.betweenness(weights=1 / sizes), atol=1e-12)
+        ends = {"sources": range(7), "targets": range(7, 14)}
+        across = 2 * np.array(theirs.betweenness(weights=1 / sizes, **ends))
+        np.testing.assert_allclose(graph.bridges(weights, sides)[3], across, atol=1e-12)
+        distances, known = np.array(theirs.distances(weights=1 / sizes)), ~np.isnan(found[2])
+        np.testing.assert_allclose(1 / found[2, known], distances.sum(1, where=distances < np.inf)[known])
+
+
 def test_disconnected_graph():
     expected = json.loads(reference("network/disconnected_graph.json").read_text())
     assert_same_graph_measures(np.array(expected["weights"], float), expected["graph"])
