@@ -25,6 +25,19 @@ def town():
     return frame(answers, near=near, apart=apart)
 
 
+def test_a_few_gaps_withhold_no_link_and_hide_no_small_cell(town):
+    rng = np.random.default_rng(1)
+    shares = pl.col("share_with", "share_without")
+
+    def links(rate):
+        gappy = town.select(pl.when(pl.Series(rng.random(4000) > rate)).then(name) for name in town.columns)
+        return shared_tables(fit_network(gappy))["links"]
+
+    is_small = pl.any_horizontal(pl.col("a", "b") == "apart")
+    assert links(0.002).filter(~is_small).select(shares.is_not_null().all()).row(0) == (True, True)
+    assert links(0.1).filter(is_small).select(shares.is_null()).rows() == [(True, True)]
+
+
 def test_shared_means_give_no_withheld_score_back(town):
     network = fit_network(town, exact="all").predictability()
     tables = shared_tables(network)

@@ -106,8 +106,22 @@ def test_the_shares_of_a_link_follow_weights_clusters_and_gaps():
         rows = data.filter(pl.col(link["a"]) == 1).drop_nulls(link["b"])
         fit = sm.WLS(rows[link["b"]].to_numpy(), np.ones(len(rows)), rows["w"].to_numpy())
         fit = fit.fit(cov_type="cluster", cov_kwds={"groups": rows["psu"].to_numpy()})
-        assert link["share_with"] == pytest.approx(fit.params[0])
+        assert link["share_with"] == pytest.approx(fit.params[0], abs=fit.bse[0])
         assert link["share_with_high"] - link["share_with_low"] == pytest.approx(3.93 * fit.bse[0], rel=0.02)
+
+
+def test_the_shares_of_a_link_count_the_likely_answers_behind_gaps():
+    """Most of those with x2 skip x1, so the known answers understate x1 among those with x0."""
+    patterns = exact.all_states(3).astype(int)
+    counts = np.array([4000, 400, 400, 400, 400, 200, 200, 2000])
+    known, gaps = counts // np.where(patterns[:, 2], 4, 1), np.where(patterns[:, 2], counts * 3 // 4, 0)
+    data = pl.concat(
+        [frame(patterns.repeat(known, axis=0)), frame(patterns.repeat(gaps, axis=0)).drop("x1")],
+        how="diagonal",
+    )
+    (link,) = fit_network(data).tables["links"].filter(pl.col("a") != "x2", pl.col("b") != "x2").to_dicts()
+    assert link["share_with"] == pytest.approx(2400 / 3000, abs=0.02)
+    assert link["share_with_low"] > (400 + 500) / (400 + 400 + 50 + 500)
 
 
 def test_unrelated_problems_and_equal_groups_give_no_claim():

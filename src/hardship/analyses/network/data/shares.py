@@ -3,7 +3,7 @@
 import numpy as np
 
 from hardship.analyses.network.data.reading import Rows
-from hardship.analyses.network.data.responses import Responses
+from hardship.analyses.network.data.responses import Patterns, Responses
 from hardship.compute.patterns import collapse
 from hardship.estimates import Estimates
 from hardship.survey.variance import column_blocks
@@ -43,8 +43,18 @@ def share_estimates(shares: np.ndarray, parts: list[Responses], rows: Rows, code
     )
 
 
-def conditional_shares(responses: Responses, given: np.ndarray, answer: int, other: np.ndarray) -> Estimates:
-    """For each pair, the share with the `other` item among those who gave `answer` to the `given`."""
+def conditional_shares(
+    responses: Responses,
+    given: np.ndarray,
+    answer: int,
+    other: np.ndarray,
+    filled: tuple[Patterns, np.ndarray] | None = None,
+) -> Estimates:
+    """For each pair, the share with the `other` item among those who gave `answer` to the `given`.
+
+    With the `filled` patterns and their mass, it counts the likely answers behind gaps. Its error is that of
+    the known answers.
+    """
     values, mass = responses.patterns.values, responses.mass
     share, se, households = np.empty((3, len(given)))
     for block in column_blocks(len(given), len(responses.design)):
@@ -55,4 +65,10 @@ def conditional_shares(responses: Responses, given: np.ndarray, answer: int, oth
         scores = yes - (mass @ yes / base) * known
         se[block] = np.sqrt(np.maximum(responses.variance(scores), 0)) / base
         households[block] = responses.households(known)
+        if filled is not None:
+            among = filled[0].values[:, given[block]] == answer
+            part = filled[1] @ (among & (filled[0].values[:, other[block]] == 1))
+            share[block] = np.where(total > 0, part / np.maximum(filled[1] @ among, 1e-300), np.nan).clip(
+                0, 1
+            )
     return Estimates.of_shares(share, se, responses.design.critical_value, households, size=households)

@@ -52,7 +52,8 @@ def drawn_pairs(network: Network) -> Pairs:
     given, other = np.where(variance[a] <= variance[b], [a, b], [b, a])
     edges = pl.DataFrame({"weight": network.weights[pairs], **_verdicts(network)})
     evidence = edge_evidence(network.responses, network.weights)[pairs]
-    return Pairs.of(network.coding, network.responses, given, other, edges, evidence)
+    filled = (network.data.patterns, network.data.mass) if network.responses.has_gaps else None
+    return Pairs.of(network.coding, network.responses, given, other, edges, evidence, filled)
 
 
 def _edge_sheet(network: Network) -> Sheet:
@@ -333,7 +334,8 @@ def graph(network: Network, links: Pairs, rows: Rows) -> Section:
             is_technical=True,
         ),
     ]
-    table = links.sheet("links", tr("The links, strongest first"), rows, ("Problem", "Share with"), TOGETHER)
+    title, least = tr("The links, strongest first"), network.options.min_households
+    table = links.sheet("links", title, rows, ("Problem", "Share with"), TOGETHER, least)
     return Section(
         tr("Which problems are linked?"),
         _finding,

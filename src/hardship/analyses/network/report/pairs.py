@@ -9,9 +9,9 @@ import polars as pl
 
 from hardship import charts
 from hardship.analyses.network.data.reading import Coding
-from hardship.analyses.network.data.responses import Responses
+from hardship.analyses.network.data.responses import Patterns, Responses
 from hardship.analyses.network.data.shares import conditional_shares
-from hardship.analyses.network.report.common import TALL, by_pair
+from hardship.analyses.network.report.common import TALL, by_pair, unless_rare
 from hardship.language import tr
 from hardship.report import Cell, Estimate, Named, Rows, Sheet
 from hardship.report.sheets import Shown, sheet, with_ends
@@ -33,6 +33,8 @@ class Pairs:
     other: np.ndarray
     keys: pl.DataFrame
     evidence: np.ndarray
+    filled: tuple[Patterns, np.ndarray] | None
+    """Where the shares count the likely answers behind gaps."""
 
     @classmethod
     def of(
@@ -43,18 +45,19 @@ class Pairs:
         other: np.ndarray,
         edges: pl.DataFrame,
         evidence: np.ndarray,
+        filled: tuple[Patterns, np.ndarray] | None = None,
     ) -> Self:
         """Of `edges` with their weight, drawn and clear, those with the widest differences. Each costs the
         disclosure rules four cells."""
         drawn, sign = np.flatnonzero(edges["drawn"]), np.sign(edges["weight"].to_numpy())
         if len(drawn) > MOST_PAIRS:
-            one, none = (conditional_shares(responses, given[drawn], k, other[drawn]) for k in (1, 0))
+            one, none = (conditional_shares(responses, given[drawn], k, other[drawn], filled) for k in (1, 0))
             gaps = sign[drawn] * (one.estimate - none.estimate)
             drawn = np.sort(drawn[np.argsort(-gaps, kind="stable")[:MOST_PAIRS]])
         given, other = given[drawn], other[drawn]
         ways = pl.Series(np.where(sign[drawn] > 0, "more", "less").tolist(), dtype=pl.String)
         keys = by_pair(coding, given, other % len(coding.items), way=ways, clear=edges["clear"].gather(drawn))
-        return cls(responses, given, other, keys, evidence[drawn])
+        return cls(responses, given, other, keys, evidence[drawn], filled)
 
     @cached_property
     def marks(self) -> dict[str, np.ndarray]:
@@ -62,21 +65,36 @@ class Pairs:
         values, marks = self.responses.patterns.values, {}
         for k, (a, b) in enumerate(zip(self.given, self.other, strict=True)):
             for side, answer in _SIDES.items():
-                marks[f"{side} {k}"] = (values[:, a] == answer) & (values[:, b] >= 0)
-                marks[f"{side} {k} and other"] = (values[:, a] == answer) & (values[:, b] == 1)
+                # Filled shares leave no row out, so the few with a gap cannot be had by subtraction.
+                base = (values[:, a] == answer) & (values[:, b] >= 0)
+                base = base if self.filled is None else (values[:, a] == 1) == answer
+                marks[f"{side} {k}"], marks[f"{side} {k} and other"] = base, base & (values[:, b] == 1)
         return marks
 
     def sheet(
-        self, name: str, title: str, rows: Rows, headings: tuple[str, str], ways: dict[str, str]
+        self,
+        name: str,
+        title: str,
+        rows: Rows,
+        headings: tuple[str, str],
+        ways: dict[str, str],
+        least: int = 0,
     ) -> Sheet:
-        """`rows` must have the `marks`."""
+        """`rows` must have the `marks`. Filled shares need the `least` households of a cell."""
         shares = []
         for side, answer in _SIDES.items():
             base = pl.format(f"{side} {{}}", pl.int_range(pl.len()))
-            found = conditional_shares(self.responses, self.given, answer, self.other)
+            found = conditional_shares(self.responses, self.given, answer, self.other, self.filled)
             cell = Cell([], rows, base + " and other", base)
             shares.append(
                 Shown(found, with_ends(f"share_{side}"), f"Among those {side} the first", cell=cell)
+            )
+        guards: list[Named | Estimate] = [Named(self.evidence), Estimate(["way", "clear"], self.evidence)]
+        if self.filled is not None:
+            # Among the marks a gap counts as a no, which could hide a small cell.
+            smallest = self.responses.cells.min(axis=(0, 1))[self.given, self.other]
+            guards.append(
+                unless_rare([name for shown in shares for name in shown.columns()], smallest, least)
             )
         return sheet(
             name,
@@ -84,7 +102,7 @@ class Pairs:
             self.keys,
             {headings[0]: "{label_a}", headings[1]: "{label_b}", "Direct link": "{way}"},
             *shares,
-            guards=[Named(self.evidence), Estimate(["way", "clear"], self.evidence)],
+            guards=guards,
             order=[~pl.col("clear"), pl.col("way") == "less", -SIZE],
             most_rows=15,
             words={"way": ways},
