@@ -251,7 +251,8 @@ def worlds():
     heading(
         "Households are weighted and clustered. Three of the nine features matter, and two of the others "
         "belong to the village. Sentences are judged with nothing withheld. An interval should hold what the "
-        "final model achieves in 20,000 new households."
+        "final model achieves in 20,000 new households. The corrections for skewed amounts were chosen on "
+        "these runs."
     )
     line("a model that beats the mean", "noise", false="skill")
     line("any driver, reason or line on the card", "noise", false="any named")
