@@ -34,8 +34,6 @@ def rao_scott_test(
     F = Σ scores²/Σλ has (Σλ)²/Σλ² degrees of freedom. In the far tail that approximation is too thin, so
     p there comes from a saddlepoint (Kuonen, 1999). F's denominator allows for estimating the covariance.
     """
-    from scipy.optimize import brentq
-
     eigenvalues = np.linalg.eigvalsh(covariance).clip(0)
     ratio, eigenvalues = (scores**2).sum() / eigenvalues.sum(), eigenvalues / eigenvalues.sum()
     rank = 1 / (eigenvalues**2).sum()
@@ -44,7 +42,10 @@ def rao_scott_test(
         return ratio, rank, float(special.fdtrc(rank, below, ratio))
     # P(Σ λ·χ²₁ − ratio·χ²/below > 0)
     weights, copies = np.append(eigenvalues, -ratio / below), np.append(np.ones(len(eigenvalues)), below)
-    point = brentq(lambda z: copies @ (weights / (1 - 2 * z * weights)), 0, (1 - 1e-14) / (2 * weights.max()))
+    # By bisection: importing SciPy's root finders takes a tenth of a second.
+    point = 1 / (4 * weights.max())
+    for step in point / 2.0 ** np.arange(1, 46):
+        point -= step * np.sign(copies @ (weights / (1 - 2 * point * weights)))
     root = np.sqrt(copies @ np.log1p(-2 * point * weights))
     spread = point * np.sqrt(2 * copies @ (weights / (1 - 2 * point * weights)) ** 2)
     return ratio, rank, float(special.ndtr(-root - np.log(spread / root) / root))
