@@ -23,8 +23,8 @@ from hardship.compute.parallel import T
 from hardship.errors import InputError
 
 # The default replicates are cut, to no less than a tenth, where together they would pass this much work:
-# about a quarter of an hour of one core.
-_MOST_WORK = 6e10
+# a minute of one core, or a few where most answers are a yes.
+_MOST_WORK = 1.4e11
 
 
 @dataclass(frozen=True, repr=False, eq=False)
