@@ -194,3 +194,21 @@ def test_the_summary_of_incomes_is_rounded_as_their_table_is(shared):
     both = found["income_summary"].join(found["income"], ["measure", "line"], nulls_equal=True)
     for name in ("estimate", "se", "ci_low", "ci_high"):
         assert both[name].to_list() == pytest.approx(both[f"{name}_right"].round_sig_figs(3).to_list())
+
+
+def test_the_currency_changes_no_decision(shared):
+    """In a currency of millions, the inverse squares behind Atkinson's error passed for rounding errors."""
+    frame = changed(town(800).select("district", "income"), [0], income=60.0)
+    small, large = (incomes(shared, frame.with_columns(pl.col("income") * unit)) for unit in (1, 2**20))
+    assert small["withheld"].to_list() == large["withheld"].to_list()
+    assert large.filter(measure="atkinson_2")["se"].null_count() > 1
+
+
+@pytest.mark.parametrize(("blanks", "is_shown"), [(200, True), (4, False)])
+def test_that_nobody_with_a_blank_said_yes_is_a_secret_only_among_few(tables, blanks, is_shown):
+    frame = town(1000).select(a=pl.col("i0").cast(bool) & (pl.int_range(pl.len()) >= blanks))
+    every, answered = (
+        tables.rows(frame, marks=["a"], keep=keep) for keep in (None, np.arange(1000) >= blanks)
+    )
+    found = tables.released([tables.counts(every, "every")], [tables.counts(answered, "answered")], exact=())
+    assert found["every"]["n"].item() and found["answered"]["n"].is_not_null().item() == is_shown

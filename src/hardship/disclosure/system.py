@@ -28,6 +28,8 @@ Mark = tuple[int, int]
 """A population, and one of its marks or amounts."""
 
 _FEW_CROSSINGS, _BLOCK_CELLS = 200, 200_000
+# The inverse square of an income would pass for a rounding error. A power of 2 changes no digit.
+_ABOVE_ROUNDING = 2.0**100
 
 
 @dataclass
@@ -140,7 +142,7 @@ class _Part:
                 if (rows := self.populations[number])
             ]
             self.algebras[key] = algebra(
-                columns,
+                [column * _ABOVE_ROUNDING for column in columns] if self.are_amounts else columns,
                 pairs,
                 self.by_pattern,
                 self.policy.min_households,
@@ -148,6 +150,16 @@ class _Part:
                 expected=self.expected,
             )
         return self.algebras[key]
+
+    def _impossible(self, kinds: Algebra) -> np.ndarray | None:
+        """The patterns that this part lacks by definition, as those with a blank answer lack its yes: those
+        of a mark that nobody here has, where at the usual rate enough for the threshold would."""
+        if self.are_amounts or self.expected or isinstance(self.own, slice):
+            return None
+        here, has = np.bincount(self.pattern, self.units, len(self.by_pattern)), kinds.base != 0
+        homes = here.sum() if self.household is None else len(np.unique(self.household))
+        usual = has @ self.by_pattern / self.by_pattern.sum() * homes
+        return has[(has @ here == 0) & (usual >= self.policy.min_households)].any(axis=0)
 
     def _add_cells(self, table: _Table, ranks: dict[Mark, float]) -> None:
         system, kinds, least = self.system, table.kinds, self.policy.min_households
@@ -161,6 +173,7 @@ class _Part:
             if kind is not None:
                 first[kind] = min(first[kind], ranks.get(mark, np.inf))
         rank[:] = np.array([max(first[kinds.own[term]] for term in terms) for terms in kinds.kinds])[:, None]
+        impossible, are_empty = self._impossible(kinds), np.zeros(len(kinds.kinds), bool)
         for some, columns in _in_blocks(kinds):
             if self.are_amounts:
                 households[some], values[some], top_two = tally.amounts(columns[:, self.own])
@@ -170,6 +183,8 @@ class _Part:
                 households[some], values[some] = tally.marks(columns, self.expected)
                 step = 1 if self.expected else columns.min(axis=1, where=columns > 0, initial=1)[:, None]
                 need[some] = np.maximum(least - households[some], 0) * step
+                if impossible is not None and impossible.any():
+                    are_empty[some] = ~columns[:, ~impossible].any(axis=1)
         table.start, is_secret = system.size, (households < least) | is_dominated
         starts = table.cells(0)
 
@@ -184,7 +199,8 @@ class _Part:
         rank[remote] = np.inf
         for kind, identity in kinds.remote.items():
             add(identity, is_secret[kind])
-        for kind in kinds.incidental:
+        is_secret[are_empty], need[are_empty] = False, 0
+        for kind in sorted({*kinds.incidental, *np.flatnonzero(are_empty).tolist()}):
             add({kind: 1.0}, households[kind] == 0)
         for identity in kinds.identities:
             add(identity, slice(None))
