@@ -76,6 +76,16 @@ def test_a_cache_that_is_full_costs_only_time(tmp_path):
     assert printed(script, "full", **cache) == printed(script, **cache) == ["22", "0"]
 
 
+def test_a_kernel_is_compiled_anew_when_one_that_it_calls_has_changed(tmp_path):
+    script, cache = tmp_path / "kernels.py", {"NUMBA_CACHE_DIR": str(tmp_path)}
+    script.write_text("from other import inner\n" + KERNEL.replace("ANSWER", "inner()"))
+    for answer in ("1", "22"):
+        other = f"from hardship.compute.kernel import inner_kernel\ninner = inner_kernel(lambda: {answer})"
+        (tmp_path / "other.py").write_text(other)
+        assert printed(script, **cache) == [answer, "0"]
+    assert printed(script, **cache) == ["22", "1"]
+
+
 def test_a_kernel_comes_from_the_cache_unless_that_is_damaged(tmp_path, monkeypatch):
     def hits():
         compiled = kernel(seven)

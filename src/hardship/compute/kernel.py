@@ -1,5 +1,6 @@
 """The one way in which numba compiles a function."""
 
+import hashlib
 import pickle
 from collections.abc import Callable
 from contextlib import suppress
@@ -16,8 +17,23 @@ F = TypeVar("F", bound=Callable[..., Any])
 _FAILURES = (OSError, EOFError, pickle.UnpicklingError)
 
 
+def _sources(function: Callable[..., Any], files: set[str]) -> set[str]:
+    """`files`, with the function's own and those of all compiled code that it may call."""
+    if (file := function.__code__.co_filename) not in files:
+        files.add(file)
+        for value in list(function.__globals__.values()):
+            if type(value).__module__.startswith("numba.") and hasattr(value, "__wrapped__"):
+                _sources(value.__wrapped__, files)
+    return files
+
+
 class _OptionalCache(FunctionCache):
     """A full disk or a damaged file costs the time to compile, and not the run."""
+
+    def _index_key(self, sig: Any, codegen: Any) -> Any:
+        # numba looks only at a kernel's own file, and would keep an earlier release's code from the others.
+        digests = (hashlib.sha256(Path(file).read_bytes()) for file in _sources(self._py_func, {__file__}))
+        return super()._index_key(sig, codegen), frozenset(digest.hexdigest() for digest in digests)
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         with suppress(*_FAILURES):
