@@ -113,23 +113,24 @@ class Knowledge:
         users, solved = self._users, self.solved
         pivot = self._pivot(reduced) if len(reduced) > 1 else next(iter(reduced))
         scale = -reduced[pivot]
-        terms = {cell: factor / scale for cell, factor in reduced.items() if cell != pivot}
+        terms = [(cell, factor / scale, users[cell]) for cell, factor in reduced.items() if cell != pivot]
         for user in users.pop(pivot, ()):
             row = solved[user]
             weight = row.pop(pivot)
-            for cell, factor in terms.items():
+            for cell, factor, used_by in terms:
                 if cell not in row:
-                    if abs(value := weight * factor) > _ZERO:
+                    if not -_ZERO <= (value := weight * factor) <= _ZERO:
                         row[cell] = value
-                        users[cell].add(user)
-                elif abs(value := row[cell] + weight * factor) > _ZERO:
-                    row[cell] = value
-                else:
+                        used_by.add(user)
+                elif -_ZERO <= (value := row[cell] + weight * factor) <= _ZERO:
                     del row[cell]
-                    users[cell].discard(user)
-        solved[pivot] = terms
-        for cell in terms:
-            users[cell].add(pivot)
+                    used_by.discard(user)
+                else:
+                    row[cell] = value
+        solved[pivot] = row = {}
+        for cell, factor, used_by in terms:
+            row[cell] = factor
+            used_by.add(pivot)
 
     def known(self) -> list[int]:
         """The cells whose value follows exactly."""
