@@ -70,7 +70,9 @@ def candidates(model: Shifts, jobs: int | None = 1) -> list[Candidate]:
     """The model without shifts, then each distinct set of zeros on three paths."""
     tasks = [partial(_path, model, *ratios) for ratios in _RATIOS]
     known: dict[bytes, Candidate] = {}
-    for path in side_by_side(tasks, "Choosing the penalty", model.null.data.histories.seen.size, jobs):
+    # A round has ten times the Python of a plain fit's.
+    size = model.null.data.histories.seen.size // 10
+    for path in side_by_side(tasks, "Choosing the penalty", size, jobs):
         known |= {structure: found for structure, found in path.items() if structure not in known}
     found = [candidate for candidate in known.values() if candidate.refit.converged]
     return found + _pruned(model, min(found, key=lambda candidate: candidate.bic))

@@ -72,13 +72,16 @@ def _level(result: Dynamics, tables: Tables) -> Fact | str:
     return fact.qualified(items.dominance_sentence(tables))
 
 
-def _partial_waves(result: Dynamics) -> str:
-    partial = [label for label in result.panel.waves.interviews if label not in result.panel.full_labels]
-    if not partial:
+def _partial_waves(result: Dynamics) -> list[str]:
+    return [label for label in result.panel.waves.interviews if label not in result.panel.full_labels]
+
+
+def _too_few(result: Dynamics) -> str:
+    if not (waves := _partial_waves(result)):
         return ""
     return tr(
         "Too few took part in {periods} to speak for everyone. The tables give the figures of those who did.",
-        periods=joined(list(map(period, partial))),
+        periods=joined(list(map(period, waves))),
     )
 
 
@@ -105,7 +108,7 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
     over_time = _change(result, tables) if "change" in tables else ""
     caveat = invariance.caveat(tables, "wave")
     said = [over_time.qualified(caveat)] if isinstance(over_time, Fact) else [over_time, caveat]
-    return [_level(result, tables), *said, _partial_waves(result), items.overlap_sentence(result)]
+    return [_level(result, tables), *said, _too_few(result), items.overlap_sentence(result)]
 
 
 def _figures(result: Dynamics) -> list[Figure]:
@@ -158,6 +161,11 @@ def _method(result: Dynamics) -> str:
         method += (
             f" Those who joined in {joined(later)} have their own starting shares. Their arrival can change "
             "the share deprived, but is no entry or exit."
+        )
+    if thin := _partial_waves(result):
+        method += (
+            f" Half or less of the sample or of its groups took part in {joined(thin)}. There, the figures "
+            "for everyone are only of those who answered."
         )
     if waves.unchosen:
         method += f" Waves left out by choice: {joined(list(waves.unchosen))}."
