@@ -227,6 +227,14 @@ def late(rng):
     )
 
 
+def rotation(rng):
+    """Groups of 400 are in for two waves, out for two and in for two more. A few come a wave late."""
+    data, household = answering(rng, paths(rng, 5200, 8)), pl.col("household")
+    since = pl.col("year") + 5 - household % 13
+    result = fitted(data.filter(since.is_in([0, 1, 4, 5]) | ((since == 6) & (household % 100 == 0))))
+    return moves(result) | held(result, deprived=("deprived", "7", 0.25))
+
+
 def drop_out(cause, rng):
     """After each wave 20% leave, against 5% of the others, of those who had the `cause` in that wave."""
     state = paths(rng, 1500)
@@ -332,6 +340,9 @@ def print_waves():
     found = means("late", late)
     covers, note = (found["before"], found["entry"], found["after"]), f"mean entry {found['mean entry']:.1%}"
     row("entry; the shares before and after", "500 poorer households join in wave 3", RUNS, covers, note=note)
+    found = means("rotation", rotation)
+    covers, data = (found["entry"], found["exit"], found["deprived"]), "a 2-2-2 rotation over eight waves"
+    row("entry, exit, the last share", data, RUNS, covers, note=mean_moves(found))
     for cause, who in (("answer", "who report one problem"), ("state", "who are deprived, seen or not")):
         found = means("drop-out", drop_out, cause)
         covers, data = (

@@ -257,3 +257,13 @@ def test_the_report_says_if_one_item_makes_the_states(benefit):
     data = panel(np.random.default_rng(12), 20_000, items=items)
     text = findings(fit_dynamics(data, **KEYS | {"items": list(items)}))[1]
     assert ("almost wholly by one question, “benefit”" in text) == (benefit[1] > 0.5)
+
+
+def test_threads_change_no_figure(monkeypatch):
+    monkeypatch.setattr("hardship.analyses.dynamics.fitting.estimate._LEAST_FOR_THREADS", 0)
+    rng = np.random.default_rng(13)
+    data = stacked(a=panel(rng, 600), b=panel(rng, 600, shifts={"No holiday": 1.0}))
+    one, three = (fit_dynamics(data, **KEYS | {"jobs": jobs}, by="g") for jobs in (1, 3))
+    assert one.penalty[0].height and one.penalty[1].equals(three.penalty[1])
+    assert one.rates.equals(three.rates) and one.invariance().equals(three.invariance())
+    assert [model.fit.loglik for model in one.models] == [model.fit.loglik for model in three.models]
