@@ -257,3 +257,10 @@ def test_a_list_needs_the_whole_key_of_households_or_to_be_told_that_it_has_none
     with pytest.raises(hardship.InputError, match="lacks 'area', which named the households"):
         model.model_copy(update={"household": ["area", "home"]}).score(frame.drop("area"), budget=5)
     assert model.score(frame["x"].to_frame(), budget=5, unit="households").rows["selected"].sum() == 5
+
+
+def test_a_member_who_recurs_swells_no_household_in_a_means_test_but_may_train_a_model(members, tmp_path):
+    pooled, named = members[0].filter(area=0), {"id": "member", "household": "home", "items": "x", "folds": 2}
+    with pytest.raises(hardship.InputError, match="more than once in household '0'"):
+        hardship.fit_risk(pooled, target="income", line=500, **named)
+    assert hardship.fit_risk(pooled, target="income", **named).output().roster()

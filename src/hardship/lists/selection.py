@@ -134,19 +134,19 @@ def _refuse_repeats(ids: pl.DataFrame, household: np.ndarray, table: Table) -> N
         )
 
 
-def _refuse_twins(rows: pl.DataFrame, priority: Priority, household: np.ndarray, table: Table) -> None:
+def refuse_twins(rows: pl.DataFrame, ids: Sequence[str], household: Sequence[str], table: Table) -> None:
     """A household has each member once. A second one is a stranger, or of another period."""
-    if not (own := [name for name in priority.id if name not in priority.household]):
+    if not (household and (own := [name for name in ids if name not in household])):
         return
-    members = rows[own].hstack([pl.Series("\0household", household)])
-    if (is_twin := members.hash_rows().is_duplicated() & members[own[-1]].is_not_null()).any():
-        row, key = int(is_twin.arg_max() or 0), ",".join(priority.household)
-        member, home = (" ".join(map(str, rows[list(part)].row(row))) for part in (own, priority.household))
+    is_named = rows[own[-1]].is_not_null() & rows[household[-1]].is_not_null()
+    if (is_twin := rows[[*household, *own]].hash_rows().is_duplicated() & is_named).any():
+        row = int(is_twin.arg_max() or 0)
+        member, home = (" ".join(map(str, rows[list(part)].row(row))) for part in (own, household))
         raise table.fault(
             own[-1],
-            f"has {member!r} more than once in household {home!r} ({plural(int(is_twin.sum()), 'row')}), "
-            "and members are selected together. If numbers start again in each area, give --household "
-            f"AREA,{key}. If these rows are periods or copies, keep the last.",
+            f"has {member!r} more than once in household {home!r} ({plural(int(is_twin.sum()), 'row')}). If "
+            "numbers start again in each area, name both, as in --household AREA,HOUSEHOLD. If these rows "
+            "are periods or copies, keep the last.",
         )
 
 
@@ -170,8 +170,6 @@ def _households(
             f"puts {members:,.0f} rows in the usual household, and members are selected together. If its "
             f"numbers start again in each area, name both, as in --household AREA,{columns[-1]}.",
         )
-    if household is not None:
-        _refuse_twins(rows, priority, household, table)
     return lots, household
 
 
@@ -285,6 +283,10 @@ def select(rows: pl.DataFrame, priority: Priority, table: Table, options: ScoreO
     if not options.budget:
         return Selection(with_keys(users, own), priority, given, users.columns)
     chosen, drawn = draw(rows, priority, table, given, options)
+    if priority.id and priority.household:
+        named = rows[list(dict.fromkeys(priority.keys))]
+        listed = named if drawn.competing is None else named[drawn.competing]
+        refuse_twins(listed, priority.id, priority.household, table)
     # A model's own rank lets equal scores share a place. The list's takes over.
     own = own.drop(own_column(rows, "rank", keys), strict=False)
     if priority.reasons:

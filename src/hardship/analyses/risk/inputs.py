@@ -25,6 +25,7 @@ from hardship.analyses.risk.targets import (
 from hardship.analyses.risk.transfers import Transfers
 from hardship.errors import InputError, check_limit
 from hardship.language import tr
+from hardship.lists.selection import refuse_twins
 from hardship.sample import ALL, Grouping, Roles, Sample, assign_roles, read_sample
 from hardship.sample.keys import key_codes, nested
 from hardship.sample.lines import line_column, own_lines
@@ -214,6 +215,9 @@ def read_inputs(source: Source, options: RiskOptions) -> Inputs:
     keys = replace(keys, source=whole.source)
     homes, saved_homes = _homes(sample, keys, order)
     if homes and homes.members is not None:
+        # The rows make the household's size, and so its priority.
+        home = [name for name in (roles.named.time, *roles.named.household) if name and name in ids.columns]
+        refuse_twins(ids, roles.named.id, home if roles.options.household else (), keys)
         for target in targets:
             check_shared(held[target.name], replace(target, y=target.y[order]), homes.members, options)
     targets = [replace(t, y=np.where(sample.design.mass > 0, t.y[rows], np.nan)) for t in targets]
