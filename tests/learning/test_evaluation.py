@@ -48,11 +48,11 @@ def test_the_selection_is_the_top_and_as_near_the_budget_as_can_be(rows, budget)
     assert weights @ ranking.chances(budget) == pytest.approx(goal)
 
 
-def test_rates_are_weighted_and_evidence_counts_households_once():
+def test_rates_are_weighted_and_numbers_are_not():
     need, chosen = np.array([[1, 1, 1, 0, 0, 0], [1, 1, 0, 1, 0, 0]], bool)
-    row = evaluate(need, chosen, np.array([1.0, 2, 3, 1, 1, 2]), household=np.array([0, 0, 1, 0, 2, 3]))
+    row = evaluate(need, chosen, np.array([1.0, 2, 3, 1, 1, 2]))
     assert [row[name] for name in ("share", "reach", "precision")] == [0.4, 0.5, 0.75]
-    assert [row[name] for name in ("selected", "reached", "missed", "n_selection_households")] == [3, 2, 1, 1]
+    assert [row[name] for name in ("selected", "reached", "missed", "n_selection_households")] == [3, 2, 1, 3]
     patterns = evaluate(np.array([1, 0]), np.array([0.5, 0.25]), np.ones(2), counts=np.array([20, 60]))
     assert (patterns["reached"], patterns["selected"], patterns["n_precision_households"]) == (10, 25, 10)
 

@@ -6,7 +6,7 @@ Rows with the same levels have the same terms, so an analysis can collapse them 
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -154,7 +154,8 @@ class Encoder(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     columns: list[Encoded]
-    standardise: bool = False
+    standardise: Literal[False] = False
+    """Part of the saved format."""
 
     @classmethod
     def learn(
@@ -166,13 +167,12 @@ class Encoder(BaseModel):
         least: int = 1,
         reference: bool = False,
         flags: bool = True,
-        standardise: bool = False,
         bands: int = 0,
     ) -> Self:
         """Learn from training rows: `features.take(rows)`. Empty and constant columns are left out.
 
         A category, or a column's gaps if `flags`, needs `least` units (`counts`, or rows) for an indicator.
-        With `reference`, the commonest category has none. `standardise` applies to numbers alone.
+        With `reference`, the commonest category has none.
 
         With `bands`, a number is cut into that many bands of equal weight, and enters as a broken line
         through their medians. Then a gap in any column, or an unknown category, stands at the terms' mean.
@@ -197,7 +197,7 @@ class Encoder(BaseModel):
                 mean = np.average(seen, weights=mass) if seen.min() < seen.max() else seen[0]
                 known |= {"mean": mean, "sd": np.sqrt(np.average((seen - mean) ** 2, weights=mass)) or 1.0}
             columns.append(Encoded.model_validate(known))
-        return cls(columns=columns, standardise=standardise)
+        return cls(columns=columns)
 
     @property
     def terms(self) -> list[Term]:
@@ -224,8 +224,7 @@ class Encoder(BaseModel):
                 for term in column.by_level.T:
                     term.take(level, out=next(targets), mode="clip")
                 continue
-            filled = np.where(np.isnan(values), column.mean, values)
-            next(targets)[:] = (filled - column.mean) / column.sd if self.standardise else filled
+            next(targets)[:] = np.where(np.isnan(values), column.mean, values)
             if column.flag:
                 next(targets)[:] = np.isnan(values)
         return matrix

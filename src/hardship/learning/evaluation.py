@@ -76,14 +76,12 @@ def evaluate(
     weights: Weights = None,
     *,
     counts: np.ndarray | None = None,
-    household: np.ndarray | None = None,
 ) -> dict[str, float]:
     """One row of a targeting table, for `need` and `selected` that are yes/no or chances.
 
     `share` is the weighted share selected, `reach` is P(selected | need), which is one less the exclusion
     error, and `precision` is P(need | selected), one less the inclusion error. The rest are unweighted: sums
-    of `counts` (1 a row by default), and the fewest households on either side of each rate. `household`
-    numbers the households where one may have several rows.
+    of `counts` (1 a row by default), and the fewest on either side of each rate.
     """
     whole = counts is None and need.dtype == selected.dtype == bool
     need, selected = np.asarray(need, float), np.asarray(selected, float)
@@ -91,12 +89,6 @@ def evaluate(
     cells = np.array([reached, selected - reached, need - reached, 1 - selected - need + reached])
     hits, alarms, misses, spared = cells @ given(weights, need)
     n = (cells @ given(counts, need)).astype(int if whole else float)
-
-    def behind(*which: int) -> float:
-        if household is None:
-            return n[list(which)].sum()
-        return int(np.count_nonzero(np.bincount(household[cells[list(which)].any(axis=0)])))
-
     return {
         "selected": n[0] + n[1],
         "reached": n[0],
@@ -106,9 +98,9 @@ def evaluate(
         "precision": ratio(hits, hits + alarms),
         "n_need": n[0] + n[2],
         "n_rows": n.sum(),
-        "n_selection_households": min(behind(0, 1), behind(2, 3)),
-        "n_reach_households": min(behind(0), behind(2)),
-        "n_precision_households": min(behind(0), behind(1)),
+        "n_selection_households": min(n[0] + n[1], n[2] + n[3]),
+        "n_reach_households": min(n[0], n[2]),
+        "n_precision_households": min(n[0], n[1]),
     }
 
 
