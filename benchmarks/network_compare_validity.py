@@ -282,7 +282,7 @@ def print_needs():
     heading(
         "For groups, false findings range over three claims: the structure differs, global strength does, or "
         f"some edge does. Their power is the first claim's, in {_POWER_RUNS} runs. The default's allowance "
-        "for need was tuned on data like those of the first eight rows, with other seeds."
+        "for need was tuned on data like (1) to (8), with other seeds."
     )
     print_cases(NEEDS)
     case = partial(poorer, shift=0, spread=1.5)

@@ -9,10 +9,10 @@ import sys
 import polars as pl
 
 from benchmarks import harness
+from benchmarks.condense import HEADER, LEAST_COVER, LEAST_POWER, MOST_FALSE, RUNS, condensed
 from hardship.compute.parallel import generator
 from hardship.compute.threads import single_threaded
 
-RUNS = 300
 SECTIONS = {
     "measure": "Measure",
     "income": "Income",
@@ -27,15 +27,17 @@ SECTIONS = {
     "takeup": "Take-up",
     "areas": "Areas",
 }
-OPENING = """# Validity
+OPENING = f"""# Validity
 
 How often the default methods are right on simulated data whose truth is known. Most of the data break an
 assumption of the model, as real data do. A 95% interval should *cover* the truth in 93–97% of runs. A
 *false finding* is a claim that is untrue of the data's source, and should be made in about 5% of runs or
-fewer. *Power* is how often the same claim is made when a stated effect is planted. With 300 runs, a rate
-near 5% or 95% is itself uncertain by 2.5 points either way.
+fewer. *Power* is how often the same claim is made when a stated effect is planted. There are {RUNS} runs
+unless stated, so a rate near 5% or 95% is itself uncertain by 2.5 points either way.
 
-`make validity` rebuilds this page. Seeds are fixed.
+Rows that say the same are merged into their range. A weak one stands alone: coverage under {LEAST_COVER}% or
+false findings over {MOST_FALSE}%, both in bold, or power under {LEAST_POWER}%. `make validity` rebuilds this
+page, with fixed seeds; `python -m benchmarks.NAME_validity` prints a section's rows unmerged.
 
 """
 
@@ -47,9 +49,7 @@ def simulate(name, world, runs=RUNS):
 
 
 def heading(text):
-    print(f"{text}\n")
-    print("| the report gives | the data | runs | covers | false findings | power | note |")
-    print("|---|---|--:|--:|--:|--:|---|")
+    print(f"{text}\n\n{HEADER}", end="")
 
 
 def row(claim, data, runs, covers=None, false=None, power=None, note=""):
@@ -70,5 +70,5 @@ def row(claim, data, runs, covers=None, false=None, power=None, note=""):
 if __name__ == "__main__":
     for name in sys.argv[1:] or SECTIONS:
         printed = harness.printed_by(f"{name}_validity")
-        section = f"`python -m benchmarks.validity {name}`\n\n{printed}"
+        section = f"`python -m benchmarks.validity {name}`\n\n{condensed(printed)}"
         harness.rewrite("validity.md", OPENING, SECTIONS.values(), {SECTIONS[name]: section})
