@@ -138,3 +138,15 @@ def test_groups_that_share_households_still_cover_one_another():
     tables = release(result.output().sheets, result.options)
     overall, by_wave = (tables[name].data.filter(item="a") for name in ("prevalence", "group_prevalence"))
     assert overall["share"].null_count() + by_wave["share"].null_count() >= 2
+
+
+def test_a_few_gaps_withhold_no_early_sign():
+    rng = np.random.default_rng(0)
+    first = rng.random((4000, 2)) < 0.3
+    later = first | (rng.random((4000, 2)) < 0.1 + 0.3 * first[:, ::-1])
+    panel = frame(
+        np.vstack([first, later]).astype(int), id=np.tile(range(4000), 2), wave=np.repeat([1, 2], 4000)
+    )
+    panel = panel.with_columns(pl.when(pl.int_range(8000) >= 20).then("x0"))
+    links = shared_tables(fit_network(panel, id="id", time="wave"))["onset_links"]
+    np.testing.assert_allclose(links.select("share_with", "share_without"), [[0.4, 0.1]] * 2, atol=0.04)

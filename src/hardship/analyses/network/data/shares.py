@@ -3,7 +3,7 @@
 import numpy as np
 
 from hardship.analyses.network.data.reading import Rows
-from hardship.analyses.network.data.responses import Patterns, Responses
+from hardship.analyses.network.data.responses import Responses
 from hardship.compute.patterns import collapse
 from hardship.estimates import Estimates
 from hardship.survey.variance import column_blocks
@@ -48,12 +48,11 @@ def conditional_shares(
     given: np.ndarray,
     answer: int,
     other: np.ndarray,
-    filled: tuple[Patterns, np.ndarray] | None = None,
+    filled: np.ndarray | None = None,
 ) -> Estimates:
     """For each pair, the share with the `other` item among those who gave `answer` to the `given`.
 
-    With the `filled` patterns and their mass, it counts the likely answers behind gaps. Its error is that of
-    the known answers.
+    `filled` shares count the likely answers behind gaps. They get the errors of the known answers.
     """
     values, mass = responses.patterns.values, responses.mass
     share, se, households = np.empty((3, len(given)))
@@ -65,10 +64,5 @@ def conditional_shares(
         scores = yes - (mass @ yes / base) * known
         se[block] = np.sqrt(np.maximum(responses.variance(scores), 0)) / base
         households[block] = responses.households(known)
-        if filled is not None:
-            among = filled[0].values[:, given[block]] == answer
-            part = filled[1] @ (among & (filled[0].values[:, other[block]] == 1))
-            share[block] = np.where(total > 0, part / np.maximum(filled[1] @ among, 1e-300), np.nan).clip(
-                0, 1
-            )
+    share = share if filled is None else np.where(np.isnan(share), np.nan, filled)
     return Estimates.of_shares(share, se, responses.design.critical_value, households, size=households)

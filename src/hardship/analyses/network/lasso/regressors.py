@@ -56,7 +56,7 @@ class Pass(NamedTuple):
         ends = np.cumsum([size, 1, size, size * (size + 1) // 2, 2 * _RUN, size]).tolist()
         cells = aligned(ends[-1], LANES)
         beta, *others = (cells[start:end] for start, end in zip([0, *ends], ends, strict=False))
-        return cls(beta, np.zeros((2, LANES), np.uint64), *others, np.zeros(size, np.uint32))  # type: ignore[call-arg]
+        return cls._make([beta, np.zeros((2, LANES), np.uint64), *others, np.zeros(size, np.uint32)])
 
 
 @dataclass(frozen=True)

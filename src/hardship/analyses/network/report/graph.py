@@ -23,7 +23,7 @@ from hardship.analyses.network.report.drawing import (
     rest_note,
     way,
 )
-from hardship.analyses.network.report.pairs import SIZE, Pairs, leading, pair_bars
+from hardship.analyses.network.report.pairs import SIZE, Filled, Pairs, leading, pair_bars
 from hardship.analyses.network.result import Network
 from hardship.errors import plural
 from hardship.language import tr, trn
@@ -52,7 +52,14 @@ def drawn_pairs(network: Network) -> Pairs:
     given, other = np.where(variance[a] <= variance[b], [a, b], [b, a])
     edges = pl.DataFrame({"weight": network.weights[pairs], **_verdicts(network)})
     evidence = edge_evidence(network.responses, network.weights)[pairs]
-    filled = (network.data.patterns, network.data.mass) if network.responses.has_gaps else None
+    filled = None
+    if network.responses.has_gaps:
+        answers, size = network.data.patterns.answers, len(network.items)
+        # `answers` has a yes before a no.
+        mass = (
+            ((answers.T * network.data.mass) @ answers).reshape(2, size, 2, size).swapaxes(1, 2)[::-1, ::-1]
+        )
+        filled = Filled(mass[..., given, other], network.responses.cells[..., given, other], leaves_out=False)
     return Pairs.of(network.coding, network.responses, given, other, edges, evidence, filled)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from hardship import charts
 from hardship.analyses.network.data.reading import Coding
-from hardship.analyses.network.data.responses import Patterns, Responses
+from hardship.analyses.network.data.responses import Responses
 from hardship.analyses.network.data.shares import conditional_shares
 from hardship.analyses.network.report.common import TALL, by_pair, unless_rare
 from hardship.language import tr
@@ -25,6 +25,23 @@ SIZE = pl.when(way="more").then(_GAP).otherwise(-_GAP).round(9).clip(0).alias("s
 
 
 @dataclass(frozen=True)
+class Filled:
+    """The pairs' cross-tables (2, 2, pairs) in a file with gaps: their `mass` with the likely answers, and
+    the `households` that gave both."""
+
+    mass: np.ndarray
+    households: np.ndarray
+    leaves_out: bool
+    """Whether the rows without the second answer are in no cell."""
+
+    def shares(self, answer: int) -> np.ndarray:
+        return (self.mass[answer, 1] / np.maximum(self.mass[answer].sum(axis=0), 1e-300)).clip(0, 1)
+
+    def take(self, pairs: np.ndarray) -> "Filled":
+        return Filled(self.mass[..., pairs], self.households[..., pairs], self.leaves_out)
+
+
+@dataclass(frozen=True)
 class Pairs:
     """The drawn links. In the `responses`, `given` and `other` are columns; in the `keys`, a and b."""
 
@@ -33,8 +50,7 @@ class Pairs:
     other: np.ndarray
     keys: pl.DataFrame
     evidence: np.ndarray
-    filled: tuple[Patterns, np.ndarray] | None
-    """Where the shares count the likely answers behind gaps."""
+    filled: Filled | None
 
     @classmethod
     def of(
@@ -45,19 +61,24 @@ class Pairs:
         other: np.ndarray,
         edges: pl.DataFrame,
         evidence: np.ndarray,
-        filled: tuple[Patterns, np.ndarray] | None = None,
+        filled: Filled | None,
     ) -> Self:
         """Of `edges` with their weight, drawn and clear, those with the widest differences. Each costs the
         disclosure rules four cells."""
         drawn, sign = np.flatnonzero(edges["drawn"]), np.sign(edges["weight"].to_numpy())
         if len(drawn) > MOST_PAIRS:
-            one, none = (conditional_shares(responses, given[drawn], k, other[drawn], filled) for k in (1, 0))
-            gaps = sign[drawn] * (one.estimate - none.estimate)
+            one, none = (
+                filled.shares(k)[drawn]
+                if filled
+                else conditional_shares(responses, given[drawn], k, other[drawn]).estimate
+                for k in (1, 0)
+            )
+            gaps = sign[drawn] * (one - none)
             drawn = np.sort(drawn[np.argsort(-gaps, kind="stable")[:MOST_PAIRS]])
         given, other = given[drawn], other[drawn]
         ways = pl.Series(np.where(sign[drawn] > 0, "more", "less").tolist(), dtype=pl.String)
         keys = by_pair(coding, given, other % len(coding.items), way=ways, clear=edges["clear"].gather(drawn))
-        return cls(responses, given, other, keys, evidence[drawn], filled)
+        return cls(responses, given, other, keys, evidence[drawn], filled.take(drawn) if filled else None)
 
     @cached_property
     def marks(self) -> dict[str, np.ndarray]:
@@ -65,9 +86,10 @@ class Pairs:
         values, marks = self.responses.patterns.values, {}
         for k, (a, b) in enumerate(zip(self.given, self.other, strict=True)):
             for side, answer in _SIDES.items():
-                # Filled shares leave no row out, so the few with a gap cannot be had by subtraction.
-                base = (values[:, a] == answer) & (values[:, b] >= 0)
-                base = base if self.filled is None else (values[:, a] == 1) == answer
+                # Filled shares count a row with a gap, or those few rows could be had by subtraction.
+                base = (values[:, a] == 1) == answer
+                if self.filled is None or self.filled.leaves_out:
+                    base &= values[:, b] >= 0
                 marks[f"{side} {k}"], marks[f"{side} {k} and other"] = base, base & (values[:, b] == 1)
         return marks
 
@@ -78,13 +100,14 @@ class Pairs:
         rows: Rows,
         headings: tuple[str, str],
         ways: dict[str, str],
-        least: int = 0,
+        least: int,
     ) -> Sheet:
         """`rows` must have the `marks`. Filled shares need the `least` households of a cell."""
         shares = []
         for side, answer in _SIDES.items():
             base = pl.format(f"{side} {{}}", pl.int_range(pl.len()))
-            found = conditional_shares(self.responses, self.given, answer, self.other, self.filled)
+            filled = self.filled.shares(answer) if self.filled else None
+            found = conditional_shares(self.responses, self.given, answer, self.other, filled)
             cell = Cell([], rows, base + " and other", base)
             shares.append(
                 Shown(found, with_ends(f"share_{side}"), f"Among those {side} the first", cell=cell)
@@ -92,7 +115,7 @@ class Pairs:
         guards: list[Named | Estimate] = [Named(self.evidence), Estimate(["way", "clear"], self.evidence)]
         if self.filled is not None:
             # Among the marks a gap counts as a no, which could hide a small cell.
-            smallest = self.responses.cells.min(axis=(0, 1))[self.given, self.other]
+            smallest = self.filled.households.min(axis=(0, 1))
             guards.append(
                 unless_rare([name for shown in shares for name in shown.columns()], smallest, least)
             )

@@ -19,7 +19,7 @@ from hardship.analyses.network.report.common import (
     top,
 )
 from hardship.analyses.network.report.drawing import as_links, fitting, rest_note
-from hardship.analyses.network.report.pairs import SIZE, Pairs, leading
+from hardship.analyses.network.report.pairs import SIZE, Filled, Pairs, leading
 from hardship.analyses.network.result import Network
 from hardship.analyses.network.temporal import Temporal
 from hardship.errors import plural
@@ -38,6 +38,17 @@ def _cells(temporal: Temporal) -> np.ndarray:
     return np.array(
         [[steps.responses.households((before == u) & (after == v)) for v in (0, 1)] for u in (0, 1)]
     )
+
+
+def _filled(temporal: Temporal, cells: np.ndarray) -> Filled | None:
+    """A gap in the earlier problem is shared out like the known answers of those with the same outcome."""
+    steps, (a, b) = temporal.steps, np.nonzero(temporal.weights)
+    before, after, mass = steps.responses.patterns.values[:, a], steps.after[:, b], steps.responses.mass
+    if (before >= 0).all():
+        return None
+    known = np.array([[mass @ ((before == u) & (after == v)) for v in (0, 1)] for u in (0, 1)])
+    totals = np.array([mass @ (after == v) for v in (0, 1)])
+    return Filled(known * totals / np.maximum(known.sum(axis=0), 1e-300), cells, leaves_out=True)
 
 
 def _edge_sheet(network: Network, temporal: Temporal) -> tuple[Sheet, Pairs]:
@@ -68,8 +79,8 @@ def _edge_sheet(network: Network, temporal: Temporal) -> tuple[Sheet, Pairs]:
         order=[-pl.col("weight").abs()],
         most_rows=15,
     )
-    later = b + len(network.items)
-    return table, Pairs.of(network.coding, temporal.steps.responses, a, later, table.data, evidence)
+    later, filled = b + len(network.items), _filled(temporal, cells)
+    return table, Pairs.of(network.coding, temporal.steps.responses, a, later, table.data, evidence, filled)
 
 
 def _rate_sheet(network: Network, temporal: Temporal, rows: Rows) -> Sheet:
@@ -179,6 +190,7 @@ def section(network: Network, temporal: Temporal) -> Section:
                 rows,
                 ("Earlier problem", "Start of"),
                 _WAYS,
+                network.options.min_households,
             ),
             edges,
             _rate_sheet(network, temporal, rows),
