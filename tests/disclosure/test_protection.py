@@ -9,7 +9,8 @@ import pytest
 from scipy.optimize import linprog
 
 from hardship.disclosure.figures import declare
-from hardship.disclosure.protection import protect
+from hardship.disclosure.protection import _stacked, protect
+from hardship.disclosure.system import build
 from hardship.options import Options
 
 
@@ -192,3 +193,18 @@ def recovered(tables, seed, **policy):
 def test_an_intruder_recovers_no_small_count(tables):
     assert [found for seed in range(25) if (found := recovered(tables, seed))] == []
     assert sum(bool(recovered(tables, seed, secondary=False)) for seed in range(6)) >= 3
+
+
+@pytest.mark.parametrize("left_out", [0, 30])
+def test_groups_that_cut_across_each_other_are_not_crossed_for_every_mark(tables, left_out):
+    """Such cells tell nothing, and made a study of 1,500 households take over five minutes."""
+    rng = np.random.default_rng(0)
+    marks = {f"m{k}": rng.random(600) < 0.4 for k in range(20)}
+    frame = pl.DataFrame(marks | {name: rng.integers(0, 12, 600) for name in ("ward", "band")})
+    by_ward = tables.rows(frame, ["ward"], list(marks))
+    by_band = tables.rows(frame, ["band"], ["m0"], keep=np.arange(600) >= left_out)
+    by_tenth = tables.rows(frame.with_columns(pl.col("band").shuffle(0)), ["band"], ["m1"])
+    declared = declare([tables.counts(rows) for rows in (by_ward, by_band, by_tenth)], Options())
+    system = build(declared.populations, _stacked([declared], 0)[1], Options())
+    # For each of the 41 kinds of cell, one crossing would take about 140.
+    assert 41 * 12 < system.size < 41 * 140

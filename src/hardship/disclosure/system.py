@@ -57,6 +57,8 @@ class _Table:
     codes: np.ndarray
     """Per row of the part, its group."""
     groups: int
+    wide: np.ndarray
+    """The same for the rows of all parts that have its populations."""
     declared: list[tuple[pl.DataFrame, np.ndarray]]
     """The cells that figures name in it, each with its group here; −1 if this part has none of it."""
     marks: list[Mark] = field(default_factory=list)
@@ -114,9 +116,8 @@ class _Part:
         """The distinct partitions, from the finest."""
         tables: list[_Table] = []
         for (number, partition), declared in cells.group_by("population", "partition", maintain_order=True):
-            present, codes = renumbered(
-                self.populations[number].partitions[partition][self.places[number]][self.own]
-            )
+            wide = self.populations[number].partitions[partition][self.places[number]]
+            present, codes = renumbered(wide[self.own])
             wanted = declared["group"].to_numpy()
             local = np.searchsorted(present, wanted)
             local[np.append(present, -1)[local] != wanted] = -1
@@ -127,7 +128,7 @@ class _Part:
                     table.declared.append((declared, np.where(local < 0, -1, same[local])))
                     break
             else:
-                tables.append(_Table(codes, len(present), [(declared, local)]))
+                tables.append(_Table(codes, len(present), wide, [(declared, local)]))
         return sorted(tables, key=lambda table: -table.groups)
 
     def _algebra(self, marks: list[Mark]) -> Algebra:
@@ -262,7 +263,7 @@ class _Part:
         if len(edges) == fine.groups:
             self._equate(fine, edges[:, 1], coarse, np.arange(coarse.groups))
         elif _nearly_nest(fine, coarse, edges):
-            self._cross(fine, coarse, _Table(codes, len(edges), [], fine.marks, fine.kinds), edges)
+            self._cross(fine, coarse, _Table(codes, len(edges), codes, [], fine.marks, fine.kinds), edges)
         elif (blocks := _blocks(edges))[0].any():
             self._equate(fine, blocks[0], coarse, blocks[1])
         elif len(edges) < min(
@@ -272,7 +273,7 @@ class _Part:
             ours, theirs = ({whole.kind(mark): mark for mark in table.marks} for table in (fine, coarse))
             shared = (side[kind] for kind in ours if kind in theirs for side in (ours, theirs))
             if marks := list(dict.fromkeys(shared)):
-                crossing = _Table(codes, len(edges), [], marks, self._algebra(marks))
+                crossing = _Table(codes, len(edges), codes, [], marks, self._algebra(marks))
                 self._cross(fine, coarse, crossing, edges)
 
     def _cross(self, fine: _Table, coarse: _Table, crossing: _Table, edges: np.ndarray) -> None:
@@ -284,7 +285,7 @@ class _Part:
         """A table gets the marks of the finer ones that add up to it, wholly or nearly."""
         tables = self._tables(cells)
         if len(tables) > 1 and tables[-1].groups > 1:
-            tables.append(_Table(np.zeros_like(tables[0].codes), 1, []))
+            tables.append(_Table(np.zeros_like(tables[0].codes), 1, np.zeros_like(tables[0].wide), []))
         ties = []
         for position, table in enumerate(tables):
             for fine in tables[:position]:
@@ -317,9 +318,13 @@ def _in_blocks(kinds: Algebra) -> Iterator[tuple[slice, np.ndarray]]:
 
 
 def _nearly_nest(fine: _Table, coarse: _Table, edges: np.ndarray) -> bool:
-    """Whether the groups have so few intersections that one sum less another can be a single one."""
-    is_crossed = len(edges) == fine.groups * coarse.groups > 16
-    return len(edges) <= max(2 * (fine.groups + coarse.groups), 16) and not is_crossed
+    """Whether the groups have so few intersections that one sum less another can be a single one. Any groups
+    have few in a small part, so all rows decide."""
+    if len(fine.wide) > len(fine.codes):
+        edges = collapse(np.array([fine.wide, coarse.wide]).T)[0]
+    first, second = (len(np.unique(side)) for side in edges.T)
+    is_crossed = len(edges) == first * second > 16
+    return len(edges) <= max(2 * (first + second), 16) and not is_crossed
 
 
 def _blocks(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
