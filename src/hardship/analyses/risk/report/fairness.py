@@ -190,6 +190,8 @@ def _guards(budget: float, tested: Tested) -> list[Guard]:
         *tested.cells(with_interval("miss"), of=reached, among="need", **group),
         *tested.cells(with_interval("false_alarm"), of=needless, among="spared", **group),
         *tested.outcome(["observed", *with_interval("excess")], f"error {MODEL}", **group),
+        # A feature can tell the model who is in the group, and its mean prediction then nears the observed.
+        *tested.cells(["predicted"], False, amounts=["value"], **group),
         Estimate(["predicted", *with_interval("excess")], n="n_households"),
         Private(["n_households", "freedom"]),
     ]
