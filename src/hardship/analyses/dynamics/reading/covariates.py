@@ -11,7 +11,8 @@ from hardship.learning.features import Features
 
 MOST_TERMS = 100
 _ALIASED = 1e-9
-_FEW_WHOLE_NUMBERS = 1000
+_SMALL = 3000
+"""Whole numbers below this, years included, are their own codes."""
 
 
 def carried_forward(values: np.ndarray, grid: Grid) -> np.ndarray:
@@ -42,18 +43,16 @@ class Profiles:
 
     @classmethod
     def of(cls, features: Features, grid: Grid) -> "Profiles":
-        codes, distinct = np.empty((grid.rows.size, len(features.columns)), np.int32, order="F"), []
+        codes, distinct = [], []
         # Where nothing is blank, the rows are collapsed as they come and put on the grid once.
-        is_complete = grid.rows.size == len(features) and not np.isnan(features.values).any()
-        for values, column in zip(features.values.T, codes.T, strict=True):
+        is_complete = grid.rows.size == len(features) and not np.isnan(features.values.sum())
+        for values in features.values.T:
             found, of_row = _coded(values)
-            column[:] = (
-                of_row
-                if is_complete
-                else np.append(of_row, len(found))[carried_forward(values, grid)].ravel()
-            )
+            if not is_complete:
+                of_row = np.append(of_row, np.int32(len(found)))[carried_forward(values, grid)].ravel()
+            codes.append(of_row)
             distinct.append(np.append(found, np.nan))
-        profiles, index = collapse(codes)
+        profiles, index = collapse(np.array(codes).T)
         matrix = np.column_stack([found[column] for found, column in zip(distinct, profiles.T, strict=True)])
         index = index.astype(np.uint32)
         return cls(
@@ -70,8 +69,8 @@ class Profiles:
 def _coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Values in rising order, NaN last, and each row's position among them."""
     low, high = values.min(), values.max()
-    if high - low < _FEW_WHOLE_NUMBERS and ((steps := (values - low).astype(np.int32)) + low == values).all():
-        return low + np.arange(high - low + 1), steps
+    if max(-low, high) < _SMALL and ((whole := values.astype(np.int16)) == values).all():
+        return np.arange(low, high + 1), whole - np.int16(low)
     found, positions = np.unique(values, return_inverse=True)
     return found, positions.astype(np.int32)
 

@@ -264,8 +264,9 @@ def _profiles(table: Table, grid: Grid, options: DynamicsOptions) -> Profiles | 
     if not (columns := sorted(table.match(options.covariate_patterns))):
         return None
     features = read_features(table, columns, categorical=table.match(options.categorical))
-    for name in np.array(features.names)[np.isnan(features.values).all(0)]:
-        raise table.fault(str(name), "is blank in every row. Leave it out of the covariates.")
+    for name, values in zip(features.names, features.values.T, strict=True):
+        if np.isnan(values[0]) and np.isnan(values).all():
+            raise table.fault(name, "is blank in every row. Leave it out of the covariates.")
     return Profiles.of(features, grid)
 
 
