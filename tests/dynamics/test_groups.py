@@ -214,12 +214,12 @@ def true_share(data, year):
     return (data.filter(year=year)["state"] == 2).mean()
 
 
-@pytest.mark.parametrize("by", [None, "g"])
-def test_a_late_wave_of_one_country_does_not_speak_for_everyone(by):
+@pytest.mark.parametrize(("by", "cohorts"), [(None, "none"), ("g", "own")])
+def test_a_late_wave_of_one_country_does_not_speak_for_everyone(by, cohorts):
     rng = np.random.default_rng(9)
     late = panel(rng, 1000, transition=((0.7, 0.3), (0.1, 0.9)))
     data = stacked(late=late, **{name: panel(rng, 1000).filter(YEAR < 2024) for name in "abc"})
-    result = fit_dynamics(data, **KEYS, by=by)
+    result = fit_dynamics(data, **KEYS, by=by, cohorts=cohorts)
     rates, earlier = result.rates.filter(group="all"), fit_dynamics(data.filter(YEAR < 2024), **KEYS).rates
     last = rates.filter(measure="deprived", wave="2024")["estimate"].item()
     assert last == pytest.approx(true_share(late, 2024), abs=0.03)
@@ -267,3 +267,12 @@ def test_threads_change_no_figure(monkeypatch):
     assert one.penalty[0].height and one.penalty[1].equals(three.penalty[1])
     assert one.rates.equals(three.rates) and one.invariance().equals(three.invariance())
     assert [model.fit.loglik for model in one.models] == [model.fit.loglik for model in three.models]
+
+
+@pytest.mark.parametrize("is_real", [False, True])
+def test_a_rise_that_newcomers_bring_is_not_claimed(is_real):
+    rng = np.random.default_rng(14)
+    moves = {"transition": ((0.8, 0.2), (0.1, 0.9)) if is_real else ((0.95, 0.05), (0.12, 0.88))}
+    later = panel(rng, 3000, initial=(0.7, 0.3) if is_real else (0.3, 0.7), **moves).filter(YEAR > 2021)
+    text = findings(fit_dynamics(stacked(first=panel(rng, 1000, **moves), later=later), **KEYS))[1]
+    assert ("rose" in text, "joined after 2021" in text) == (is_real, not is_real)

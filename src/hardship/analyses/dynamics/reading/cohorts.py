@@ -61,7 +61,7 @@ class Cohorts:
         """`seen` (T, households) is 0 for no answer, and `full` is (T, groups). Without `own`, all are there
         from the first wave."""
         answered, waves = seen > 0, len(seen)
-        if group is None and (not own or answered.all()):
+        if group is None and answered.all():
             only = np.zeros(1, np.intp)
             return cls(only, only, only, None)
         group = np.zeros(len(units), np.intp) if group is None else group.astype(np.intp)

@@ -85,6 +85,19 @@ def _too_few(result: Dynamics) -> str:
     )
 
 
+def _is_from_newcomers(result: Dynamics, difference: float) -> bool:
+    """Whether the sample has doubled, and those in it made under half of the `difference` by their moves.
+
+    The first wave may then be of one country alone, say, and not of everyone.
+    """
+    panel, poor = result.panel, result.pooled.definitions.deprived.astype(int)
+    sizes, last = panel.answering[panel.full].sum(1), panel.waves.interviews.index(panel.full_labels[-1])
+    flows = result.rates.filter(EVERYONE, pl.col("wave").is_in(panel.waves.interviews[: last + 1]))
+    origin, state, share = flows.filter(measure="flow").select("from_state", "state", "estimate")
+    net = (poor[state - 1] - poor[origin - 1]) @ share.fill_null(0).to_numpy()
+    return bool(2 * sizes[0] <= sizes[-1] and 2 * net / difference < 1)
+
+
 def _change(result: Dynamics, tables: Tables) -> Fact | str:
     first, last = result.panel.full_labels[0], result.panel.full_labels[-1]
     if result.panel.groups_in[first] != result.panel.groups_in[last]:
@@ -97,6 +110,12 @@ def _change(result: Dynamics, tables: Tables) -> Fact | str:
     if points is None:
         return tr("The change since {start} is withheld.", start=period(first))
     said = change(Basis.MODEL, first, last, points, low, high, "deprivation")
+    if said.is_clear and _is_from_newcomers(result, points / 100):
+        return tr(
+            "Most {units} joined after {start} and differ from the earlier ones, so the shares over time "
+            "cannot be compared.",
+            start=period(first),
+        )
     if len(result.pooled.fit.data.cohorts.start) > 1:
         return said.qualified(tr("Some {units} joined the survey later, which can also move the share."))
     return said

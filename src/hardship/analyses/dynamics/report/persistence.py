@@ -115,7 +115,7 @@ def section(result: Dynamics, cells: Cells) -> Section | None:
     if len(result.panel.waves) == 1:
         return None
     has_few_groups = len(result.panel.groups) < MOST_SERIES
-    is_partial = result.pooled.fit.data.histories.counted is not None
+    is_partial = not result.pooled.fit.data.histories.present[result.panel.spell_waves].all()
     sheet = rate_sheet(
         "persistence",
         tr("{Units} by how often they were deprived"),
@@ -133,6 +133,6 @@ def section(result: Dynamics, cells: Cells) -> Section | None:
         detail=lambda tables: beyond_groups(result, tables["persistence"], "measure"),
         method=f"Every path that a {unit(result)} may have taken counts by its probability, so doubtful "
         "cases are shared out rather than rounded."
-        + " Only those who were there from the first wave count here; --waves chooses fewer waves."
+        + " Only those who count in every full wave count here; --waves chooses fewer waves."
         * is_partial,
     )
