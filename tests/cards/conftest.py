@@ -12,7 +12,10 @@ from hardship import fit_dynamics, fit_risk, rank_classes
 from tests.cards.readers import Said
 
 HEALTH = {"1": "good", "2": "fair", "3": "poor, or worse"}
+SCHOOL = {"1": "none", "2": "primary", "3": "secondary", "4": "college", "5": "doctorate"}
+FLOOR = {"11": "earth", "12": "dung", "21": "planks", "34": "cement"}
 TENURE = ["owned", "rented", "with the parents' <b>", "${hut}"]
+LABELLED = {"health": HEALTH, "school": SCHOOL, "floor": FLOOR}
 UNKNOWN = Said(-9, "don't know")
 RULES = {
     "missing": [-9],
@@ -26,6 +29,8 @@ RULES = {
         "skips": {"label": "Skips meals", "deprived": [1], "not_deprived": [2], "blank": 0},
         "cold": {"label": "Cold home", "column": "warm"},
         "bills": {"label": "Arrears", "column": ["gas", "water"]},
+        "school": {"label": "Little schooling", "zero_at": 4, "one_at": 1},
+        "floor": {"label": "Bare floor", "deprived": ["10-19"], "not_deprived": ["20-39"]},
     },
 }
 
@@ -54,6 +59,8 @@ def survey(rows=700, seed=0):
             "fed": (noisy() < 0.5) * 1,
             "damp": np.digitize(noisy(), [0, 1]) / 2,
             "debt": noisy() > 0.7,
+            "school": 4 - np.digitize(noisy(), [-1, 0, 1]),
+            "floor": np.array([34, 21, 12, 11])[np.digitize(noisy(), [-1, 0, 1])],
         }
     )
     answers = pl.exclude("key", "debt", "fed")
@@ -80,7 +87,10 @@ ANSWERS = {
     "age": _amounts(*range(10, 100), 59.99),
     "moved": [Said(None)]
     + [Said(date(y, m, 1) - timedelta(k)) for y in range(2008, 2023) for m in range(1, 13) for k in (0, 1)],
-    "health": _listed(*((int(code), words) for code, words in HEALTH.items())),
+    **{
+        column: _listed(*((int(code), words) for code, words in labels.items()))
+        for column, labels in LABELLED.items()
+    },
     "tenure": _listed(*((words,) for words in TENURE)),
     "skips": _listed((1, "1"), (2, "2")),
     "warm": _listed(("yes",), ("no",)),
@@ -106,7 +116,7 @@ def _case(name):
     given = {
         "id": "key",
         "missing": "-9",
-        "labels": {f"health={code}": words for code, words in HEALTH.items()},
+        "labels": {f"{name}={code}": words for name in LABELLED for code, words in LABELLED[name].items()},
     }
     plain = {"yes": "warm=no,fed=0,skips=1"}
     if name == "risk":
@@ -129,7 +139,7 @@ def _case(name):
         return result.with_questionnaire(), {}
     if name == "classes by rules":
         result = rank_classes(
-            frame, rules=RULES, yes="warm=no", card_size=9, draws=200, folds=2, skip="dashboard", **given
+            frame, rules=RULES, yes="warm=no", card_size=11, draws=200, folds=2, skip="dashboard", **given
         )
         return result.with_questionnaire(), {}
     given |= {"pairs": "none", "starts": 2, "invariance": "none"}

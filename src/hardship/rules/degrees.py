@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import polars as pl
 
 from hardship.errors import plural
 from hardship.rules.answers import Answers, read_answers
 from hardship.rules.model import Rule, Rules
-from hardship.rules.ranges import as_range
+from hardship.rules.ranges import as_number, as_range
 from hardship.tables import Table, yes_no
 from hardship.tables.numbers import labelled_codes
 from hardship.tables.yes_no import blank_answer, check_ticks
@@ -75,7 +76,7 @@ def _remedy(answers: Answers, rule: Rule, uncovered: np.ndarray) -> str:
     return f"{listed}{', or widen valid' if rule.valid else ''}."
 
 
-def _answer_degrees(table: Table, answers: Answers, name: str, rule: Rule, rules: Rules) -> np.ndarray:
+def _covered(table: Table, answers: Answers, name: str, rule: Rule, rules: Rules) -> np.ndarray:
     column = answers.values.name
     own_missing, general_missing = replace(table, user_missing={}).codes("missing", column)
     general_missing |= set(rules.missing if rule.missing is None else ())
@@ -96,9 +97,30 @@ def _answer_degrees(table: Table, answers: Answers, name: str, rule: Rule, rules
         degrees[is_open] = _numeric(answers, rule)[is_open]
     elif rule.is_yes_no and is_open.any():
         degrees[is_open] = yes_no(answers.table.take(np.flatnonzero(is_open)), [column])[:, 0]
+    return degrees
+
+
+def labelled_degrees(table: Table, column: str, name: str, rules: Rules) -> dict[str, float]:
+    """The degree of each labelled number that is an answer. Empty for amounts, where some have no label."""
+    rule, labels = rules.indicators[name], table.value_labels.get(column, {})
+    codes = {number: code for code in labels if (number := as_number(code)) is not None}
+    if not codes:
+        return {}
+    held = read_answers(table, column)
+    given = held.low[_covered(table, held, name, rule, rules) >= 0]
+    if len(given) < 2 or not np.isin(given, list(codes)).all():
+        return {}
+    scale = replace(table, stored=pl.DataFrame({column: sorted(codes)}), columns=[column], repeats=None)
+    answers = read_answers(scale, column)
+    degrees = _covered(scale, answers, name, rule, rules)[answers.positions].tolist()
+    return {codes[number]: d for number, d in zip(sorted(codes), degrees, strict=True) if d >= 0}
+
+
+def _answer_degrees(table: Table, answers: Answers, name: str, rule: Rule, rules: Rules) -> np.ndarray:
+    degrees = _covered(table, answers, name, rule, rules)
     if (uncovered := degrees == _OPEN).any():
         raise table.fault(
-            column,
+            answers.values.name,
             f"has {answers.tally(uncovered)}, which [indicators.{name}] does not cover. "
             + _remedy(answers, rule, uncovered),
         )

@@ -12,6 +12,8 @@ import numpy as np
 from hardship.language import Language, Message, local, speaking, tr
 from hardship.learning.card.card import Card, Question
 from hardship.report.text import joined, quoted
+from hardship.rules.degrees import labelled_degrees
+from hardship.rules.items import without_keys
 from hardship.rules.model import Rule, Rules
 from hardship.rules.ranges import as_number, as_range
 from hardship.rules.wording import PRESET_WORDS
@@ -257,6 +259,10 @@ def _ruled(asked: Asked, question: Question, rules: Rules, table: Table) -> Aske
     column = table.find(column) if table.has(column) else column
     own_missing = replace(table, user_missing={}).codes("missing", column)[0]
     degrees = {code: d for code, d in rule.listed() if d is not None and fold(code) not in own_missing}
+    # On a scale of codes, a threshold or a range means nothing to whoever is asked.
+    is_spanning = table.has(column) and (rule.is_numeric or any(map(as_range, degrees)))
+    scale = labelled_degrees(without_keys(table), column, question.name, rules) if is_spanning else {}
+    degrees = scale or degrees
     missing = _missing(table, column, rules.missing if rule.missing is None else rule.missing)
     asked = replace(asked, column=column, missing=[code for code in missing if code not in degrees])
     names_problem = question.label != table.label(column)
@@ -266,7 +272,7 @@ def _ruled(asked: Asked, question: Question, rules: Rules, table: Table) -> Aske
         degrees = {"0": 0, "1": 1} if rule.is_yes_no else degrees
         labels = table.value_labels.get(column, {})
         asked = replace(asked, listed=_graded(question, degrees, labels, names_problem=names_problem))
-    if rule.is_numeric:
+    if rule.is_numeric and not scale:
         hints = [tr("The value of {column}.", column=quoted([table.label(column)]))] * names_problem
         asked = replace(asked, amount=_ruled_amount(question, rule), hints=hints)
     if not isinstance(blank := rules.blank if rule.blank is None else rule.blank, str):
