@@ -86,6 +86,21 @@ def test_a_list_too_long_for_a_sheet_is_whole_in_parts(screened, tmp_path, monke
     assert list(book) == ["Read first", "Budget"] and "list-3.csv" in book["Read first"][-1][0]
 
 
+@pytest.mark.parametrize(
+    ("given", "selected", "first"),
+    [({}, "6 of 60 persons", "Persons"), ({"household": "home"}, "3 of 30 households", "Households")],
+)
+def test_a_list_is_of_persons_unless_their_households_are_known(given, selected, first, tmp_path):
+    answers = pl.DataFrame(np.random.default_rng(0).integers(2, size=(60, 4)), list("abcd"))
+    model = hardship.rank_classes(answers, unit="persons", draws=50, folds=2).with_questionnaire().model
+    scores = model.score(answers.with_columns(home=np.arange(60) // 2), budget="10%", **given)
+    scores.save(tmp_path)
+    about, _, budget = sheets(tmp_path).values()
+    said = str([about, scores.selection.drawn.notes])
+    assert said.count(f"Selected: {selected}.") == 2 and budget[0][1] == first
+    assert ("household" in said) == bool(given)
+
+
 def test_weights_are_refused(screened):
     with pytest.raises(hardship.InputError, match="takes no --weight"):
         hardship.load(TESTS / "network/models/plain.json").score(

@@ -113,6 +113,8 @@ class Scores(Result):
 
     def listed(self, table: Table, options: ScoreOptions) -> "Listed":
         """These scores of `table`, with the list that the options ask for."""
+        # The model may have been fitted on persons.
+        options = options.model_copy(update={"unit": options.unit or getattr(self.options, "unit", None)})
         return Listed(self, select(self.rows, self.priority(), table, options))
 
 
@@ -150,7 +152,7 @@ class Listed(Scores):
         assert isinstance(options, ScoreOptions)
         return replace(
             output,
-            sections=[*output.sections, wording.section(options)],
+            sections=[*output.sections, wording.section(options, drawn.unit)],
             usage=replace(output.usage, notes=[*output.usage.notes, *drawn.notes]),
             private_tables={**output.private_tables, "budget": drawn.summary},
             private_files={**output.private_files, **list_files(self.selection, options)},

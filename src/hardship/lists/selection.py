@@ -35,6 +35,8 @@ class Drawn:
     """For the terminal."""
     stale: int
     """The selected rows whose period is not the file's last."""
+    unit: str
+    """What takes a place: a "household", or a "person" where nothing says who live together."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -205,19 +207,20 @@ def need_of(rows: pl.DataFrame, priority: Priority) -> pl.Series:
     return -need.cast(pl.Float64) if priority.low_first else need
 
 
-def _notes(summary: pl.DataFrame, priority: Priority, options: ScoreOptions, stale: int) -> list[str]:
+def _notes(
+    summary: pl.DataFrame, priority: Priority, options: ScoreOptions, stale: int, unit: str
+) -> list[str]:
     total = summary.select(pl.col("households", "ranked", "selected", "in_lot", "selected_by_lot").sum())
     households, ranked, selected, tied, won = total.row(0)
     where = f", in {plural(summary.height, 'area')}" * bool(options.per)
     notes = [
-        f"Selected: {selected:,} of {plural(ranked, 'household')}{where}. "
+        f"Selected: {selected:,} of {plural(ranked, unit)}{where}. "
         "The list is for offering support, never for refusing it.",
         f"The budget ends among equal scores: a lot with seed {options.seed} chose {won:,} of those {tied:,}."
         * bool(tied),
-        f"Not ranked: {plural(households - ranked, 'household')} {priority.unranked}."
-        * (households > ranked),
+        f"Not ranked: {plural(households - ranked, unit)} {priority.unranked}." * (households > ranked),
         f"Selected on an earlier period, for lack of the file's last: {plural(stale, 'row')}." * bool(stale),
-        "No id is known, so each row counts as a household and the list gives its number. Name one with --id."
+        f"No id is known, so each row counts as a {unit} and the list gives its number. Name one with --id."
         * (not (priority.id or priority.household)),
     ]
     return [note for note in notes if note]
@@ -246,13 +249,14 @@ def draw(
     summary = summary.with_columns(pl.col("cut_off") * (-1 if priority.low_first else 1))
     rank, selected = map(queue.by_row, queue.outcome(taken))
     stale = int((is_stale & pl.Series(selected)).sum())
-    notes = _notes(summary, priority, options, stale)
+    unit = "person" if options.unit == "persons" and not priority.household else "household"
+    notes = _notes(summary, priority, options, stale, unit)
     if competing is not None:
         whole = np.zeros((2, height), np.int32)
         whole[:, competing] = rank, selected
         rank, selected = whole[0], whole[1] > 0
     columns = pl.DataFrame({"rank": pl.Series(rank).set(pl.Series(rank == 0), None), "selected": selected})
-    return columns, Drawn(areas, competing, summary.filter(pl.col("households") > 0), notes, stale)
+    return columns, Drawn(areas, competing, summary.filter(pl.col("households") > 0), notes, stale, unit)
 
 
 def _spread(reasons: Callable[[np.ndarray], pl.DataFrame], selected: pl.Series) -> pl.DataFrame:

@@ -12,6 +12,7 @@ from hardship.language import tr
 from hardship.lists.budget import nearest_whole
 from hardship.lists.priority import REASON_COLUMNS, Priority, own_column
 from hardship.lists.selection import draw
+from hardship.lists.wording import lot
 from hardship.options import EVERY_AREA, ScoreOptions, exact
 from hardship.report.dashboard.views import LEFT_OUT, View
 from hardship.report.output import Column
@@ -49,11 +50,8 @@ def budget_view(
         np.where(rank > 0, np.searchsorted(taken, rank), LEFT_OUT),
         levels={tr("Selected"): RED, tr("Not selected"): BLUE},
         stops=stops,
-        sliders={tr("Households to select"): budget},
+        sliders={tr("Share to select"): budget},
         details=details,
         columns={"rank": Column(tr("Rank")), **own},
-        notes=[
-            *notes,
-            tr("A lot, drawn with the seed {seed}, orders households with equal scores.", seed=str(seed)),
-        ],
+        notes=[*notes, lot(seed)],
     )

@@ -83,11 +83,14 @@ def _about(selection: Selection, options: ScoreOptions, elsewhere: Sequence[str]
     assert selection.drawn
     households, ranked, selected = selection.drawn.summary["households", "ranked", "selected"].sum().row(0)
     unranked, priority = households - ranked, selection.priority
+    of_persons = selection.drawn.unit == "person"
     lines = [
         PURPOSE,
-        tr("Confidential: it names households."),
-        tr("Selected: {count:,} of {total:,} households.", count=selected, total=ranked),
-        *rule(options),
+        tr("Confidential: it names persons.") if of_persons else tr("Confidential: it names households."),
+        tr("Selected: {count:,} of {total:,} persons.", count=selected, total=ranked)
+        if of_persons
+        else tr("Selected: {count:,} of {total:,} households.", count=selected, total=ranked),
+        *rule(options, selection.drawn.unit),
         tr(
             "Selected on older answers, for lack of any in the last period: {count:,}. Their situation may "
             "have changed.",
@@ -126,7 +129,8 @@ def _workbook(
                 _write_table(book, local(title), shown, filled, [*priority.id, *priority.household])
         summary = selection.drawn.summary
         names = [group_name(name, not options.per) for name in summary["area"]]
-        _write_table(book, tr("Budget"), summary.with_columns(area=pl.Series(names)), _SUMMARY)
+        persons = {"households": Column(tr("Persons"), ",d")} if selection.drawn.unit == "person" else {}
+        _write_table(book, tr("Budget"), summary.with_columns(area=pl.Series(names)), _SUMMARY | persons)
     return buffer.getvalue()
 
 
