@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy.sparse.csgraph import connected_components
 
 from hardship.errors import check_limit
 
@@ -119,6 +118,8 @@ def _draw_connected(
 
 def draw(thresholds: np.ndarray, weights: np.ndarray, rows: int, rng: np.random.Generator) -> np.ndarray:
     """Independent rows (rows, p) from the network, exactly. Each connected part may have 25 items."""
+    from scipy.sparse.csgraph import connected_components
+
     thresholds, weights = np.asarray(thresholds, float), np.asarray(weights, float)
     count, part = connected_components(weights != 0, directed=False)
     remedy = "Exact sampling needs a sparser or smaller network."
