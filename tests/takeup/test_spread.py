@@ -5,17 +5,15 @@ import networkx as nx
 import numpy as np
 import polars as pl
 import pytest
-from scipy import interpolate, optimize
+from scipy import optimize
 
 from benchmarks.simulated import takeup as synthetic
 from hardship.analyses.takeup.diffusion.influence import STRATEGIES, Cascade
 from hardship.analyses.takeup.diffusion.likelihood import (
     _HIGHEST,
     _LOWEST,
-    _ROOTS,
     Likelihood,
     _profile,
-    _spline,
 )
 from hardship.analyses.takeup.diffusion.spread import PASS_RATES, likeliest_paths, tie_chance, unheard
 from hardship.analyses.takeup.reading.panel import Steps
@@ -69,7 +67,7 @@ def test_those_who_hear_from_outside_count_whoever_is_told(network_of):
     np.testing.assert_allclose(joiners["chosen"], [0.5 * (2 + 8 * 0.6), 0.5 * (2 + 8 * 0.9)])
 
 
-def test_the_likelihoods_gradient_and_maximum_equal_scipys():
+def test_the_likelihoods_gradient_and_maximum_equal_those_by_differences():
     rng, village = np.random.default_rng(0), np.repeat([0, 1], 20)
     timing = Steps(np.array([0, 0, 1]), np.array([0, 1, 0]), np.array([1, 3, 2]), np.array([4.0, 2, 5]))
     silence = np.cumprod(rng.uniform(0.6, 1, (4, 40)), axis=0)
@@ -81,12 +79,6 @@ def test_the_likelihoods_gradient_and_maximum_equal_scipys():
     bounds = optimize.Bounds(_LOWEST, _HIGHEST)
     best = optimize.minimize(lambda at: -likelihood.evaluate(at)[0].sum(), point, bounds=bounds, tol=1e-12)
     assert likelihood.maximise(point)[1].sum() == pytest.approx(-best.fun, abs=1e-4)
-
-
-def test_the_profile_is_interpolated_by_scipys_spline():
-    logliks = np.random.default_rng(0).normal(size=(len(PASS_RATES), 3))
-    expected = interpolate.CubicSpline(np.sqrt(PASS_RATES), logliks)
-    np.testing.assert_allclose(_spline(logliks), [expected(_ROOTS), expected(_ROOTS, 1)], atol=1e-6)
 
 
 def test_ripples_in_a_flat_profile_rule_out_no_rate():

@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from scipy import special
+from scipy import interpolate, optimize, special
 
 from hardship.analyses.takeup.diffusion.spread import ASSUMED_PASS_RATE, PASS_RATES, Diffusion, Spread
 from hardship.analyses.takeup.reading.panel import Steps
@@ -16,8 +16,6 @@ _HALF_CHI_SQUARE = 1.92
 # Square roots of the rates between which the profile likelihood is interpolated.
 _ROOTS = np.linspace(PASS_RATES[0] ** 0.5, PASS_RATES[-1] ** 0.5, 1000)
 _LOWEST, _HIGHEST = np.array([[-25, 0, -5, 1e-4, 0, 0], [10, 5, 5, 3, 3, 1]])
-_MOST_STEPS = 200
-_SETTLED = 1e-6
 
 
 class Evaluation(NamedTuple):
@@ -25,22 +23,7 @@ class Evaluation(NamedTuple):
     """By village."""
     gradient: np.ndarray
     information: np.ndarray
-
-
-def _bounded_step(at: Evaluation, down: np.ndarray, up: np.ndarray, damping: float) -> np.ndarray:
-    """A scoring step between `down` and `up`. A parameter that meets its bound stays there."""
-    information = at.information + np.diag(damping * at.information.diagonal() + 1e-9)
-    step, free = np.zeros(len(up)), np.where(at.gradient > 0, up > 0, down < 0)
-    while free.any():
-        move = np.zeros(len(up))
-        move[free] = np.linalg.solve(information[free][:, free], (at.gradient - information @ step)[free])
-        room = np.divide(np.where(move > 0, up, down) - step, move, out=np.ones(len(up)), where=move != 0)
-        first = room.argmin()
-        step += min(room[first], 1) * move
-        if room[first] >= 1:
-            break
-        free[first] = False
-    return step
+    """The sum of squared scores, for each parameter."""
 
 
 @dataclass(frozen=True)
@@ -82,7 +65,7 @@ class Likelihood:
         joins = np.concatenate([willing * (1 - unheard[0]), unheard[1:] * -willing[0]])
         chance = np.maximum(np.abs(1 - self.truth - joins[0]), _TINY)
         scores = joins[1:] * ((2 * self.truth - 1) / chance)
-        return Evaluation(self._by_village(np.log(chance)), scores.sum(axis=1), scores @ scores.T)
+        return Evaluation(self._by_village(np.log(chance)), scores.sum(axis=1), np.vecdot(scores, scores))
 
     def _when(self, timing: Steps, willing: np.ndarray, unreached: np.ndarray) -> Evaluation:
         """Of the periods in which the joiners joined."""
@@ -97,7 +80,7 @@ class Likelihood:
         gained[0], total[0] = np.maximum(gained[0], _TINY), np.maximum(total[0], _TINY)
         scores = gained[1:] / gained[0] - total[1:] / total[0]
         loglik = np.bincount(village, joiners * np.log(gained[0] / total[0]), len(self.durations))
-        return Evaluation(loglik, scores @ joiners, (scores * joiners) @ scores.T)
+        return Evaluation(loglik, scores @ joiners, scores**2 @ joiners)
 
     def evaluate(self, point: np.ndarray) -> Evaluation:
         chance, (outside, launch, dilution) = special.expit(point[:3] @ self.traits), point[3:]
@@ -113,33 +96,26 @@ class Likelihood:
             return who
         return Evaluation(*map(np.add, who, self._when(self.timing, willing, unreached)))
 
-    def maximise(self, point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The best point from this start, and each village's log-likelihood there.
+    def maximise(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The best point from this start, and each village's log-likelihood there."""
+        highest, last = _HIGHEST * [1, 1, 1, 1, bool(self.timing), 1], self.evaluate(start)
+        # In units of standard errors, the search takes half the steps and does not stall where it is flat.
+        scale = np.sqrt(last.information.clip(1, 100 * len(self.truth)))
+        at = start * scale
 
-        It takes the steps of Berndt, Hall, Hall and Hausman (1974), with Marquardt's damping.
-        """
-        highest = _HIGHEST * [1, 1, 1, 1, bool(self.timing), 1]
-        at, damping = self.evaluate(point), 1e-4
-        for _ in range(_MOST_STEPS):
-            step = _bounded_step(at, _LOWEST - point, highest - point, damping)
-            if (promised := step @ (at.gradient - at.information @ step / 2)) < _SETTLED:
-                break
-            moved = np.clip(point + step, _LOWEST, highest)
-            trial = self.evaluate(moved)
-            if (gained := trial.loglik.sum() - at.loglik.sum()) > 0:
-                point, at = moved, trial
-            damping *= 1 / 5 if gained > promised / 2 else 8 if gained < promised / 4 else 1
-        return point, at.loglik
+        def evaluated(scaled: np.ndarray) -> Evaluation:
+            nonlocal at, last
+            if not np.array_equal(scaled, at):
+                at, last = scaled.copy(), self.evaluate(scaled / scale)
+            return last
 
+        def deviance(scaled: np.ndarray) -> tuple[float, np.ndarray]:
+            found = evaluated(scaled)
+            return -found.loglik.sum(), -found.gradient / scale
 
-def _spline(logliks: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The not-a-knot cubic spline through `logliks` at `_ROOTS`, and its slope. Importing SciPy's would take
-    longer than all the fits."""
-    given = np.sqrt(PASS_RATES)
-    knots, powers = np.append(np.zeros(4), given[2:-2]), np.minimum(np.arange(len(given)), 3)
-    at, between = (np.maximum(roots[:, None] - knots, 0) for roots in (given, _ROOTS))
-    weights = np.linalg.solve(at**powers, logliks)
-    return between**powers @ weights, (powers * between ** (powers - 1.0)) @ weights
+        bounds = optimize.Bounds(_LOWEST * scale, highest * scale)
+        best = optimize.minimize(deviance, at, jac=True, method="SLSQP", bounds=bounds, tol=1e-6).x
+        return np.clip(best / scale, _LOWEST, highest), evaluated(best).loglik
 
 
 def _profile(logliks: np.ndarray, members: float) -> tuple[float, tuple[float, float]]:
@@ -150,12 +126,12 @@ def _profile(logliks: np.ndarray, members: float) -> tuple[float, tuple[float, f
     also holds those that the likelihood ratio allows, in which the `members` of a household count as one:
     where the profile is flat, its slopes are only the spline's ripples. One network has that ratio alone.
     """
-    curves, slopes = _spline(logliks)
-    total = curves.sum(axis=1)
+    curve = interpolate.CubicSpline(np.sqrt(PASS_RATES), logliks)
+    total = curve(_ROOTS).sum(axis=1)
     best = int(total.argmax())
     rejected = total[best] - total > _HALF_CHI_SQUARE * members
     if (villages := logliks.shape[1]) > 1:
-        slopes, design = slopes.T, Design(np.ones(villages))
+        slopes, design = curve(_ROOTS, 1).T, Design(np.ones(villages))
         margin = design.critical_value * np.sqrt(design.covariance(slopes, diagonal=True))
         rejected &= np.sign(best - np.arange(len(_ROOTS))) * slopes.sum(axis=0) > margin
     rates = _ROOTS**2
