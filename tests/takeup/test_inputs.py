@@ -107,10 +107,12 @@ def test_pairs_without_a_tie_are_not_read_as_ties(villages, fit, plain):
     pairs = nodes.select("village", source="household").join(
         nodes.select("village", target="household"), "village"
     )
-    with pytest.raises(InputError, match=r"'lends'.* is 0 or no in"):
+    with pytest.raises(InputError, match=r"'lends'.* is 0, no or blank in"):
         fit(nodes, pairs.with_columns(lends=pl.col("source") == pl.col("target") + 1))
-    with pytest.raises(InputError, match=r"'weight'.* is 0 or no in"):
-        fit(nodes, edges.with_columns(weight=pl.col("source") % 3))
+    with pytest.raises(InputError, match=r"'lends'.* is 0, no or blank in"):
+        fit(nodes, pairs.with_columns(lends=pl.when(pl.col("source") == pl.col("target") + 1).then(1)))
+    with pytest.raises(InputError, match=r"'weight'.* is 0, no or blank in"):
+        fit(nodes, edges.with_columns(weight=(pl.col("source") % 3).cast(str) + ".00"))
     assert_frame_equal(predictions(fit(nodes, edges.with_columns(weight=2, wave=0))), plain)
 
 

@@ -134,12 +134,15 @@ def _refuse_absent_ties(edge_list: _EdgeList, ids: list[str], rows: np.ndarray, 
         is_complete = pl.DataFrame(np.sort(rows[:, inside].T)).n_unique() >= nearly_all
     for name in spare:
         if is_complete or fold(name) in _STRENGTHS:
-            cells = table.column(name).cast(pl.String).str.to_lowercase()
-            if absent := int(cells.is_in(["0", "0.0", "no", "false"]).sum()):
+            cells = table.column(name).cast(pl.String)
+            is_absent = cells.str.contains(r"(?i)^(0([.,]0*)?|no?|false)$")
+            # Where ties are only ticked, the other pairs are blank.
+            is_ticked = is_complete and cells.drop_nulls().n_unique() == 1
+            if absent := int(is_absent.fill_null(is_ticked).sum()):
                 raise table.fault(
                     name,
-                    f"is 0 or no in {plural(absent, 'row')}, but every row is read as a tie. Keep only the "
-                    "rows that are ties; or, if they all are, remove the column.",
+                    f"is 0, no or blank in {plural(absent, 'row')}, but every row is read as a tie. Keep "
+                    "only the rows that are ties; or, if they all are, remove the column.",
                 )
 
 
