@@ -6,6 +6,9 @@ from polars.testing import assert_frame_equal
 
 from benchmarks.simulated.takeup import simulate
 from hardship.errors import InputError
+from hardship.options import ReadOptions
+from hardship.sample.recognition import find_households
+from hardship.tables import as_table
 
 
 def predictions(result):
@@ -92,6 +95,24 @@ def test_the_year_of_joining_is_not_taken_for_the_household(fit, years):
     with pytest.raises(InputError, match="'year' gives 'joined' away"):
         fit(nodes, edges)
     assert fit(nodes, edges, exclude="year").options.household == ()
+
+
+def test_households_are_found_where_the_poor_have_the_first_numbers():
+    rng, (village, number) = np.random.default_rng(0), np.divmod(np.arange(600), 10)
+    answers = {f"q{k}": rng.random(600) < np.where(number < 5, 0.85, 0.15) for k in range(5)}
+    homes = pl.DataFrame({"village": village, "dwelling": number + 1, **answers})
+    persons = as_table(homes[np.repeat(np.arange(600), rng.integers(1, 6, 600))], ReadOptions())
+    assert find_households(persons, list(answers), ["village"]) == ("dwelling",)
+    with pytest.raises(InputError, match=r"'dwelling'.*--household"):
+        find_households(persons.select(["village", "dwelling", "q0"]), ["q0"], ["village"])
+
+
+def test_a_sampling_weight_is_no_trait_unless_it_is_named(villages, fit, plain):
+    nodes, edges = villages[0].with_columns(weight=1 + pl.col("household") % 7), villages[1]
+    with pytest.raises(InputError, match=r"'weight'.*sampling weights.*--exclude weight"):
+        fit(nodes, edges)
+    assert_frame_equal(predictions(fit(nodes, edges, exclude="weight")), plain)
+    assert "weight" in fit(nodes, edges, items="*,weight").tables["effects"]["feature"]
 
 
 def test_ids_and_villages_that_lost_their_leading_zeros_keep_their_ties(villages, fit):

@@ -1,4 +1,4 @@
-"""Finding the column of households that the user did not name.
+"""Finding the column of households, or of weights, that the user did not name.
 
 Members of a household share its answers. Taken for separate households, they narrow every interval, pass the
 disclosure rules on too few households, and let a model be tested on the housemates of those it learned from.
@@ -30,6 +30,8 @@ _NO_HOUSEHOLD = (
     r".*(weight|wght|wgt|wt).{0,3}|wt.*|(zip|post(al)?|street|block|tract|village|cluster|psu|ea"
     rf"|comm(une|unity)?|district|county|school|interviewer)_?({_TAG}|name)?"
 )
+_WEIGHT = r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050"
+_WEIGHT_LABEL = r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|ponderador|weegfactor"
 
 
 def peek(table: Table, columns: Sequence[str]) -> Table:
@@ -62,6 +64,12 @@ def _quartiles(cells: pl.Series) -> np.ndarray:
 
 def _named(pattern: str, column: str) -> bool:
     return re.fullmatch(pattern, re.sub(r"[ .-]", "_", fold(column))) is not None
+
+
+def weight_columns(table: Table) -> list[str]:
+    """Those whose name, or else whose label, says that they hold sampling weights."""
+    named = [] if table.matching("*height*") else [name for name in table.columns if _named(_WEIGHT, name)]
+    return named or [name for name, label in table.labels.items() if re.match(_WEIGHT_LABEL, fold(label))]
 
 
 def wave_column(table: Table, key: Sequence[str]) -> str | None:
@@ -173,15 +181,14 @@ class _Search:
         names, values = self._background
         return _Agreement.of(group, values[:, names != column], self._shuffled)
 
-    def _holds_across_clusters(self, codes: np.ndarray) -> bool:
-        """Whether equal codes go with equal answers in different clusters too, as the year of joining does.
-        Households that merely have the same number are strangers."""
+    def _across_clusters(self, codes: np.ndarray) -> _Agreement:
+        """Of rows that have the same code in different clusters."""
         cells = nested(codes, *(_codes(self.head.cells[name]) for name in self.clusters))
         rows = self._shuffled[np.sort(np.unique(cells[self._shuffled], return_index=True)[1])]
         rows = rows[codes[rows] > 0]
         by_code = rows[np.argsort(codes[rows], kind="stable")]
         inside, outside = (np.diff(self._answers[order], axis=0) != 0 for order in (by_code, rows))
-        return _Agreement(inside[np.diff(codes[by_code]) == 0], outside).is_correlated
+        return _Agreement(inside[np.diff(codes[by_code]) == 0], outside)
 
     def judge(self, column: str) -> _Candidate | None:
         cells = self.head.cells[column]
@@ -231,9 +238,12 @@ class _Search:
         if not self.answers or not groups + _LEAST_PAIRS <= rows <= _MOST_MEAN_SIZE * groups:
             return None
         agreement = self._in_answers(group)
-        if not ((is_shared := agreement.is_shared) or agreement.is_correlated) or self._holds_across_clusters(
-            codes
-        ):
+        if not ((is_shared := agreement.is_shared) or agreement.is_correlated):
+            return None
+        # The year of joining goes with the answers in every cluster. So do households' numbers where the poor
+        # are listed first, but housemates then agree far more than strangers with the same number.
+        across = self._across_clusters(codes)
+        if across.is_correlated and not _Agreement(agreement.inside, across.inside).is_shared:
             return None
         numbers, is_large = _values(self.head.cells[column]), codes.max() * _MOST_MEAN_SIZE >= rows
         is_numbering = numbers is not None and _is_numbering(numbers)
@@ -259,7 +269,9 @@ class _Search:
             and sizes[(sizes > 1) & (sizes <= _MOST_MEAN_SIZE)].sum() < sizes.sum() / 2
         ):
             return None
-        return _Candidate(column, groups, is_shared and is_code and sizes.mean() <= _USUAL_SIZE)
+        # A single answer may also follow from a year, with a different last year in each cluster.
+        is_sure = is_shared and is_code and not (across.is_correlated and len(self.answers) == 1)
+        return _Candidate(column, groups, is_sure and sizes.mean() <= _USUAL_SIZE)
 
     def _sizes(self, column: str) -> np.ndarray:
         """Of the groups in the whole file: the first rows of a shuffled one hold only a few of each."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from hardship.errors import InputError, listing
 from hardship.options import ReadOptions
+from hardship.sample.recognition import weight_columns
 from hardship.study.draft_silc import draft_silc
 from hardship.study.lines import from_study, line, opening, reading_lines
 from hardship.tables import Table, as_table, periods, yes_no
@@ -21,14 +22,12 @@ _MISSING_LIKE = r"-[1-9]\d?|9|9+[789]|88+"
 _NAMES = {
     "id": r"(.*[_ ])?(id|hhid|pid)|id[_ ].*|household|person|seqn|[dh]b030|rb030",
     "time": r"(survey[_ ])?(year|wave|period|round|time)|[dhr]b010",
-    "weight": r"(.*[_ ])?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050",
     "strata": r"strat(a|um)|sdmvstra|db050",
     "psu": r"psu|cluster|sdmvpsu|db060",
     "income": r"(.*[_ ])?income|eqincome|hx090",
 }
 # How a variable's label begins.
 _LABELS = {
-    "weight": r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|ponderador|weegfactor",
     "strata": r"(sampling )?strat(um|a|o)\b|estrato(?! socio)",
     "psu": r"primary sampling unit|unidad primaria|unità primaria",
 }
@@ -58,8 +57,7 @@ _NO_ITEMS = "NAME THE COLUMNS IN WHICH YES IS A PROBLEM"
 def _candidates(table: Table) -> dict[str, list[str]]:
     """For each role, the columns whose name, or else whose label, says that they have it."""
     fits = {role: [c for c in table.columns if re.fullmatch(name, fold(c))] for role, name in _NAMES.items()}
-    if table.matching("*height*"):
-        fits["weight"] = []
+    fits["weight"] = weight_columns(table)
     for role, start in _LABELS.items():
         fits[role] = fits[role] or [c for c, label in table.labels.items() if re.match(start, fold(label))]
     return fits

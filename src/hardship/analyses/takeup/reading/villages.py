@@ -9,14 +9,16 @@ import numpy as np
 import polars as pl
 
 from hardship.analyses.takeup.graph.adjacency import VillageGraph
-from hardship.analyses.takeup.options import AnyOptions
+from hardship.analyses.takeup.options import AnyOptions, TakeupOptions
 from hardship.analyses.takeup.reading.ties import read_ties
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.language import tr
 from hardship.sample import Grouping, Sample, assign_roles, read_sample
 from hardship.sample.areas import AreaMap, find_map
+from hardship.sample.recognition import weight_columns
 from hardship.tables import Table, categories, identifiers, yes_no
 from hardship.tables.categories import Categories
+from hardship.tables.spelling import fold
 from hardship.tables.yes_no import blank_answer
 
 MOST_HOUSEHOLDS = 3_000_000
@@ -99,6 +101,17 @@ def _refuse_duplicates(table: Table, keys: pl.DataFrame, groups: Categories, has
         )
 
 
+def _refuse_weights(table: Table, traits: list[str], items: Sequence[str]) -> None:
+    """A weight is no trait, unless `items` spell it out. Figures that ignore it are the user's choice."""
+    for name in weight_columns(table):
+        if name in traits and fold(name) not in map(fold, items) and table.column(name).n_unique() > 1:
+            raise table.fault(
+                name,
+                "seems to hold sampling weights, which take-up cannot use. For unweighted figures, add "
+                f"--exclude {name}; or, if it describes the household, name it in --items.",
+            )
+
+
 def _read_nodes(
     table: Table, options: AnyOptions, traits: Sequence[str] | None
 ) -> tuple[Sample, list[str], pl.DataFrame, Categories]:
@@ -123,9 +136,11 @@ def _read_nodes(
         # The model's household may have been recognised, and then a blank in it is a household of its own.
         found = replace(found, may_be_blank=frozenset(found.named.household))
     if traits is None:
-        traits = found.table.choose(options.items, options.exclude)  # type: ignore[union-attr]
+        assert isinstance(options, TakeupOptions)
+        traits = found.table.choose(options.items, options.exclude)
         # Sorted, so that a tie in forward selection does not go by the order of the columns.
         traits = sorted(set(traits) - {target, *found.columns})
+        _refuse_weights(table, traits, options.items)
     sample = read_sample(found, [*traits, *roles]).leave_out()
     by_id = np.lexsort([key.rank("dense") for key in keys.get_columns()[::-1]])
     order = by_id[np.argsort(groups.codes[by_id], kind="stable")]
