@@ -11,6 +11,9 @@ from benchmarks import harness
 MARK = "<!-- python -m benchmarks headlines -->\n"
 SECTIONS = {
     "headlines": "Headlines",
+    "interfaces": "A first answer",
+    "sweep": "Shapes and sizes",
+    "slowest": "The slowest commands",
     "measure": "Measure",
     "release": "Income release",
     "counts": "Counts",
@@ -29,8 +32,6 @@ SECTIONS = {
     "disclosure": "Disclosure control",
     "pages": "Pages",
     "formats": "SPSS, Stata, SAS and Parquet",
-    "interfaces": "Reading and starting",
-    "sweep": "Shapes and sizes",
 }
 
 
