@@ -156,6 +156,12 @@ def _number(seen: dict, key: Hashable) -> int:
     return seen.setdefault(key, len(seen))
 
 
+def _alike(keys: np.ndarray) -> list[np.ndarray]:
+    """The positions of each value."""
+    order = np.argsort(keys, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(keys[order])) + 1) if len(keys) else []
+
+
 def _with_evidence(
     figures: pl.DataFrame, cells: pl.DataFrame, populations: list[Population], policy: DisclosureOptions
 ) -> pl.DataFrame:
@@ -170,19 +176,19 @@ def _with_evidence(
         groups = max(int(codes.max()), int(own["group"].to_numpy().max())) + 1
         tally = Tally(codes, groups, rows.pattern, rows.units, rows.household)
         found[4, own["figure"]] = tally.marks(rows.marks[EVERYONE])[0][own["group"]]
-        for (part, whole), alike in own.group_by("part", "whole"):
-            inside, outer = rows.marks[part], rows.marks[whole]
-            rest = (
-                outer & ~inside
-                if inside.dtype == outer.dtype == bool
-                else np.maximum(1.0 * outer - inside, 0)
-            )
-            for row, values in zip(found, (inside, rest, outer), strict=False):
-                row[alike["figure"]] = tally.marks(values, rows.expected)[0][alike["group"]]
-        for (mark,), alike in amounts.filter(population=number, partition=partition).group_by("mark"):
-            holders, totals, top_two = tally.amounts(rows.amounts[mark][None])[:, 0, alike["group"]]
-            np.maximum.at(found[3], alike["figure"].to_numpy(), top_two / np.maximum(totals, 1e-300))
-            np.minimum.at(held, alike["figure"].to_numpy(), holders)
+        figure, group, part, whole = own.select("figure", "group", "part", "whole").to_numpy().T
+        for at in _alike(part * len(rows.marks) + whole):
+            inside, outer = rows.marks[part[at[0]]], rows.marks[whole[at[0]]]
+            is_plain = inside.dtype == outer.dtype == bool
+            rest = outer & ~inside if is_plain else np.maximum(1.0 * outer - inside, 0)
+            counted = tally.marks(np.array([inside, rest, outer]), rows.expected)[0]
+            found[:3, figure[at]] = counted[:, group[at]]
+        own = amounts.filter(population=number, partition=partition)
+        figure, group, mark = own.select("figure", "group", "mark").to_numpy().T
+        for at in _alike(mark):
+            holders, totals, top_two = tally.amounts(rows.amounts[mark[at[0]]][None])[:, 0, group[at]]
+            np.maximum.at(found[3], figure[at], top_two / np.maximum(totals, 1e-300))
+            np.minimum.at(held, figure[at], holders)
     households, others, out_of, top_two_share, in_group = found
     is_rate = (figures["part"] != figures["whole"]).to_numpy()
     passes = (households >= least) & (~is_rate | (others >= least)) & (held >= least)

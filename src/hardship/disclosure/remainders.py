@@ -43,6 +43,8 @@ class Algebra:
 
 
 def _combined(base: Sequence[np.ndarray] | np.ndarray, terms: dict[int, float]) -> np.ndarray:
+    if list(terms.values()) == [1]:
+        return base[next(iter(terms))].astype(float)
     values = np.zeros(len(base[0]))
     for column, factor in terms.items():
         values += base[column] if factor == 1 else np.multiply(factor, base[column], dtype=float)
@@ -136,6 +138,13 @@ class _Kinds:
                 for column, factor in self.terms[other].items():
                     terms[column] = terms.get(column, 0) - times * factor
         return self.add(values, terms)
+
+    def is_part(self, one: int, of: int) -> bool:
+        """Of two marks: whether one equals the other wherever it is not 0. The first rows mostly tell."""
+        part, whole = (self.base[next(iter(self.terms[kind]))] for kind in (one, of))
+        return all(
+            ((part[rows] == whole[rows]) | (part[rows] == 0)).all() for rows in (slice(999), slice(None))
+        )
 
     def definition(self, kind: int) -> dict[int, float]:
         terms = self.terms[kind].items()
@@ -263,10 +272,7 @@ def algebra(
     for kind in sorted(range(columns), key=kinds.sizes.__getitem__):
         within = inside[kind]
         if are_amounts:
-            amounts = kinds.values(kind)
-            within = [
-                other for other in within if ((held := kinds.values(other)) == amounts)[held != 0].all()
-            ]
+            within = [other for other in within if kinds.is_part(other, kind)]
         deeper = set[int]().union(*(smaller[other] for other in within if other in smaller[kind]))
         for other in within:
             if other in deeper:
