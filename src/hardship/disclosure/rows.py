@@ -107,19 +107,26 @@ class Tally:
         self._shape = groups if self._of_holder is None else len(pairs), self._patterns
 
     @cached_property
-    def _table(self) -> np.ndarray | sparse.coo_array:
+    def _table(self) -> np.ndarray | sparse.csr_array:
         """The units (holders, patterns)."""
         if (size := self._shape[0] * self._shape[1]) <= max(len(self._units), _DENSE):
             keys = self._holder * self._patterns + self._pattern
             return np.bincount(keys, self._units, size).reshape(self._shape)
         return sparse.coo_array((self._units, (self._holder, self._pattern)), self._shape).tocsr()
 
+    def _summed(self, values: np.ndarray) -> np.ndarray:
+        # A product is several times as fast on floats that lie in its own order.
+        if isinstance(self._table, np.ndarray) or values.ndim == 1:
+            return self._table @ values.astype(float, copy=False).T
+        return np.array([self._table @ column for column in values.astype(float, copy=False)]).T
+
     def marks(self, values: np.ndarray, expected: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """Of values (columns, patterns), or of one column: by group, the households with a value other than
         0, and the total."""
-        values = values[..., : self._patterns].T
-        totals = self._table @ values
-        present = totals if expected or values.dtype == bool else self._table @ (values != 0)
+        values = values[..., : self._patterns]
+        totals, is_held = self._summed(values), values != 0
+        is_plain = expected or values.dtype == bool or np.array_equal(values, is_held)
+        present = totals if is_plain else self._summed(is_held)
         if self._of_holder is not None:
             present, totals = self._of_holder @ np.minimum(present, 1), self._of_holder @ totals
         # So that the order of a sum never decides whether ten shares of households reach the threshold.
