@@ -222,15 +222,48 @@ def test_a_late_wave_of_one_country_does_not_speak_for_everyone(by, cohorts):
     result = fit_dynamics(data, **KEYS, by=by, cohorts=cohorts)
     rates, earlier = result.rates.filter(group="all"), fit_dynamics(data.filter(YEAR < 2024), **KEYS).rates
     last = rates.filter(measure="deprived", wave="2024")["estimate"].item()
-    assert last == pytest.approx(true_share(late, 2024), abs=0.03)
-    summary = pl.col("measure").is_in(["change", "never", "persistent"])
+    if by:  # else the others pass for drop-outs
+        assert last == pytest.approx(true_share(late, 2024), abs=0.03)
+    summary = (pl.col("measure") == "change") | (pl.col("wave") == "all")
     assert rates.filter(summary)["wave"].equals(earlier.filter(summary)["wave"])
     np.testing.assert_allclose(
         rates.filter(summary)["estimate"], earlier.filter(summary)["estimate"], atol=5e-3
     )
-    assert result.rows.filter(year="2024")["p_deprived"].count() == 1000
+    assert result.rows.filter(year="2024")["p_deprived"].count() == (1000 if by else 4000)
     text = findings(result)[1]
     assert text.startswith("In 2023, ") and "Too few took part in 2024" in text
+
+
+@pytest.mark.parametrize(
+    ("kept", "by", "headline"), [(0.45, None, 2024), (0.45, "g", 2024), (0.3, None, 2021)]
+)
+def test_heavy_drop_out_of_the_poor_does_not_lower_the_later_figures(kept, by, headline):
+    rng = np.random.default_rng(15)
+    data = panel(rng, 8000).with_columns(g=(HOUSEHOLD % 2).cast(str))
+    first = data.filter(year=2021)
+    chance = 0.8 ** first.select(pl.sum_horizontal(list(ITEMS))).to_series().to_numpy()
+    stay = first["household"].filter(rng.random(8000) < kept * chance / chance.mean())
+    result = fit_dynamics(data.filter((YEAR == 2021) | HOUSEHOLD.is_in(stay.to_list())), **KEYS, by=by)
+    shares = result.rates.filter(measure="deprived", wave="2024")["estimate"]
+    np.testing.assert_allclose(shares, true_share(data, 2024), atol=0.03)
+    lasting = ((data["state"] == 2).to_numpy().reshape(-1, 4).sum(1) >= 3).mean()
+    np.testing.assert_allclose(result.rates.filter(measure="persistent")["estimate"], lasting, atol=0.03)
+    assert result.rows["p_deprived"].count() == data.height
+    assert findings(result)[1].startswith(f"In {headline}, ")
+
+
+def test_the_change_after_a_pilot_is_from_the_first_full_wave():
+    data = panel(np.random.default_rng(16), 4000, transition=((0.8, 0.2), (0.1, 0.9)))
+    result = fit_dynamics(data.filter((YEAR > 2021) | (HOUSEHOLD % 20 == 0)), **KEYS)
+    change = result.rates.filter(measure="change").row(0, named=True)
+    assert change["from_wave"] == "2022" and "from 2022 to 2024" in findings(result)[1]
+    assert change["estimate"] == pytest.approx(true_share(data, 2024) - true_share(data, 2022), abs=0.02)
+
+
+def test_small_groups_that_leave_do_not_cost_everyone_the_last_wave():
+    data = panel(np.random.default_rng(17), 3000).with_columns(g=(HOUSEHOLD % 20).clip(0, 3).cast(str))
+    result = fit_dynamics(data.filter((YEAR < 2023) | (HOUSEHOLD % 20 > 1)), **KEYS, by="g")
+    assert findings(result)[1].startswith("In 2024, ")
 
 
 def test_a_group_that_has_left_is_not_carried_on_by_the_others():

@@ -8,7 +8,7 @@ from hardship.analyses.dynamics.fitting.blocks import Block, Logits, Probabiliti
 from hardship.analyses.dynamics.fitting.bundles import Bundles
 from hardship.analyses.dynamics.fitting.histories import Histories, indices, routes
 from hardship.analyses.dynamics.fitting.likelihood import Answers, Likelihood
-from hardship.analyses.dynamics.reading.cohorts import Cohorts, full_waves, took_part
+from hardship.analyses.dynamics.reading.cohorts import Cohorts, took_part
 from hardship.analyses.dynamics.reading.covariates import Predictors, orthonormal_basis
 from hardship.analyses.dynamics.reading.items import severity
 from hardship.analyses.dynamics.reading.panel import Panel
@@ -79,8 +79,7 @@ class ModelData:
         mass, units = panel.design.mass[households], float(panel.design.units[households].sum())
         scale = units / mass.sum()
         patterns, seen = panel.patterns, panel.seen if group is None else panel.seen[:, households]
-        full = panel.full[:, None] if group is None else full_waves(panel.answering[:, [group]])
-        cohorts = Cohorts.of(seen, panel.design.units[households], None, full, own=panel.options.has_cohorts)
+        cohorts = Cohorts.of(seen, panel.design.units[households], None, own=panel.options.has_cohorts)
         if group is None and panel.group is not None and cohorts.counted is not None:
             # The other groups' moves say nothing of a group that has left.
             stays = np.logical_or.accumulate(took_part(panel.answering)[::-1])[::-1]
@@ -116,8 +115,7 @@ class ModelData:
         group = np.zeros(len(panel.sample), np.intp) if panel.group is None else panel.group
         steps = panel.waves.steps(transitions)
         count = int(steps.max(initial=-1)) + 1
-        full = full_waves(panel.answering)
-        cohorts = Cohorts.of(panel.seen, panel.design.units, group, full, own=panel.options.has_cohorts)
+        cohorts = Cohorts.of(panel.seen, panel.design.units, group, own=panel.options.has_cohorts)
         initial, transition = (
             ChainColumns(len(cohorts.start), cohorts.cohort[None]),
             ChainColumns(groups * count, group * count + steps[:, None]),

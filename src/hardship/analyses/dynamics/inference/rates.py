@@ -60,6 +60,11 @@ class RateDefinitions:
     def is_uneven(self) -> bool:
         return len(self.interviews) < len(self.waves)
 
+    @property
+    def averaged(self) -> slice:
+        """The moves between interviews that make the overall entry and exit: none past the `spell_waves`."""
+        return slice(np.flatnonzero(self.spell_waves[self.interviews])[-1])
+
     @cached_property
     def cells(self) -> list[np.ndarray]:
         """The features' numbers: states (I, K), moves and single steps (I − 1 or 0, K, K), spells."""
@@ -169,13 +174,16 @@ def _ratios(definitions: RateDefinitions) -> Ratios:
     if len(labels) > 1:
         # Each span has its cells, and the number of moves that a household adds to them.
         spans = {f"{a} to {b}": (moves[i : i + 1], 1) for i, (a, b) in enumerate(pairwise(labels))}
-        per_step = {ALL + PER_STEP: (steps, int(lengths.sum()))} if definitions.is_uneven else {}
+        usual = definitions.averaged
+        per_step = (
+            {ALL + PER_STEP: (steps[usual], int(lengths[usual].sum()))} if definitions.is_uneven else {}
+        )
         if definitions.transitions == "free":
             by_span = zip(waves.spans("free"), lengths.tolist(), strict=True)
             per_step |= {span: (steps[i : i + 1], n) for i, (span, n) in enumerate(by_span) if n > 1}
         elif not definitions.is_uneven:
             spans = {waves.spans("constant")[0]: (moves, len(moves))}
-        for span, (pairs, count) in ({ALL: (moves, len(moves))} | spans | per_step).items():
+        for span, (pairs, count) in ({ALL: (moves[usual], len(moves[usual]))} | spans | per_step).items():
             add("entry", span, pairs[:, ~poor][:, :, poor], pairs[:, ~poor], steps=count)
             add("exit", span, pairs[:, poor][:, :, ~poor], pairs[:, poor], steps=count)
         for name, feature in zip(SPELLS, spell, strict=True):
@@ -210,7 +218,7 @@ def _evidence(part: GroupFit, panel: Panel, definitions: RateDefinitions) -> dic
 
 
 def _change(ends: pl.DataFrame, variance: float, domain: Domain) -> pl.DataFrame:
-    """The last full wave's share deprived less the first. Its `variance` allows for their covariance."""
+    """The last full wave's share deprived less the first's. Its `variance` allows for their covariance."""
     first, last = ends["estimate"].to_numpy()
     se = np.nan if ends["se"].has_nulls() else np.sqrt(max(variance, 0))
     margin = domain.critical_value * se
@@ -253,10 +261,11 @@ def rates(
         columns = {"estimate": np.where(unknown, np.nan, share), "se": se, "ci_low": low, "ci_high": high}
         columns |= _evidence(part, panel, definitions)
         table = ratios.labels.drop("steps").hstack(pl.DataFrame(columns, nan_to_null=True))
-        if last := definitions.waves.interviews.index(panel.full_labels[-1]):
-            slopes = linear[last] - linear[0]
+        first, last = np.flatnonzero(panel.full[definitions.interviews])[[0, -1]].tolist()
+        if last > first:
+            slopes = linear[last] - linear[first]
             table = table.vstack(
-                _change(table[[0, last]], slopes @ covariance[np.ix_(own, own)] @ slopes, domain)
+                _change(table[[first, last]], slopes @ covariance[np.ix_(own, own)] @ slopes, domain)
             )
         tables.append(table)
     return tables

@@ -23,15 +23,18 @@ def took_part(sizes: np.ndarray) -> np.ndarray:
 
 
 def full_waves(sizes: np.ndarray) -> np.ndarray:
-    """Where the `sizes` (T, ...) are over half of those of the full wave before, or of the one before that.
+    """The waves that speak for everyone, by the `sizes` (T, groups) that `answering` gives.
 
-    Steady drop-out and rotation leave a wave full. Where the sample halves at a stroke, those who are left,
-    such as the one country that has delivered so far, need not move as the others do.
+    Against the full wave before, or the one before that, such a wave keeps over a third of the weight and of
+    the groups, and its groups hold over half of the weight. Even heavy drop-out passes. The one country that
+    has delivered so far does not, and it need not move as the others do.
     """
-    full, earlier = np.empty(sizes.shape, bool), np.zeros((2, *sizes.shape[1:]))
-    for t, size in enumerate(sizes):
-        full[t] = 2 * size > earlier.min(0)
-        earlier = np.where(full[t], [np.where(earlier[1] > 0, earlier[1], size), size], earlier)
+    present = took_part(sizes)
+    measures = np.column_stack([sizes.sum(1), present.sum(1), present @ sizes.max(0)])
+    full = np.zeros(len(sizes), bool)
+    for t, kept in enumerate(measures):
+        earlier = measures[full][-2:].min(0) if full.any() else 0
+        full[t] = (kept * [3, 3, 2] > earlier).all()
     return full
 
 
@@ -48,18 +51,15 @@ class Cohorts:
     cohort: np.ndarray
     """Per household, or one for all."""
     counted: np.ndarray | None
-    """(T, households): the waves in which it answered, and the full ones in which those of its group who
-    joined with it took part. None for all.
+    """(T, households): the waves in which it answered, or those of its group who joined with it took part.
+    None for all.
 
     So one who drops out still counts, but a rotation group that has left does not.
     """
 
     @classmethod
-    def of(
-        cls, seen: np.ndarray, units: np.ndarray, group: np.ndarray | None, full: np.ndarray, *, own: bool
-    ) -> Self:
-        """`seen` (T, households) is 0 for no answer, and `full` is (T, groups). Without `own`, all are there
-        from the first wave."""
+    def of(cls, seen: np.ndarray, units: np.ndarray, group: np.ndarray | None, *, own: bool) -> Self:
+        """`seen` (T, households) is 0 for no answer. Without `own`, all are there from the first wave."""
         answered, waves = seen > 0, len(seen)
         if group is None and answered.all():
             only = np.zeros(1, np.intp)
@@ -71,7 +71,5 @@ class Cohorts:
         sizes = np.bincount(intake, units, groups * waves).reshape(groups, waves)
         start = np.where(sizes[group, first] >= LEAST_IN_COHORT, first, (sizes > 0).argmax(1)[group])
         used, cohort = renumbered(group * waves + start)
-        is_whole = took_part(answering(answered, units, intake))
-        is_whole &= full.repeat(waves, 1)[:, : is_whole.shape[1]]
-        counted = is_whole[:, intake] | answered
+        counted = took_part(answering(answered, units, intake))[:, intake] | answered
         return cls(used // waves, used % waves, cohort if len(used) > 1 else cohort[:1], counted)

@@ -131,9 +131,8 @@ class Panel:
 
     @cached_property
     def full(self) -> np.ndarray:
-        """Per wave, whether it speaks for everyone: it kept over half of the weight, and of the groups."""
-        sizes = np.column_stack([self.answering.sum(1), took_part(self.answering).sum(1)])
-        return np.asarray(full_waves(sizes).all(1))
+        """Per wave, whether it speaks for everyone."""
+        return full_waves(self.answering)
 
     @property
     def full_labels(self) -> list[str]:

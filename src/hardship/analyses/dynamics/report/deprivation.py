@@ -80,7 +80,8 @@ def _too_few(result: Dynamics) -> str:
     if not (waves := _partial_waves(result)):
         return ""
     return tr(
-        "Too few took part in {periods} to speak for everyone. The tables give the figures of those who did.",
+        "Too few took part in {periods} to speak for everyone. "
+        "Those figures in the tables rest on the few who did.",
         periods=joined(list(map(period, waves))),
     )
 
@@ -91,8 +92,9 @@ def _is_from_newcomers(result: Dynamics, difference: float) -> bool:
     The first wave may then be of one country alone, say, and not of everyone.
     """
     panel, poor = result.panel, result.pooled.definitions.deprived.astype(int)
-    sizes, last = panel.answering[panel.full].sum(1), panel.waves.interviews.index(panel.full_labels[-1])
-    flows = result.rates.filter(EVERYONE, pl.col("wave").is_in(panel.waves.interviews[: last + 1]))
+    sizes, waves = panel.answering[panel.full].sum(1), panel.waves.interviews
+    steps = waves[waves.index(panel.full_labels[0]) + 1 : waves.index(panel.full_labels[-1]) + 1]
+    flows = result.rates.filter(EVERYONE, pl.col("wave").is_in(steps))
     origin, state, share = flows.filter(measure="flow").select("from_state", "state", "estimate")
     net = (poor[state - 1] - poor[origin - 1]) @ share.fill_null(0).to_numpy()
     return bool(2 * sizes[0] <= sizes[-1] and 2 * net / difference < 1)
@@ -183,8 +185,8 @@ def _method(result: Dynamics) -> str:
         )
     if thin := _partial_waves(result):
         method += (
-            f" Half or less of the sample or of its groups took part in {joined(thin)}. There, the figures "
-            "for everyone are only of those who answered."
+            f" Too little of the sample or of its groups took part in {joined(thin)}, so the headline and "
+            "the change go by the other waves."
         )
     if waves.unchosen:
         method += f" Waves left out by choice: {joined(list(waves.unchosen))}."

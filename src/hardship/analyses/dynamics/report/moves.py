@@ -27,6 +27,16 @@ from hardship.report.text import period, sentences
 from hardship.sample.groups import ALL
 
 
+def _interviews(result: Dynamics) -> list[str]:
+    """Those that the overall rates span."""
+    return result.panel.waves.interviews[: result.pooled.definitions.averaged.stop + 1]
+
+
+def _gaps(result: Dynamics) -> np.ndarray:
+    definitions = result.pooled.definitions
+    return np.diff(definitions.interviews)[definitions.averaged]
+
+
 def _entry_sentence(labels: list[str], share: str) -> str:
     if len(labels) == 2:
         return tr(
@@ -50,7 +60,7 @@ def _entry_sentence(labels: list[str], share: str) -> str:
 
 
 def _finding(result: Dynamics, tables: Tables) -> Finding:
-    labels = result.panel.waves.interviews
+    labels = _interviews(result)
     entry, leaving = (interval(tables["entry_exit"], measure=m, wave=ALL) for m in ("entry", "exit"))
     if entry[0] is None and leaving[0] is None:
         return tr("The shares that fall in and get out are withheld.")
@@ -68,15 +78,14 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
         Topic.MOVEMENT, text, Basis.MODEL, figure="flows", value=value, low=low, high=high, names=names
     )
     if len(result.panel.full_labels) == 1:
-        fact = fact.qualified(tr("This is only of those who were interviewed again."))
-    is_uneven = np.ptp(np.diff(result.pooled.definitions.interviews)) > 0
-    if is_uneven:
+        fact = fact.qualified(tr("This rests on the few who were interviewed again."))
+    if np.ptp(_gaps(result)):
         fact = fact.qualified(tr("The time between interviews varied, and a longer gap allows more moves."))
     return fact if has_states(tables) and value is not None else fact.text
 
 
 def _detail(result: Dynamics, tables: Tables) -> str:
-    gaps = np.diff(result.pooled.definitions.interviews)
+    gaps = _gaps(result)
     uneven = (
         f"The overall rates are averages over interviews that were {gaps.min()} to {gaps.max()} steps apart."
     )
@@ -84,14 +93,8 @@ def _detail(result: Dynamics, tables: Tables) -> str:
     return sentences(uneven * bool(np.ptp(gaps)), outside)
 
 
-def _drawn(result: Dynamics) -> list[str]:
-    """The interviews up to the last that counts towards persistence."""
-    waves = result.panel.waves
-    return waves.interviews[: waves.observed[: np.flatnonzero(result.panel.spell_waves)[-1] + 1].sum()]
-
-
 def _draw(result: Dynamics, tables: Tables) -> Chart | None:
-    waves = _drawn(result)[-MOST_STEPS - 1 :]
+    waves = _interviews(result)[-MOST_STEPS - 1 :]
 
     def grid(name: str, wave: str, *states: str) -> np.ndarray:
         values = np.full((len(waves), *[result.states] * len(states)), np.nan)
@@ -108,7 +111,7 @@ def _draw(result: Dynamics, tables: Tables) -> Chart | None:
 
 
 def _caption(result: Dynamics) -> str:
-    if len(_drawn(result)) > MOST_STEPS + 1:
+    if len(_interviews(result)) > MOST_STEPS + 1:
         return tr(
             "Moves between the last {count} interviews. The wider a band, the more {units} made that move.",
             count=MOST_STEPS + 1,

@@ -93,7 +93,7 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
     elif never is not None:
         said.append(tr("{never:.1~%} were never deprived.", never=never))
     if (result.panel.spell_waves & ~result.panel.full).any():
-        said.append(tr("This is only of those who were interviewed again."))
+        said.append(tr("This rests on the few who were interviewed again."))
     return [*said, *_by_group(result, table)]
 
 
