@@ -42,7 +42,7 @@ def test_a_card_has_the_questions_asked_for(analysis):
     wanted = [name for name in ("rooms", "age", "skips", "rent", "tenure") if name not in free][:2]
     names = card_of(analysis, card_size=4, card_require=wanted, card_forbid=free).names
     assert len(free) == 3 and len(names) == 4 and set(wanted) < set(names) and not set(free) & set(names)
-    assert len(card_of(analysis, card_size=30).names) == (13 if analysis == "risk" else 9)
+    assert len(card_of(analysis, card_size=30).names) == (15 if analysis == "risk" else 11)
     for options, message in (
         ({"card_require": "rnet"}, "Did you mean 'rent'"),
         ({"card_require": "rent", "card_forbid": "r*"}, "both name 'rent'"),
