@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 import polars as pl
-from scipy import linalg, special
+from scipy import special
 
 from hardship.errors import InputError, listing, plural
 from hardship.learning.card.offers import Offer
@@ -154,9 +154,10 @@ class Builder:
         columns = self.columns(chosen)
         slopes, signs = self._slopes(columns)
         # All the questions' levels in one column, since the folds of a long questionnaire come here often.
-        terms = linalg.block_diag(*(self.offers[j].terms for j in chosen))
-        sizes = [len(self.offers[j].terms) for j in chosen]
-        starts = np.cumsum([0, *sizes[:-1]])
+        blocks = [self.offers[j].terms for j in chosen]
+        sizes, owner = [len(block) for block in blocks], self._owner[columns]
+        starts, terms = np.cumsum([0, *sizes[:-1]]), np.zeros((sum(sizes), len(columns)))
+        terms[np.repeat(chosen, sizes)[:, None] == owner] = np.concatenate(blocks, axis=None)
 
         def above_lowest(numbers: np.ndarray) -> np.ndarray:
             effects = terms @ numbers
@@ -166,7 +167,7 @@ class Builder:
         whole = whole_points(slopes, self._plain.take(columns).gram, most)[0]
         whole[signs * whole < 0] = 0
         for idle in np.flatnonzero(np.maximum.reduceat(above_lowest(whole), starts) < 0.5).tolist():
-            own = np.flatnonzero(self._owner[columns] == chosen[idle])
+            own = np.flatnonzero(owner == chosen[idle])
             term = own[np.abs(slopes[own]).round(9).argmax()]
             whole[own], whole[term] = 0, signs[term] or np.sign(slopes[term]) or 1
         # Partial degrees and blanks earn a part of the points, which small numbers could not express.
@@ -174,4 +175,4 @@ class Builder:
         points, blanks = np.floor(above + 0.5).astype(np.int64), starts + sizes - 1
         # Not knowing never passes for the best answer.
         points[blanks] = np.maximum(points[blanks], above[blanks] > 0)
-        return np.split(points, starts[1:])
+        return [points[start : start + size] for start, size in zip(starts.tolist(), sizes, strict=True)]

@@ -178,5 +178,5 @@ def add_up(
 ) -> np.ndarray:
     totals = np.zeros(len(levels[0]), np.int16)
     for own, level in zip(points, levels, strict=True):
-        totals += np.asarray(own, np.int16)[level]
+        totals += np.asarray(own, np.int16).take(level)
     return totals
