@@ -20,6 +20,7 @@ from hardship.analyses.classes.training import TrainingSet
 from hardship.analyses.model import SavedCodes
 from hardship.analyses.result import Result
 from hardship.compute.parallel import worker_count
+from hardship.compute.threads import single_threaded
 from hardship.errors import InputError, check_limit
 from hardship.rules.apply import source_columns
 from hardship.sample import Grouping, Sample
@@ -216,8 +217,12 @@ class Classes(Result):
         )
 
 
+@single_threaded()
 def with_steps(result: Classes, steps: list[str]) -> Classes:
-    """The card's time goes on Python, which one core can run while the boosted trees grow on the others."""
+    """The card's time goes on Python, which one core can run while the boosted trees grow on the others.
+
+    BLAS is held throughout, or the one part would resize its threads under the other's sums.
+    """
     if "classifier" in steps and worker_count(result.options.jobs) > 1:
         with ThreadPoolExecutor(1) as pool:
             rest = pool.submit(with_steps, result, [step for step in steps if step != "classifier"])
