@@ -14,10 +14,13 @@ from functools import cached_property
 
 import numpy as np
 
+from hardship.compute.patterns import renumbered
+
 _LEAST_TYPES, _MOST_TYPES = 3, 12
 _ROUNDS = 100
 _MOST_FITTED = 10_000
-_BLOCK = 20_000
+_BLOCK, _MARKED = 20_000, 4000
+"""Patterns that are drawn at once, and the fewer whose marks stay in the cache."""
 
 
 @dataclass(frozen=True)
@@ -33,10 +36,13 @@ class _Answers:
 
     @classmethod
     def of(cls, degrees: np.ndarray, is_graded: bool, mass: np.ndarray) -> "_Answers":
-        values = np.unique(degrees[degrees <= 1]) if is_graded else np.arange(2, dtype=np.float32)
         if is_graded:
-            totals = np.bincount(values.searchsorted(degrees), mass)[: len(values)]
+            # Floats from zero up order as their bits do.
+            bits, place = renumbered(degrees.view(np.int32))
+            values = bits.astype(np.int32).view(np.float32)
+            totals = np.bincount(place, mass) * (values <= 1)
         else:
+            values = np.arange(2, dtype=np.float32)
             totals = np.array([mass @ (degrees == 0), mass @ (degrees == 1)])
         values, below = values[totals > 0], np.append(0, totals[totals > 0].cumsum())
         below /= below[-1]
@@ -123,7 +129,10 @@ class Imputation:
         tables = np.split(self.chances, np.cumsum([len(each.cuts) + 1 for each in self.answers[:-1]]))
         for start in range(0, len(patterns), _BLOCK):
             block = degrees.take(patterns[start : start + _BLOCK], axis=1)
-            known = _posterior(self.shares, self.chances, _marks(self.answers, block))
+            pieces = np.split(block, range(_MARKED, block.shape[1], _MARKED), axis=1)
+            known = np.hstack(
+                [_posterior(self.shares, self.chances, _marks(self.answers, p)) for p in pieces]
+            )
             posterior = np.repeat(known.T[:, None], times, axis=1)
             for j, (answers, table) in enumerate(zip(self.answers, tables, strict=True)):
                 blank = np.flatnonzero(block[j] > 1)

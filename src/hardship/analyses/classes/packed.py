@@ -13,7 +13,7 @@ from hardship.compute.patterns import renumbered
 
 BLOCK = 64
 """The most weightings that are scored at once."""
-_TILE = 512
+_TILE = 128
 _LEAST_PATTERNS, _LEAST_YES_NO = 10_000, 32
 """From these on, looking sums up is quicker than a matrix product."""
 _BITS = np.unpackbits(np.arange(256, dtype=np.uint8)[:, None], axis=1, bitorder="little").astype(np.float32)
