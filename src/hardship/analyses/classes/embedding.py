@@ -82,7 +82,7 @@ def _descend(
                 push_x[j] -= dx
                 push_y[j] -= dy
             push_x[i], push_y[i], sum_x, sum_y = sum_x, sum_y, zero, zero
-            total += 2 * near
+            total += 2 * float(near)
             for entry in range(starts[i], starts[i + 1]):
                 dx, dy = own_x - x[others[entry]], own_y - y[others[entry]]
                 q = pulls[entry] / (one + dx * dx + dy * dy)

@@ -88,9 +88,9 @@ def place_scores(
             count += np.uintp(found >= _OPEN)
         for member in range(count):
             i = members[member]
-            place[i] = head = np.uint16(place[i] - _OPEN)
+            place[i] = own = np.uint16(place[i] - _OPEN)
             member_values[member], member_masses[member] = row[i], mass[i]
-            following[member], first[head] = first[head], member
+            following[member], first[own] = first[own], member
         for head in range(j):
             for limit in range(head, beyond[head] if first[head] < n else head):
                 size, at, room = 0, first[head], limits[limit] - before[head]

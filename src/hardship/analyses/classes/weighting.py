@@ -60,7 +60,7 @@ def build_ranking(people: Population, options: ClassesOptions) -> Ranking:
     degrees, mass, catalogue = people.completions.degrees, people.completions.mass, people.catalogue()
     if by_dimension(people, options):
         # Summed in double precision, so that equal shares of a dimension round to one number, and tie.
-        sums = [sum(part[j] * degrees[j] for j in np.flatnonzero(part)) for part in _shares(people)]
+        sums = [sum(part[j] * degrees[j] for j in np.flatnonzero(part).tolist()) for part in _shares(people)]
         shares, names = np.array(sums, np.float32), _dimensions(people)
         order = content_order(shares, mass)
         degrees = Packed.of(shares[order], np.ones(len(order), bool))
