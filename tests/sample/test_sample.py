@@ -2,6 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+import hardship
 from hardship import InputError
 from hardship.estimates import amount, share
 from hardship.options import Options, PeriodOptions, SampleOptions
@@ -172,6 +173,42 @@ def test_a_household_key_that_restarts_is_refused_though_most_of_its_numbers_are
     home = np.concatenate([np.arange(count).repeat(3) for count in [40] * 30 + [200]])
     with pytest.raises(InputError, match="93 rows in the usual household"):
         sample_of(pl.DataFrame({"folio": home, "a": home % 2}), answers=["a"], household="folio")
+
+
+def _members(joined=0):
+    """600 households of two to five. The last `joined` have the numbers of the first."""
+    rng = np.random.default_rng(0)
+    home = np.arange(600).repeat(rng.integers(2, 6, 600))
+    weight, income = rng.uniform(50, 150, (2, 600))[:, home]
+    frame = pl.DataFrame({"home": home, "folio": home % (600 - joined), "w": weight, "income": income})
+    return frame.with_columns(place=pl.int_range(pl.len()).over("home"), year=2020)
+
+
+def _measured(frame):
+    return hardship.measure_poverty(frame, household="folio", weight="w", income="income", line="70%")
+
+
+@pytest.mark.parametrize("joined", [60, 300])
+def test_a_household_key_that_joins_some_households_is_refused(joined):
+    with pytest.raises(InputError, match=f"{joined} of them hold two sets of members"):
+        _measured(_members(joined))
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"w": pl.col("w") + pl.col("place")},
+        {"w": pl.col("w") + (pl.col("place") > 1)},
+        {"w": pl.col("w") + (pl.col("place") > 3)},
+        {"w": pl.col("w") * (pl.col("place") < 2)},
+        {"income": pl.col("income") + (pl.col("place") > 1)},
+        {"folio": pl.col("home") % 540, "year": 2020 + pl.col("home") // 540},
+    ],
+    ids=["by person", "by age", "a lodger", "a subsample", "family incomes", "pooled waves"],
+)
+def test_members_may_differ_in_their_weights_or_incomes(changes):
+    frame = _members().with_columns(**changes)
+    assert _measured(frame).of_income.sample.households()[0] == frame["folio"].n_unique()
 
 
 @pytest.mark.parametrize("options", [{}, {"id": "hhid"}], ids=str)

@@ -13,6 +13,7 @@ from hardship.sample.calibration import calibrated
 from hardship.sample.corrections import with_corrections
 from hardship.sample.groups import Grouping, read_groupings
 from hardship.sample.keys import column_codes, key_codes, nested, repeats
+from hardship.sample.merged import check_unmerged
 from hardship.sample.periods import read_periods
 from hardship.sample.recognition import wave_column
 from hardship.sample.replicates import split_off, with_replicates
@@ -215,6 +216,8 @@ def read_sample(
     anew = _drawn_anew(named, period, strata, psu)
     place = None if strata is None and psu is None else nested(strata, psu)
     household = _households(table, roles, period, place)
+    if household is not None and named.household:
+        check_unmerged(whole, roles, nested(period, household), design)
     if anew:
         notes += ["PSU numbers move between strata, so the rounds are taken as independent."] * (
             not named.rounds

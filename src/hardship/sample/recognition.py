@@ -82,6 +82,13 @@ def wave_column(table: Table, key: Sequence[str]) -> str | None:
     return None
 
 
+def has_waves(table: Table) -> bool:
+    """Whether a column such as `year` varies."""
+    return any(
+        _named(_WAVE, name) and table.select([name]).column(name).n_unique() > 1 for name in table.columns
+    )
+
+
 def _is_numbering(values: np.ndarray) -> bool:
     """Whole numbers that fill most of their range, where amounts leave gaps."""
     distinct = np.unique(values[~np.isnan(values)])
