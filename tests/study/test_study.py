@@ -235,7 +235,7 @@ def test_a_draft_runs_as_it_is_and_is_never_overwritten(study, command):
 
 def test_a_draft_finds_the_design_by_its_labels(tmp_path, command):
     labels = {"e1": "Factor expansión regional", "e2": "Factor de expansión comunal"}
-    labels |= {"s": "Estrato (comuna, zona)", "u": "Unidad primaria de muestreo"}
+    labels |= {"s": "Estrato (comuna, zona)", "u": "Unidad primaria de muestreo", "t": "Estrato para tarifa"}
     frame = pl.DataFrame(dict.fromkeys(labels, range(30))).to_pandas()
     frame.to_stata(data := tmp_path / "casen.dta", version=118, variable_labels=labels)
     draft = tmp_path / "study.toml"
@@ -243,6 +243,12 @@ def test_a_draft_finds_the_design_by_its_labels(tmp_path, command):
     content = tomllib.loads(text := draft.read_text("utf-8"))
     assert (content["strata"], content["psu"]) == ("s", "u")
     assert "weight" not in content and "one of 'e1', 'e2'" in text
+
+
+def test_a_draft_names_the_weights_of_the_cps(tmp_path, command):
+    pl.DataFrame(dict.fromkeys(["ASECWTH", "ASECWT"], range(30))).write_csv(data := tmp_path / "cps.csv")
+    assert command("init", data, "--out", draft := tmp_path / "study.toml")[0] == 0
+    assert "one of 'ASECWTH', 'ASECWT'" in draft.read_text("utf-8")
 
 
 def test_a_run_may_share_its_name_with_an_option(study):

@@ -30,7 +30,10 @@ _NO_HOUSEHOLD = (
     r".*(weight|wght|wgt|wt).{0,3}|wt.*|(zip|post(al)?|street|block|tract|village|cluster|psu|ea"
     rf"|comm(une|unity)?|district|county|school|interviewer)_?({_TAG}|name)?"
 )
-_WEIGHT = r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050"
+_WEIGHT = (
+    r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050"
+    r"|p?wgtp|perwt|hhwt|asecwth?"
+)
 _WEIGHT_LABEL = r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|ponderador|weegfactor"
 
 

@@ -28,7 +28,8 @@ _NAMES = {
 }
 # How a variable's label begins.
 _LABELS = {
-    "strata": r"(sampling )?strat(um|a|o)\b|estrato(?! socio)",
+    # In Colombia, an estrato is a home's class for its utility bills.
+    "strata": r"(sampling )?strat(um|a|o)\b|estrato(?!.*(socio|tarifa|energ|servicio))",
     "psu": r"primary sampling unit|unidad primaria|unità primaria",
 }
 # Words in a column's name or label that say which way a yes/no answer points.
