@@ -93,6 +93,33 @@ def test_scoring_uses_the_outcomes_known_so_far(villages, larger):
     assert hopeful["p_full"].mean() > bleak["p_full"].mean() + 0.05
 
 
+def test_plans_for_a_programme_under_way_hold_only_those_yet_to_choose(villages, fit, tmp_path):
+    nodes, edges, _ = villages
+    model = fit(nodes, edges, tell=3, pass_rate=0.9).model
+    decided = (pl.col("household") % 3 > 0) | (pl.col("village") == "Village 1")
+    under_way = nodes.with_columns(joined=pl.when(decided).then("joined"))
+    plan = model.score(under_way, edges, tell=3, budget=0.2)
+    waiting = plan.rows.filter(pl.col("joined").is_null())
+    assert waiting["tell_first"].count() == plan.rows["tell_first"].count() == 15
+    total = plan.tables["forecast"].row(0, named=True)
+    assert total["candidates"] == waiting.height
+    assert total["expected"] == pytest.approx(waiting["p_full"].mean())
+    assert total["approached"] == pytest.approx(0.2, abs=0.01)
+    # At this rate word reaches nearly all, so about the willing among those waiting join.
+    simulated = plan.tables["telling"].filter(strategy="chosen")["take_up"].max()
+    assert simulated == pytest.approx(waiting["p_willing"].mean(), rel=0.1)
+    assert "20% of those who have yet to choose" in plan.save(tmp_path).read_text()
+    assert model.score(under_way, edges).rows.drop_nulls("joined")["approach"].sum() == 0
+
+    over = model.score(nodes, edges, tell=3)
+    assert over.rows.drop_nulls("tell_first")["joined"].to_list() == [0] * 18
+    # With only the joiners marked, the blanks hold those who declined, for whom no forecast can be made.
+    roll = model.score(nodes.with_columns(joined=pl.when(pl.col("joined") == 1).then(1)), edges, tell=3)
+    for one in (over, roll):
+        assert "telling" not in one.tables
+        assert one.tables["forecast"]["expected"][0] == pytest.approx(one.rows["p_ica"].mean())
+
+
 def test_scoring_reads_the_ties_as_the_fit_did(villages, fit):
     nodes, edges, _ = villages
     model = fit(nodes, edges, relation="").model

@@ -21,7 +21,8 @@ from hardship.synthetic.ties import OUTSIDE_RATE
 
 
 def cascade_of(network, willing, rate, periods):
-    return Cascade(network.matrix(tie_chance(network, rate)), willing, network.leader, np.ones(periods))
+    ties, everyone = network.matrix(tie_chance(network, rate)), np.ones(len(network), bool)
+    return Cascade(ties, willing, network.leader, everyone, np.ones(periods))
 
 
 def test_message_passing_is_exact_on_a_path(network_of):

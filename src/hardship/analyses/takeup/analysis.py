@@ -133,11 +133,14 @@ def run(nodes: Source, edges: Any, options: TakeupOptions) -> Takeup:
         for name, values in result.predictions.items():
             columns.setdefault(name, np.full(len(validation.network), np.nan))[result.rows] = values
     spreads, check, seeding, typical = [], None, None, []
+    everyone = np.ones(len(validation.network), bool)
     if final.spread:
         spreads = _village_spreads(validation, holdout_results, final.spread)
         check = check_spread([result.shares for result in holdout_results if result.shares is not None])
         if "tell" in validation.parts:
-            seeding = plan_seeding(villages, columns["p_willing"], spreads, final.spread.periods, options)
+            seeding = plan_seeding(
+                villages, everyone, columns["p_willing"], spreads, final.spread.periods, options
+            )
             encoder, traits = final.predictor.encoder, validation.covariates.traits
             typical = typical_traits(seeding.order > 0, encoder, traits, final.sample.design)
     table = villages.sample.table
@@ -152,7 +155,9 @@ def run(nodes: Source, edges: Any, options: TakeupOptions) -> Takeup:
         predictor=final.predictor,
         spread=final.spread,
     )
-    households = Predictions(villages, validation.covariates.centrality, columns, spreads, seeding, typical)
+    households = Predictions(
+        villages, validation.covariates.centrality, columns, spreads, seeding, typical, everyone
+    )
     return Takeup(villages.sample.options, model, households, validation, holdout_results, final, check)
 
 

@@ -1,5 +1,6 @@
 """The saved take-up model, and its use in new villages."""
 
+from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
 from pydantic import Field
@@ -105,10 +106,14 @@ class Model(SavedModel):
             )
             joined = Diffusion(network, spread.pass_rate, spread.periods, None).joined(spread, willing)
             columns |= {"p_willing": willing, "p_spread": joined[-1]}
-            seeding = plan_seeding(villages, willing, spreads, spread.periods, options)
+            seeding = plan_seeding(villages, villages.candidates, willing, spreads, spread.periods, options)
+            if not villages.candidates_are_undecided:
+                seeding = replace(seeding, joiners=seeding.joiners.clear())
             chosen = seeding.order > 0
             typical = typical_traits(chosen, predictor.encoder, covariates.traits, villages.sample.design)
-        households = Predictions(villages, covariates.centrality, columns, spreads, seeding, typical)
+        households = Predictions(
+            villages, covariates.centrality, columns, spreads, seeding, typical, villages.candidates
+        )
         unseen, with_leaders = predictor.encoder.unseen(covariates.traits), bool(self.columns.get("leader"))
         reasons = Reasons(predictor, covariates, design, columns)
         return TakeupScores(options, households, unseen, predictor.relations, with_leaders, reasons)

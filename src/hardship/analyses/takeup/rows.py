@@ -50,13 +50,16 @@ class Predictions:
     seeding: Seeding | None
     typical: list[Profile]
     """What sets those to tell first apart."""
+    candidates: np.ndarray
+    """Who may be approached or told first. A fit looks back, and so takes everyone."""
     listed: np.ndarray | None = None
     """Those whom a saved model's budget selects."""
 
     def approached(self, options: AnyOptions) -> np.ndarray:
         if self.listed is not None:
             return self.listed
-        return approach(self.columns, "p_full", self.villages.known, options, self.villages.sample.household)
+        known, household = self.villages.known, self.villages.sample.household
+        return approach(self.columns, "p_full", known, options, household) & self.candidates
 
     def rows(self, options: AnyOptions) -> pl.DataFrame:
         villages, columns = self.villages, self.columns

@@ -43,10 +43,8 @@ class TakeupScores(Scores):
         return sample.rows({"place": np.arange(len(sample))}).to_series(-1)
 
     def priority(self) -> Priority:
-        """Those whose choice is known must not use up the budget. Where all are, it goes to non-joiners."""
         villages, named = self.households.villages, self.households.villages.sample.roles.named
-        is_open = villages.outcome == 0 if villages.known.all() else ~villages.known
-        chance = pl.Series(np.where(is_open, self.households.columns["p_full"], np.nan))
+        chance = pl.Series(np.where(villages.candidates, self.households.columns["p_full"], np.nan))
         return Priority(
             chance.gather(self._places),
             columns={"p_full": Column(tr("Chance of joining"), ".0%")},

@@ -90,6 +90,8 @@ class Cascade:
     """The chance that word crosses each tie in a period."""
     willing: np.ndarray
     leader: np.ndarray
+    candidates: np.ndarray
+    """Who may be picked."""
     unreached: np.ndarray
     """The share that has not heard from outside, for each period from 1."""
 
@@ -131,7 +133,7 @@ class Cascade:
         sets = self._reverse_sets(rng)
         containing, uncovered = sets.tocsc(), np.ones(sets.shape[0], bool)
         # Once every set is covered, the willing come next.
-        gain = np.diff(containing.indptr) + self.willing / 2
+        gain = np.where(self.candidates, np.diff(containing.indptr) + self.willing / 2, -1)
         chosen = [int(gain.argmax())]
         while len(chosen) < budget:
             last = chosen[-1]
@@ -153,10 +155,11 @@ class Cascade:
     def advise(self, tell: int | None, rng: np.random.Generator) -> SeedSet:
         """Choose, and then compare on fresh simulations, since the choice flatters itself on its own."""
         size, leaders = len(self.willing), int(self.leader.sum())
-        budget = min(tell or leaders or -(-size // 20), size)
+        budget = min(tell or leaders or -(-size // 20), int(self.candidates.sum()))
         chosen, draws = self.choose(budget, rng), rng.random((_RUNS, size))
         # Leaders are a random few of the actual ones, or all of them and random others, to meet the budget.
-        priorities = (np.diff(self.ties.indptr) + draws, self.leader + draws, draws)
+        lots = draws - size * ~self.candidates
+        priorities = (np.diff(self.ties.indptr) + lots, np.where(self.leader, 1 + draws, lots), lots)
         alternatives = [np.argpartition(-priority, budget - 1)[:, :budget] for priority in priorities]
         picks = [np.tile(chosen, (_RUNS, 1)), *alternatives, np.empty((_RUNS, 0), np.intp)]
         joiners = np.array([self.joiners(sources, rng) for sources in picks])

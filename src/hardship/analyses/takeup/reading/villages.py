@@ -49,6 +49,17 @@ class Villages:
         return ~np.isnan(self.outcome)
 
     @property
+    def candidates(self) -> np.ndarray:
+        """Whom a saved model may list: those yet to choose or, if all outcomes are known, the non-joiners."""
+        return self.outcome == 0 if self.known.all() else ~self.known
+
+    @property
+    def candidates_are_undecided(self) -> bool:
+        """Not if they are the non-joiners, nor if only joiners are marked: those who declined are then among
+        them, and the model's chances are too high for them."""
+        return not self.known.any() or bool((self.outcome == 0).any() and not self.known.all())
+
+    @property
     def network_names(self) -> list[str]:
         """A name for each of the network's villages: just one, if ties across villages are kept."""
         names = self.groups.values

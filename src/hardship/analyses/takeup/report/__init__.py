@@ -29,7 +29,7 @@ def _output(
     sections: list[Section], households: Predictions, spread: Spread | None, options: AnyOptions
 ) -> Output:
     villages, private = households.villages, households.private_tables()
-    if households.seeding and spread and forecasts_gain(spread):
+    if households.seeding and spread and forecasts_gain(spread) and households.seeding.joiners.height:
         private["telling_by_village"] = households.seeding.joiners.drop("households")
     return Output(
         tr("Who will take up support?"),

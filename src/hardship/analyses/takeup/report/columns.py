@@ -36,6 +36,7 @@ COLUMNS = {
     "joiners_found": Column(tr("Joiners found"), ".1%"),
     "hit_rate": Column(tr("Take-up among those approached"), ".1%"),
     "cost": Column(tr("Average cost"), ".3f"),
+    "candidates": Column(tr("Could still join"), ",d"),
     "expected": Column(tr("Expected take-up"), ".1%"),
     "among_chosen": Column(tr("Share among those to tell first"), ".1%"),
     "among_all": Column(tr("Share among everyone"), ".1%"),

@@ -1,15 +1,17 @@
 """How many will join: of those whose outcome is not known, and in the villages that a saved model scores."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
 import polars as pl
 
+from hardship.analyses.takeup.reading.villages import Villages
 from hardship.analyses.takeup.report.common import threshold_rule
 from hardship.analyses.takeup.rows import Predictions
 from hardship.analyses.takeup.scores import TakeupScores
 from hardship.charts import Chart, area_map, bars
-from hardship.disclosure.guards import BREAKDOWN, HEADLINE, Cell, Estimate
+from hardship.disclosure.guards import BREAKDOWN, HEADLINE, Cell, Estimate, Guard
 from hardship.disclosure.rows import Rows
 from hardship.language import tr
 from hardship.report.facts import Fact, Finding, Topic
@@ -20,9 +22,9 @@ from hardship.sample.groups import ALL, pooling_note
 _IS_ALL = pl.col("village") == ALL
 
 
-def _joiners(row: dict[str, Any]) -> float:
+def _joiners(rows: int, expected: float) -> float:
     """From the released figures, and to two digits, as a forecast is no count."""
-    return float(f"{row['rows'] * row['expected']:.2g}")
+    return float(f"{rows * expected:.2g}")
 
 
 def undecided_sheet(households: Predictions) -> Sheet:
@@ -47,53 +49,108 @@ def undecided_sentence(tables: Tables) -> str:
         "For some {rows:,} {units} whose choice is not known, a rough forecast is that {joiners:,.0f} will "
         "join ({share:.0%}).",
         rows=row["rows"],
-        joiners=_joiners(row),
+        joiners=_joiners(row["rows"], row["expected"]),
         share=row["expected"],
     )
 
 
 def _sheet(scores: TakeupScores) -> Sheet:
-    villages = scores.households.villages
-    sample, grouping = villages.sample, villages.grouping
-    means = {
-        "expected": scores.households.columns["p_ica"],
-        "approached": scores.households.approached(scores.options),
-    }
+    """The shares are of the candidates. Unless those are undecided, the forecast is everyone's."""
+    households, villages = scores.households, scores.households.villages
+    sample, grouping, candidates = villages.sample, villages.grouping, households.candidates
+    looks_back = not villages.candidates_are_undecided
+    chance = households.columns["p_ica" if looks_back else "p_full"]
+    approached = households.approached(scores.options)
+    forecast = candidates | looks_back
 
     def figures(names: list[str], codes: np.ndarray) -> pl.DataFrame:
-        rows = np.bincount(codes, minlength=len(names))
-        columns = {
-            name: np.bincount(codes, one, len(names)) / np.maximum(rows, 1) for name, one in means.items()
-        }
-        evidence = sample.households(None, codes, len(names))
-        return pl.DataFrame({"village": names, "rows": rows, **columns, "evidence": evidence}).filter(
-            rows > 0
-        )
+        def total(values: np.ndarray | None) -> np.ndarray:
+            return np.bincount(codes, values, len(names))
 
-    total, each = figures([ALL], np.zeros(len(sample), int)), figures(grouping.names, grouping.codes)
-    data = pl.concat([total, each]) if each.height > 1 else total
-    size = Cell(
-        ["rows"],
-        Rows.of(sample, [grouping]),
+        columns = {
+            "village": names,
+            "rows": total(None),
+            "candidates": total(candidates).astype(int),
+            "expected": total(chance * forecast) / np.maximum(total(forecast), 1),
+            "approached": total(approached) / np.maximum(total(candidates), 1),
+            "evidence": sample.households(forecast[:, None], codes, len(names)).ravel(),
+        }
+        return pl.DataFrame(columns).filter(total(forecast) > 0)
+
+    everyone, each = figures([ALL], np.zeros(len(sample), int)), figures(grouping.names, grouping.codes)
+    data = pl.concat([everyone, each]) if len(np.unique(grouping.codes)) > 1 else everyone
+    cell = partial(
+        Cell,
+        rows=Rows.of(sample, [grouping], marks={"candidate": candidates}),
         by=pl.when(_IS_ALL).then(pl.lit(ALL)).otherwise(pl.lit(grouping.column)),
         group=pl.col("village"),
         rank=pl.when(_IS_ALL).then(HEADLINE).otherwise(BREAKDOWN),
     )
+    # A forecast counts nobody's outcome, so a village needs no least number of expected joiners.
+    guards: list[Guard] = [cell(["rows"]), Estimate(["expected", "approached"], data["evidence"])]
+    show = {"Area": "{village}", sample.noun.capitalize(): "{rows:,}"}
+    title = tr("Expected take-up from traits and ties alone, and the share to approach")
+    if candidates.all():
+        data = data.drop("candidates")
+    else:
+        guards.append(cell(["candidates", "approached"], of="candidate"))
+        show["Could still join"] = "{candidates:,}"
+    if not forecast.all():
+        title = tr("Expected take-up among those who have yet to choose, and the share to approach")
+        if (data["evidence"] < scores.options.min_households).any():
+            # Otherwise the total would give away the forecast of an area's last few.
+            guards.append(cell(["expected"], of="candidate", where=~_IS_ALL))
     return Sheet(
         "forecast",
-        tr("Expected take-up from traits and ties alone, and the share to approach"),
+        title,
         data.drop("evidence"),
-        # A forecast counts nobody's outcome, so a village needs no least number of expected joiners.
-        [size, Estimate(list(means), data["evidence"])],
-        show={
-            "Area": "{village}",
-            sample.noun.capitalize(): "{rows:,}",
-            "Expected take-up": "{expected:.0%}",
-            "To approach": "{approached:.0%}",
-        },
+        guards,
+        show=show | {"Expected take-up": "{expected:.0%}", "To approach": "{approached:.0%}"},
         most_rows=15,
         words={"village": {ALL: tr("Everyone")}},
     )
+
+
+def _level(villages: Villages, total: dict[str, Any]) -> str:
+    share = total["expected"]
+    if not villages.known.any():
+        return tr(
+            "About {joiners:,.0f} of these {units} ({share:.0%}) are expected to join, if the programme "
+            "works as it did before.",
+            joiners=_joiners(total["rows"], share),
+            share=share,
+        )
+    if villages.known.all():
+        return tr(
+            "Every choice is known already. From traits and ties alone, {share:.0%} would have been expected "
+            "to join.",
+            share=share,
+        )
+    if not villages.candidates_are_undecided:
+        return tr(
+            "From traits and ties alone, {share:.0%} are expected to join in all, including those who "
+            "already have.",
+            share=share,
+        )
+    if total["candidates"] is None:
+        return tr("Of those who have yet to choose, {share:.0%} are expected to join.", share=share)
+    return tr(
+        "Of some {rows:,} {units} who have yet to choose, about {joiners:,.0f} ({share:.0%}) are expected to "
+        "join, if the programme works as it did before.",
+        rows=total["candidates"],
+        joiners=_joiners(total["candidates"], share),
+        share=share,
+    )
+
+
+def _listed(villages: Villages, share: float | None) -> str:
+    if share is None:
+        return ""
+    if not villages.known.any():
+        return tr("The list of whom to approach holds the likeliest {share:.0%}.", share=share)
+    if not villages.candidates_are_undecided:
+        return tr("The list holds the likeliest {share:.0%} of those who have not joined.", share=share)
+    return tr("The list holds the likeliest {share:.0%} of those who have yet to choose.", share=share)
 
 
 def _by_area(tables: Tables) -> pl.DataFrame:
@@ -121,12 +178,7 @@ def forecast_section(scores: TakeupScores) -> Section:
         total = first_known(tables["forecast"].filter(_IS_ALL).drop_nulls("rows"), "expected")
         if total is None:
             return TOO_FEW
-        level = tr(
-            "About {joiners:,.0f} of these {units} ({share:.0%}) are expected to join, if the programme "
-            "works as it did before.",
-            joiners=_joiners(total),
-            share=total["expected"],
-        )
+        level = _level(villages, total)
         doubt = tr("A single area can be far from its forecast.")
         if top := first_known(_by_area(tables), "expected"):
             doubt = tr(
@@ -137,7 +189,7 @@ def forecast_section(scores: TakeupScores) -> Section:
             )
         return [
             Fact(Topic.TAKEUP, sentences(level, doubt), figure="forecast", value=total["expected"]),
-            tr("The list of whom to approach holds the likeliest {share:.0%}.", share=total["approached"]),
+            _listed(villages, total["approached"]),
             tr("Nobody here is marked as told first, unlike where the model learned.")
             if lacks_leaders
             else "",

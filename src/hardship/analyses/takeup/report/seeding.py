@@ -161,6 +161,14 @@ def _whom(tell: int | None, tables: Tables) -> list[str]:
     return [size, tr("More common among them: {groups}.", groups=joined(traits)) if traits else ""]
 
 
+def _among(households: Predictions) -> str:
+    if households.candidates.all():
+        return ""
+    if not households.villages.candidates_are_undecided:
+        return tr("Only those who have not joined are picked.")
+    return tr("Only those who have yet to choose are picked, and counted as joiners.")
+
+
 def _at_the_end(spread: Spread, tables: Tables) -> pl.DataFrame:
     return tables["telling"].filter(period=spread.periods)
 
@@ -168,6 +176,8 @@ def _at_the_end(spread: Spread, tables: Tables) -> pl.DataFrame:
 def _gain(spread: Spread, tables: Tables) -> str:
     if not forecasts_gain(spread):
         return tr("Without evidence of word of mouth the list is a guess, and no gain can be promised.")
+    if "telling" not in tables:
+        return ""
     own, other = (
         pick(_at_the_end(spread, tables), "take_up", strategy=name) for name in ("chosen", "random")
     )
@@ -226,7 +236,7 @@ def seeding_section(households: Predictions, spread: Spread, tell: int | None) -
         [_traits_sheet(households, chosen)] if households.typical else []
     )
     method = "The list holds those who would bring the most joiners if word did pass along ties."
-    if forecasts_gain(spread):
+    if forecasts_gain(spread) and seeding.joiners.height:
         sheets.append(_telling_sheet(seeding.joiners))
         caption = tr("Simulated take-up, by who is told first. Expect smaller differences in practice.")
         figures = [
@@ -246,7 +256,7 @@ def seeding_section(households: Predictions, spread: Spread, tell: int | None) -
         method += f" Areas of over {LARGEST_VILLAGE:,} households were left out."
     return Section(
         tr("Does word of mouth matter, and whom should we tell first?"),
-        lambda tables: [_verdict(spread), *_whom(tell, tables), _gain(spread, tables)],
+        lambda tables: [_verdict(spread), *_whom(tell, tables), _among(households), _gain(spread, tables)],
         figures=figures,
         sheets=sheets,
         method=f"{method} {_LIST}",
