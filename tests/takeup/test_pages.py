@@ -83,7 +83,8 @@ def test_a_forecast_is_translated_too(result, german, street_map, greek, open_pa
     scores.save(tmp_path, language=greek)
     assert pages.english_left(open_page, tmp_path, [LABELS.values(), WORDS.values()]) == {}
     assert (tmp_path / "share/figures/map.svg").exists()
-    assert findings(scores)[0][0].value == pytest.approx(scores.rows["p_ica"].mean())
+    undecided = scores.rows.filter(pl.col("joined").is_null())
+    assert findings(scores)[0][0].value == pytest.approx(undecided["p_full"].mean())
 
 
 def test_the_fact_names_who_is_keener_and_the_word_of_mouth(result, german):
