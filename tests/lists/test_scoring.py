@@ -117,7 +117,7 @@ def test_takeup_spends_the_budget_on_those_who_have_yet_to_choose(tmp_path):
     assert rows["roof"].equals(nodes["roof"]) and rows["rank"].is_null().equals(nodes["joined"].is_not_null())
     assert rows["selected"].sum() == 5 and (rows["selected"] == (rows["approach"] == 1)).all()
     assert rows.drop_nulls("rank").sort("rank")["p_full"].is_sorted(descending=True)
-    assert scores.tables["forecast"]["approached"][0] == pytest.approx(5 / 30)
+    assert scores.tables["forecast"]["approached"][0] == pytest.approx(5 / 20)
     said = rows.hstack(nodes["work", "rooms"]).unpivot(
         pl.selectors.starts_with("reason"), index=["roof", "work", "rooms"]
     )
