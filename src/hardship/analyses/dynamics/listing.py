@@ -27,6 +27,7 @@ def _reasons(
 
 
 def by_chance(
+    chance: pl.Series,
     items: Sequence[Item],
     weights: np.ndarray,
     answers: np.ndarray,
@@ -34,8 +35,8 @@ def by_chance(
     household: Sequence[str],
     table: Table,
 ) -> Priority:
-    """By the chance of being deprived. The reasons are that wave's `answers` (the table's rows, items) whose
-    `weights` lie furthest above those of the item's least deprived answer."""
+    """By the `chance` of being deprived. The reasons are that wave's `answers` (the table's rows, items)
+    whose `weights` lie furthest above those of the item's least deprived answer."""
     source = grid.rows.T[grid.rows.T >= 0]
     found = [
         (j, code, as_reason(item.label, answer if item.values else None))
@@ -45,7 +46,7 @@ def by_chance(
     ]
     above = weights - weights[0] * [item.ordered for item in items]
     return Priority(
-        "p_deprived",
+        chance,
         columns={"p_deprived": Column(tr("Chance of being deprived"), ".0%")},
         id=grid.id,
         household=household,

@@ -226,7 +226,9 @@ class Dynamics(Result):
             panel.items, model.definitions.deprived, model.weights, self.card.card
         )
         data = model.fit.data
-        classes = classifier.classes(data.histories, model.fit.point.lookups, panel.patterns)
+        classes = classifier.classes(
+            data.histories, model.fit.point.lookups, model.part.posterior, panel.patterns
+        )
         if data.cohorts.counted is not None:
             classes = classify.classed_where(classes, data.cohorts.counted.T.ravel())
         if not panel.waves.observed.all():

@@ -232,13 +232,20 @@ def score(model: StoredParameters, source: Table, options: DynamicsScoreOptions)
     )
     is_used = np.repeat(np.isin(ids, sample.index), len(seen))
     started = np.take(model.cohorts, np.broadcast_to(cohort, ids.shape))[:, None] <= np.arange(len(seen))
-    classes = classed_where(classifier.classes(histories, lookups, patterns), is_used & started.ravel())
-    rows = rows_by_wave(sample, grid.time, grid.labels, classes).filter(grid.rows.T.ravel() >= 0)
+    posterior, is_known = histories.posterior(*lookups), is_used & started.ravel()
+    classes = classed_where(classifier.classes(histories, lookups, posterior, patterns), is_known)
+    in_file = grid.rows.T.ravel() >= 0
+    rows = rows_by_wave(sample, grid.time, grid.labels, classes).filter(in_file)
+    # Many chances round to 1, and a lot among those would pass over the most deprived.
+    exact = posterior[:, classifier.deprived].sum(1).round(14).T[histories.members].ravel()
+    need = pl.Series("p_deprived", np.where(is_known, exact, np.nan)[in_file], nan_to_null=True)
     return DynamicsScores(
         options,
         in_file_order(sample, grid.rows.max(0)),
         grid.labels if grid.time else [ALL],
         classes.filter(is_used),
         rows,
-        by_chance(model.items, np.array(model.weights), answers, grid, roles.named.household, layout.table),
+        by_chance(
+            need, model.items, np.array(model.weights), answers, grid, roles.named.household, layout.table
+        ),
     )

@@ -45,14 +45,18 @@ class Classifier:
     card: Card | None
 
     def classes(
-        self, histories: Histories, lookups: tuple[np.ndarray, np.ndarray], patterns: np.ndarray
+        self,
+        histories: Histories,
+        lookups: tuple[np.ndarray, np.ndarray],
+        posterior: np.ndarray,
+        patterns: np.ndarray,
     ) -> pl.DataFrame:
         """One row for each household and wave, also where it gave no answer."""
 
         def spread(values: np.ndarray) -> np.ndarray:
             return values.T[histories.members].ravel()
 
-        posterior, seen = histories.posterior(*lookups), spread(histories.seen)
+        seen = spread(histories.seen)
         answered = (patterns >= 0).sum(1, dtype=np.int8)
         is_blank = pl.Series(answered == 0)
         points = pl.Series(self.weights.scores(patterns)).set(is_blank, None)
