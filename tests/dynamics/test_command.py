@@ -11,6 +11,7 @@ import pytest
 from benchmarks.simulated.dynamics import ITEMS, example, panel
 from hardship import InputError, fit_dynamics, load
 from hardship.analyses.dynamics.model import Model
+from hardship.analyses.dynamics.tabulating.chain import odds_ratios
 from hardship.disclosure.release import release
 from hardship.report.facts import Fact, Topic, parts_of, text_of
 
@@ -280,6 +281,27 @@ def test_an_odds_ratio_goes_with_a_chance_that_rests_on_few_movers():
     moves = tables["odds_ratios"].filter(pl.col("from_state") == 1, covariate="x")
     withheld = moves.filter(pl.col("odds_ratio").is_null())["term"]
     assert moves.height == 2 and withheld.to_list() == ["x=z"]
+
+
+def test_no_constant_gives_back_a_rate_of_few_movers():
+    rng = np.random.default_rng(5)
+    still = panel(rng, 600, transition=((0.998, 0.002), (0.004, 0.996))).with_columns(g=pl.lit("still"))
+    moving = panel(rng, 1500).with_columns(pl.col("household") + 600, g=pl.lit("moving"))
+    data = pl.concat([still, moving]).with_columns(x=pl.col("household") % 2)
+    result, _ = saved(data, items=list(ITEMS), covariates="x", by="g")
+    moves = findings(result)[0]["odds_ratios"].filter(block="transition")
+    assert moves.filter(group="moving")["odds_ratio"].null_count() == 0
+    assert moves.filter(group="still").height and not moves.filter(group="still")["odds_ratio"].count()
+    exact = odds_ratios(result.groups["still"]).filter(block="transition").drop_nulls("se")
+    assert exact.height and (exact["se"] >= exact["se_model"]).all()
+
+
+def test_a_list_tells_apart_chances_that_round_to_one():
+    items = {f"x{j}": (0.03, 0.75) for j in range(8)}
+    data = panel(np.random.default_rng(6), 2000, items=items)
+    model = fit_dynamics(data, id="household", time="year", items=list(items), starts=2).model
+    rows = model.score(data, budget=40).rows.filter(year="2024")
+    assert rows.filter(p_deprived=1)["lacking"].min() < 8 <= rows.filter("selected")["lacking"].min()
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from hardship.analyses.dynamics.scorecard import ItemWeights, OneWave, item_weig
 from hardship.compute.parallel import generator
 from hardship.sample import ALL
 
+_FEW_MOVERS = 30
+
 
 @dataclass(frozen=True)
 class GroupModel:
@@ -47,6 +49,11 @@ class GroupModel:
         """`Inference.errors`, without sandwich errors where the PSUs are too few."""
         sandwich, naive = self.inference.errors(function)
         return np.where(self.domain.degrees_of_freedom > 0, sandwich, np.nan), naive
+
+    def errors_of_moves(self, function: Function, movers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """`errors` of values that each rest on so many `movers`. With few, the sandwich collapses to 0."""
+        sandwich, naive = self.errors(function)
+        return np.where(movers < _FEW_MOVERS, np.maximum(sandwich, naive), sandwich), naive
 
     @cached_property
     def inference(self) -> Inference:

@@ -124,22 +124,28 @@ def _draw_odds(tables: Tables) -> charts.Chart | None:
     return charts.bars(data, "label", "odds_ratio", "Odds ratio", log=True, reference=1, **looks)
 
 
-def _few_movers(found: pl.DataFrame, least: int) -> pl.Expr:
-    """The odds ratios that, with their constant, would give back a chance that rests on too few."""
-    thin = [
-        (pl.col("covariate") == row["covariate"])
-        & (pl.col("from_state").is_not_null() == (row["outcome"] in ("entry", "exit")))
-        & pl.col("label").str.contains(f"{row['value']} (" * (row["kind"] == "category"), literal=True)
-        for row in found.filter(pl.col("fewest") < least).to_dicts()
-    ]
-    return pl.any_horizontal(pl.repeat(False, pl.len()), *thin).fill_null(False)
+def _few_movers(result: Dynamics, found: pl.DataFrame) -> pl.Expr:
+    """The odds ratios, constants and steps that would give back a chance that rests on too few."""
+    least, group, covariate = result.options.min_households, pl.col("group"), pl.col("covariate")
+    thin = []
+    for row in found.filter(pl.col("fewest") < least).to_dicts():
+        level = pl.col("label").str.contains(f"{row['value']} (" * (row["kind"] == "category"), literal=True)
+        # The constant is the odds of the reference category, which may be the thin one.
+        terms = (covariate == row["covariate"]) & level | (pl.col("term") == chain_tables.CONSTANT)
+        block = pl.col("from_state").is_not_null() == (row["outcome"] in ("entry", "exit"))
+        thin.append((group == row["group"]) & block & terms)
+    rare = result.rates.filter(pl.min_horizontal("part", pl.col("whole") - pl.col("part")) < least)
+    moves = rare.filter(pl.col("whole") > 0, measure="transition").select("group", "from_state", "state")
+    move = pl.concat_str(moves.columns, separator=" ")
+    thin.append(covariate.is_null() & move.is_in(moves.select(move).to_series().to_list()))
+    return pl.any_horizontal(thin).fill_null(False)
 
 
 def _chances_sheet(found: pl.DataFrame, cells: Cells) -> Sheet:
     return Sheet(
         "chances",
         tr("Chances at two values of each trait, other things being equal"),
-        found.select(pl.lit(ALL).alias("group"), pl.all()),
+        found.filter(group=ALL),
         [Named("named"), Estimate(_CHANCES, "fewest"), cells.spare(_CHANCES), Private(["named", "fewest"])],
         show={
             "Outcome": "{outcome}",
@@ -169,7 +175,7 @@ def _detail(tables: Tables) -> str:
 def section(result: Dynamics, cells: Cells) -> Section | None:
     if not (result.panel.initial or result.panel.transition):
         return None
-    found = chances(result.pooled)
+    found = result.by_model(chances)
     sheet = Sheet(
         "odds_ratios",
         tr("Odds ratios"),
@@ -177,7 +183,7 @@ def section(result: Dynamics, cells: Cells) -> Section | None:
         [
             Named("households"),
             Estimate(_NUMBERS, "households"),
-            Estimate(_NUMBERS, 0.0, where=_few_movers(found, result.options.min_households)),
+            Estimate(_NUMBERS, 0.0, where=_few_movers(result, found)),
             cells.spare(_NUMBERS),
             Private(["households"]),
             Public(["from_state", "state", "per"]),

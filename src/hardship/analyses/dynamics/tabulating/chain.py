@@ -67,7 +67,9 @@ def _effects(model: GroupModel, part: int, side: ChainColumns, per: np.ndarray) 
     """Columns of figures, each (from, to, terms)."""
     assert side.aliases is not None and side.basis is not None
     coefficients, domain = model.fit.coefficients(part), model.domain
-    se, naive = np.reshape(model.errors(partial(model.fit.coefficients, part)), (2, *coefficients.shape))
+    movers = np.broadcast_to(model.fit.point.counts[part].sum(2, keepdims=True), coefficients.shape)
+    errors = model.errors_of_moves(partial(model.fit.coefficients, part), movers.ravel())
+    se, naive = np.reshape(errors, (2, *coefficients.shape))
     known = ~side.aliases.any(0) & (naive < _SEPARATED * np.linalg.norm(side.basis, axis=0))
     coefficients, se, naive = np.where(known, [coefficients, se, naive], np.nan)
     low, high = t_interval(coefficients, se, domain.critical_value)

@@ -85,11 +85,11 @@ def _of_part(model: GroupModel, part: int, predictors: Predictors) -> pl.DataFra
         fit.point.counts[part].sum(1),
         _answering(model, part),
     )
-    mass = np.bincount(route.ravel(), np.tile(panel.design.mass, len(route)))
+    mass = np.bincount(route.ravel(), np.tile(panel.design.mass[fit.data.histories.households], len(route)))
     start = "first" if len(panel.waves) > 1 else "deprived"
     outcomes = {"entry": (~poor, poor), "exit": (poor, ~poor)} if part else {start: (np.ones(1, bool), poor)}
     rows: list[dict[str, Any]] = []
-    gradients = []
+    gradients, movers = [], []
     for outcome, (origins, ends) in outcomes.items():
         some, weights = _thinned(at_risk * origins[:, None])
         sides = np.array([units[origins][:, states].sum((0, 1)) for states in (ends, ~ends)])
@@ -100,6 +100,7 @@ def _of_part(model: GroupModel, part: int, predictors: Predictors) -> pl.DataFra
                 margins.append(_margin(coefficients, moved, weights, ends))
             (chance, above), (against, below) = margins
             gradients.append((above - below).ravel())
+            movers.append(fit.point.counts[part][origins][:, ends].sum())
             figures = {
                 "chance": chance,
                 "chance_against": against,
@@ -109,7 +110,9 @@ def _of_part(model: GroupModel, part: int, predictors: Predictors) -> pl.DataFra
             rows.append({"outcome": outcome} | comparison.labels | figures)
     slopes = np.reshape(gradients, (len(rows), coefficients.size))
     table, domain = pl.DataFrame(rows, _COLUMNS), model.domain
-    se, _ = model.errors(lambda theta: slopes @ fit.coefficients(part, theta).ravel())
+    se, _ = model.errors_of_moves(
+        lambda theta: slopes @ fit.coefficients(part, theta).ravel(), np.array(movers)
+    )
     gap = (table["chance"] - table["chance_against"]).to_numpy()
     low, high = t_interval(gap, se, domain.critical_value)
     statistic = np.abs(gap) / se.clip(1e-300) / np.sqrt(domain.inflation)
@@ -127,6 +130,6 @@ def _thinned(at_risk: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def chances(model: GroupModel) -> pl.DataFrame:
-    """Of the pooled model. `fewest` is the households on the rarest side of the outcome at either value."""
+    """`fewest` is the households on the rarest side of the outcome at either value."""
     parts = enumerate((model.panel.initial, model.panel.transition))
     return pl.concat(_of_part(model, part, predictors) for part, predictors in parts if predictors)
