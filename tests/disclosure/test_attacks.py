@@ -204,11 +204,29 @@ def test_the_currency_changes_no_decision(shared):
     assert large.filter(measure="atkinson_2")["se"].null_count() > 1
 
 
-@pytest.mark.parametrize(("blanks", "is_shown"), [(200, True), (4, False)])
-def test_that_nobody_with_a_blank_said_yes_is_a_secret_only_among_few(tables, blanks, is_shown):
-    frame = town(1000).select(a=pl.col("i0").cast(bool) & (pl.int_range(pl.len()) >= blanks))
-    every, answered = (
-        tables.rows(frame, marks=["a"], keep=keep) for keep in (None, np.arange(1000) >= blanks)
+@pytest.mark.parametrize("left_out", [60, 4])
+def test_two_chapters_do_not_show_that_nobody_between_them_has_savings(tables, left_out):
+    is_kept = np.arange(1000) >= left_out
+    frame = pl.DataFrame({"savings": is_kept & (np.arange(1000) % 2 == 0)})
+    every, kept = (tables.rows(frame, marks=["savings"], keep=keep) for keep in (None, is_kept))
+    found = tables.released([tables.counts(every, "every")], [tables.counts(kept, "kept")], exact=())
+    assert found["every"]["n"].item() and found["kept"]["n"].item() is None
+
+
+@pytest.mark.parametrize("has_island", [False, True])
+@pytest.mark.parametrize("by_ward", [["poor"], ["mild", "deep"], ["not_poor"]])
+@pytest.mark.parametrize(("poor", "is_shown"), [(2, False), (30, True)])
+def test_a_zone_less_its_ward_is_no_small_count(tables, by_ward, has_island, poor, is_shown):
+    """Wards cut across zones, but the zone Port is the ward Quay and 60 households of another."""
+    places = [("W0", "Port", 60), ("Quay", "Port", 150), *[("Isle", "Isle", 150)] * has_island]
+    places += [(f"W{ward}", f"Z{zone}", 60) for ward in range(8) for zone in range(5)]
+    frame = pl.DataFrame(
+        [place[:2] for place in places for _ in range(place[2])], ["ward", "zone"], orient="row"
     )
-    found = tables.released([tables.counts(every, "every")], [tables.counts(answered, "answered")], exact=())
-    assert found["every"]["n"].item() and found["answered"]["n"].is_not_null().item() == is_shown
+    row = pl.int_range(pl.len())
+    level = pl.when(row >= 60).then(row % 3).when(row < poor).then(1 + row % 2).otherwise(0)
+    frame = frame.with_columns(poor=level > 0, mild=level == 1, deep=level == 2, not_poor=level == 0)
+    wards, zones = tables.rows(frame, ["ward"], by_ward), tables.rows(frame, ["zone"], ["poor"])
+    found = tables.released([tables.counts(wards, "wards")], [tables.counts(zones, "zones")])
+    assert "Quay" in shown(found["wards"], "n")
+    assert ("Port" in shown(found["zones"], "n")) == is_shown

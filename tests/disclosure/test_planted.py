@@ -10,7 +10,7 @@ from hardship.disclosure.release import release
     ("case", "sign"), [("measure", 1), ("risk-amount", 1), ("risk-paper", 1), ("areas", 1), ("areas-fh", -1)]
 )
 def test_no_figure_follows_a_fortune(case, sign):
-    """The mean prediction of any group, times all households, was the fortune to within 2%."""
+    """The mean prediction of any group, times all households, was the fortune to within about 10%."""
     compared, found = given_away(case, sign)
     assert compared > 100 and found == []
 

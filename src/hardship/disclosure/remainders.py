@@ -41,6 +41,40 @@ class Algebra:
     def values(self, kind: int) -> np.ndarray:
         return _combined(self.base, self.kinds[kind])
 
+    def in_common(self, ours: set[int], theirs: set[int]) -> set[int]:
+        """Of two sets of marks' kinds, those that take part in a sum which both give, or all but give: the
+        poor are in common with two classes that make them up, and with the poor before a correction."""
+        found, column = ours & theirs, {kind: column for column, kind in self.own.items()}
+        sums = [
+            {column[k]: f for k, f in one.items()} for one in self.identities if one.keys() <= column.keys()
+        ]
+        sums += [self.kinds[kind] for kind in self.incidental]
+        sides = sorted(ours - theirs), sorted(theirs - ours)
+        if not (sums and all(sides)):
+            return found
+        sums += [self.kinds[kind] for kind in found]
+        given = np.zeros((len(sums), len(self.base)))
+        for row, terms in zip(given, sums, strict=True):
+            row[list(terms)] = list(terms.values())
+        rest = _beyond(np.eye(len(self.base)), given / np.abs(given).max(axis=1, keepdims=True))
+        first, second = (rest[[column[kind] for kind in side]] for side in sides)
+        for side, own, other in zip(sides, (first, second), (second, first), strict=True):
+            # A mark loses leverage if the other side gives a sum that it is in.
+            before, after = ((_basis(rows.T) ** 2).sum(axis=0) for rows in (own, _beyond(own, other)))
+            found.update(np.array(side)[before - after > _ZERO].tolist())
+        return found
+
+
+def _basis(rows: np.ndarray) -> np.ndarray:
+    _, sizes, basis = np.linalg.svd(rows, full_matrices=False)
+    return basis[sizes > 1e-6]
+
+
+def _beyond(rows: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """What is left of each row after a regression on the known ones."""
+    basis = _basis(known)
+    return rows - rows @ basis.T @ basis
+
 
 def _combined(base: Sequence[np.ndarray] | np.ndarray, terms: dict[int, float]) -> np.ndarray:
     if list(terms.values()) == [1]:

@@ -64,6 +64,8 @@ class _Table:
     marks: list[Mark] = field(default_factory=list)
     kinds: Algebra | None = None
     start: int = 0
+    counted: list[Mark] = field(default_factory=list)
+    """The marks that figures give for single groups of it, and not only for blocks of them."""
 
     def cells(self, kind: int) -> np.ndarray:
         assert self.kinds
@@ -152,16 +154,6 @@ class _Part:
             )
         return self.algebras[key]
 
-    def _impossible(self, kinds: Algebra) -> np.ndarray | None:
-        """The patterns that this part lacks by definition, as those with a blank answer lack its yes: those
-        of a mark that nobody here has, where at the usual rate enough for the threshold would."""
-        if self.are_amounts or self.expected or isinstance(self.own, slice):
-            return None
-        here, has = np.bincount(self.pattern, self.units, len(self.by_pattern)), kinds.base != 0
-        homes = here.sum() if self.household is None else len(np.unique(self.household))
-        usual = has @ self.by_pattern / self.by_pattern.sum() * homes
-        return has[(has @ here == 0) & (usual >= self.policy.min_households)].any(axis=0)
-
     def _add_cells(self, table: _Table, ranks: dict[Mark, float]) -> None:
         system, kinds, least = self.system, table.kinds, self.policy.min_households
         assert kinds
@@ -174,7 +166,6 @@ class _Part:
             if kind is not None:
                 first[kind] = min(first[kind], ranks.get(mark, np.inf))
         rank[:] = np.array([max(first[kinds.own[term]] for term in terms) for terms in kinds.kinds])[:, None]
-        impossible, are_empty = self._impossible(kinds), np.zeros(len(kinds.kinds), bool)
         for some, columns in _in_blocks(kinds):
             if self.are_amounts:
                 households[some], values[some], top_two = tally.amounts(columns[:, self.own])
@@ -184,8 +175,6 @@ class _Part:
                 households[some], values[some] = tally.marks(columns, self.expected)
                 step = 1 if self.expected else columns.min(axis=1, where=columns > 0, initial=1)[:, None]
                 need[some] = np.maximum(least - households[some], 0) * step
-                if impossible is not None and impossible.any():
-                    are_empty[some] = ~columns[:, ~impossible].any(axis=1)
         table.start, is_secret = system.size, (households < least) | is_dominated
         starts = table.cells(0)
 
@@ -200,8 +189,7 @@ class _Part:
         rank[remote] = np.inf
         for kind, identity in kinds.remote.items():
             add(identity, is_secret[kind])
-        is_secret[are_empty], need[are_empty] = False, 0
-        for kind in sorted({*kinds.incidental, *np.flatnonzero(are_empty).tolist()}):
+        for kind in kinds.incidental:
             add({kind: 1.0}, households[kind] == 0)
         for identity in kinds.identities:
             add(identity, slice(None))
@@ -264,15 +252,11 @@ class _Part:
             self._equate(fine, edges[:, 1], coarse, np.arange(coarse.groups))
         elif _nearly_nest(fine, coarse, edges):
             self._cross(fine, coarse, _Table(codes, len(edges), codes, [], fine.marks, fine.kinds), edges)
-        elif (blocks := _blocks(edges))[0].any():
-            self._equate(fine, blocks[0], coarse, blocks[1])
-        elif len(edges) < min(
-            fine.groups * coarse.groups, 2 * (fine.groups + coarse.groups) + _FEW_CROSSINGS
-        ):
-            # Groups that cut across each other tell nothing of a mark that only one of them counts.
-            ours, theirs = ({whole.kind(mark): mark for mark in table.marks} for table in (fine, coarse))
-            shared = (side[kind] for kind in ours if kind in theirs for side in (ours, theirs))
-            if marks := list(dict.fromkeys(shared)):
+        else:
+            if (blocks := _blocks(edges))[0].any():
+                self._equate(fine, blocks[0], coarse, blocks[1])
+            few = min(fine.groups * coarse.groups, 2 * (fine.groups + coarse.groups) + _FEW_CROSSINGS)
+            if len(edges) < few and (marks := _in_common(whole, fine, coarse)):
                 crossing = _Table(codes, len(edges), codes, [], marks, self._algebra(marks))
                 self._cross(fine, coarse, crossing, edges)
 
@@ -291,17 +275,20 @@ class _Part:
             for fine in tables[:position]:
                 edges, codes = collapse(np.array([fine.codes, table.codes]).T)
                 ties.append((fine, table, edges, codes))
-                if len(edges) == fine.groups or _nearly_nest(fine, table, edges) or _blocks(edges)[0].any():
+                if is_within := len(edges) == fine.groups or _nearly_nest(fine, table, edges):
+                    table.counted += fine.counted
+                if is_within or _blocks(edges)[0].any():
                     table.marks += fine.marks
             ranks: dict[Mark, float] = {}
             for declared, _ in table.declared:
                 found = declared.group_by("population", "mark", "whole", maintain_order=True)
                 for number, mark, whole, rank in found.agg(pl.col("rank").min()).iter_rows():
                     ranks[number, mark] = min(rank, ranks.get((number, mark), rank))
-                    table.marks += [(number, mark), (number, whole)]
+                    table.counted += [(number, mark), (number, whole)]
                     if mark != whole:
                         self.pairs[(number, whole), (number, mark)] = None
-            table.marks = list(dict.fromkeys(table.marks))
+            table.counted = list(dict.fromkeys(table.counted))
+            table.marks = list(dict.fromkeys(table.marks + table.counted))
             table.kinds = self._algebra(table.marks)
             self._add_cells(table, ranks)
             self._point(table)
@@ -315,6 +302,15 @@ def _in_blocks(kinds: Algebra) -> Iterator[tuple[slice, np.ndarray]]:
     for start in range(0, len(kinds.kinds), step):
         some = slice(start, start + step)
         yield some, np.array([kinds.values(kind) for kind in range(len(kinds.kinds))[some]])
+
+
+def _in_common(whole: _Table, *tables: _Table) -> list[Mark]:
+    """Groups that cut across each other tell nothing of a mark that only one of them gives."""
+    assert whole.kinds
+    kind = dict(zip(whole.marks, whole.kinds.of_mark, strict=True))
+    sides = [{own: mark for mark in table.counted if (own := kind[mark]) is not None} for table in tables]
+    common = whole.kinds.in_common(*map(set, sides))
+    return list(dict.fromkeys(mark for side in sides for own, mark in side.items() if own in common))
 
 
 def _nearly_nest(fine: _Table, coarse: _Table, edges: np.ndarray) -> bool:
