@@ -114,3 +114,16 @@ def test_amounts_and_codes_are_not_taken_for_dates():
     frame = frame.with_columns(code=pl.format("0{}", "income"), zip=pl.format("{}-0001", "income"))
     kinds = [feature.kind for feature in read_features(read_table(frame), frame.columns).columns]
     assert kinds == ["number", "number", "category", "category"]
+
+
+def test_a_labelled_code_is_no_amount():
+    frame = pl.DataFrame({"age": [30, 998, 50], "minutes": [5, 20, 996]})
+    labels = {"age=998": "Don't know", "minutes=996": "On the premises"}
+
+    def read(**options):
+        return read_features(read_table(frame, labels=labels, **options), frame.columns).values.T
+
+    with pytest.raises(InputError, match=r"amounts of 'minutes'.*add --missing minutes=996\."):
+        read()
+    np.testing.assert_array_equal(read(missing="minutes=996"), [[30, np.nan, 50], [5, 20, np.nan]])
+    np.testing.assert_array_equal(read(missing="minutes=,age="), frame.to_numpy().T)

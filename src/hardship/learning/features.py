@@ -11,7 +11,9 @@ from numpy.typing import DTypeLike
 from hardship.errors import InputError, listing
 from hardship.tables import Table, categories, dates, numbers, typed
 from hardship.tables.dates import date_readings
-from hardship.tables.spelling import plain
+from hardship.tables.numbers import labelled_codes
+from hardship.tables.on_demand import note
+from hardship.tables.spelling import code_option, plain, says_no_answer
 
 Kind = Literal["number", "date", "category"]
 
@@ -96,6 +98,30 @@ def _kind(table: Table, cells: pl.Series, longest_scale: int, most_codes: int) -
     return "date" if _holds_dates(table, cells) else "category"
 
 
+def _blank_labelled(table: Table, cells: pl.Series, into: np.ndarray) -> dict[float, str]:
+    """Make a gap of a code such as 998 for "Don't know". Returns the other codes that are no
+    amounts, such as 996 for "On the premises", whose meaning only the user knows."""
+    if not cells.dtype.is_numeric() or cells.name not in table.value_labels:
+        return {}
+    values = cells.cast(pl.Float64).to_numpy()
+    held = {n: label for n, label in labelled_codes(table, cells.name, values).items() if (values == n).any()}
+    if unanswered := [code for code, label in held.items() if says_no_answer(label)]:
+        into[np.isin(values, unanswered)] = np.nan
+        note(table, f"{table.source}: a number whose label says that there is no answer counts as a blank.")
+    return {code: label for code, label in held.items() if code not in unanswered}
+
+
+def _doubtful(table: Table, codes: Mapping[str, Mapping[float, str]]) -> InputError:
+    """One message for all columns, as a survey may have dozens."""
+    name, labels = next(iter(codes.items()))
+    missing = " ".join(f"--missing {code_option(c, *map(plain, held))}" for c, held in codes.items())
+    return InputError(
+        f"{table.source} has labelled codes among the amounts of {listing(codes)}, such as "
+        f"{listing(labels.values())}. To read them as blanks, add {missing}. Where they are amounts, give "
+        f"the column no codes, as in --missing {code_option(name, '')}."
+    )
+
+
 def _fill(table: Table, name: str, cells: pl.Series, kind: Kind, into: np.ndarray) -> Feature:
     if kind == "category":
         coded = categories(table, cells.name)
@@ -138,7 +164,7 @@ def read_features(
     names = list(columns) if kinds else [table.find(name) for name in columns]
     forced = {table.find(name) for name in categorical}
     values = np.empty((len(table), len(names)), dtype, order="F")
-    found: list[Feature] = []
+    found, doubtful = list[Feature](), dict[str, dict[float, str]]()
     step = max(1, _BATCH_CELLS // max(len(table), 1))
     for start in range(0, len(names), step):
         batch = names[start : start + step]
@@ -159,4 +185,8 @@ def read_features(
                 into += _SERIAL_1970
             else:
                 found.append(_fill(table, name, read[name], kind, into))
+                if kind == "number" and (codes := _blank_labelled(table, read[name], into)):
+                    doubtful[read[name].name] = codes
+    if doubtful:
+        raise _doubtful(table, doubtful)
     return Features(found, values)

@@ -29,7 +29,7 @@ _UNANSWERED = re.compile(
 _NO_ANSWER = (
     r"refus(ed|al)|(don[’']?t|do not|does not) know|dk|no (answer|response)|not (stated|answered)|missing"
     r"|prefer not to (say|answer)|no (sabe|responde|contesta)|ns/n[cr]|ignorado|ne sait pas|nsp|manquant"
-    r"|non (sa|risponde)|não sabe|weet niet|geen antwoord|weiss nicht|keine angabe"
+    r"|non (sa|risponde)|não sabe|weet niet|geen antwoord|weiss nicht|keine angabe|refus|(a )?refusé"
 )
 _WHOLE = re.compile(r"(-?\d+)[.,]0{1,2}")
 _NUMBER_LIKE = re.compile(r"[-+−(]?[$€£]?\s?[.,]?\d[\d.,'\s]*([eE][-+]?\d+)?\)?")
