@@ -205,3 +205,14 @@ def test_the_command_saves_a_joined_file(rounds, tmp_path, command):
     assert f"{900 - kept.height} with no match" in printed
     assert pl.read_parquet(out)["cluster", "hh"].rows() == kept["cluster", "hh"].rows()
     assert command("join", *files, "--out", out)[0] == 2
+
+
+def test_dotted_ids_keep_their_spelling(tmp_path):
+    ids = [f"7.{n}" for n in range(1, 120)]
+    for name, own in {"homes": ids, "persons": ids[::-1]}.items():
+        pl.DataFrame({"hh": own, name: own}).write_csv(tmp_path / f"{name}.csv")
+    joined = join_tables(tmp_path / "persons.csv", tmp_path / "homes.csv", on="hh").cells
+    assert joined["hh"].to_list() == joined["homes"].to_list() == ids[::-1]
+    (tmp_path / "more.csv").write_text("hh,homes\n8.1,1\n8.125,2\n")
+    stacked = stack_tables([tmp_path / "homes.csv", tmp_path / "more.csv"]).cells
+    assert stacked["hh"].to_list() == [*ids, "8.1", "8.125"]

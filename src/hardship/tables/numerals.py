@@ -8,6 +8,8 @@ import polars as pl
 
 ONE_GROUP = r"^[-+]?[1-9]\d{0,2}\.\d{3}$"
 """As in 1.234, which is a fraction to some and a whole number to others."""
+FRACTION = r"^[-+]?(0\.\d+|\d+\.(\d{1,2}|\d{4,})|\d{4,}\.\d+)$"
+"""As in 1.23, whose point can only be a decimal mark."""
 _CURRENCY = r"\s?[$€£]\s?"
 _GROUP_MARKS = {".": "[, '’]", ",": "[. '’]"}
 _NUMBER = {
@@ -60,8 +62,11 @@ def settled_numbers(text: pl.Series, mark: str | None) -> pl.Series:
     doubtful = text.filter(values.is_null() | text.str.contains(".", literal=True)).drop_nulls().unique()
     if not doubtful.str.contains(rf"{ONE_GROUP}|\d[,'’\s]|[−,$€£]|\..*\.|[^\x00-\x7f]").any():
         return values
-    first, *others = best_readings(read_numbers(doubtful, "."), read_numbers(doubtful, ","), mark)
-    found = first.set(first.ne_missing(others[0]), None) if others else first
+    point, comma = read_numbers(doubtful, "."), read_numbers(doubtful, ",")
+    first, *others = best_readings(point, comma, mark)
+    # A cell that fits one mark is settled in any column, as a code of -9.0 among decimal commas is.
+    found = pl.select(pl.coalesce(first, point, comma)).to_series()
+    found = found.set((point != comma).fill_null(False), None) if others else found
     return text.replace_strict(doubtful, found, default=values, return_dtype=pl.Float64)
 
 

@@ -9,7 +9,7 @@ import polars as pl
 
 from hardship.options import ReadOptions
 from hardship.tables.numbers import column_mark, typed
-from hardship.tables.numerals import ONE_GROUP, settled_numbers, unmistakable
+from hardship.tables.numerals import FRACTION, ONE_GROUP, settled_numbers, unmistakable
 from hardship.tables.spelling import fold
 from hardship.tables.table import Table
 
@@ -53,9 +53,10 @@ def _respelled(text: pl.Series, mark: str | None) -> pl.Series:
     words = text.filter(values.is_null()).unique()
     if len(words) > _MOST_WORDS or words.str.contains(_WITH_MARK).any():
         return text
-    changes = values.is_not_null() & (
-        text.cast(pl.Float64, strict=False).ne_missing(values) | text.str.contains(ONE_GROUP)
-    )
+    changes = values.is_not_null() & text.cast(pl.Float64, strict=False).ne_missing(values)
+    # A column that shows its own mark keeps its spelling, which tells household 7.100 from 7.1.
+    if changes.any() or not text.str.contains(FRACTION).any():
+        changes |= values.is_not_null() & text.str.contains(ONE_GROUP)
     return unmistakable(values).zip_with(changes, text).alias(text.name)
 
 

@@ -8,17 +8,20 @@ import polars as pl
 from hardship.errors import InputError, listing, plural
 from hardship.options import EVERY_COLUMN
 from hardship.tables.lineage import blocks_of
-from hardship.tables.numerals import open_mark, unmistakable
+from hardship.tables.numerals import FRACTION, open_mark, unmistakable
 from hardship.tables.on_demand import combined, note, part_of, pass_on, spellings, with_shared_mark
 from hardship.tables.spelling import fold, plain
 from hardship.tables.table import Table
 
 _MARKED = "{} (missing)"
-_OPEN, _FRACTION = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$", r"^[-+]?(0\.\d+|\d+\.(\d{1,2}|\d{4,})|\d{4,}\.\d+)$"
+_OPEN = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 
 
-def _as_text(cells: pl.Series) -> pl.Series:
-    return unmistakable(cells) if cells.dtype.is_float() else cells.cast(pl.String)
+def _as_text(cells: pl.Series, *, shows_mark: bool = False) -> pl.Series:
+    """`shows_mark` is whether the text beside which these cells will stand shows a decimal point."""
+    if not cells.dtype.is_float():
+        return cells.cast(pl.String)
+    return cells.cast(pl.String).str.strip_suffix(".0") if shows_mark else unmistakable(cells)
 
 
 def _spelled(cells: pl.Series) -> dict[str, str]:
@@ -96,11 +99,11 @@ class _Stack:
     def _check_marks(self, parts: dict[int, pl.Series]) -> None:
         """One file's decimals must not settle what 1.234 means in another."""
         texts = {n: _as_text(cells) for n, cells in parts.items() if not cells.dtype.is_integer()}
-        if not any(text.str.contains(_FRACTION).any() for text in texts.values()):
+        if not any(text.str.contains(FRACTION).any() for text in texts.values()):
             return
         for number, text in texts.items():
             if (is_open := text.str.contains(_OPEN).fill_null(False)).any() and not (
-                text.str.contains(_FRACTION).any()
+                text.str.contains(FRACTION).any()
             ):
                 table = self.tables[number]
                 raise table.fault(text.name, open_mark(table.tally(text, is_open)))
@@ -128,7 +131,8 @@ class _Stack:
         if whole and pl.String() in dtypes:
             self._check_marks(parts)
         if len(dtypes) > 1 and not all(dtype.is_numeric() for dtype in dtypes):
-            parts = {number: _as_text(cells) for number, cells in parts.items()}
+            shown = any(c.str.contains(FRACTION).any() for c in parts.values() if c.dtype == pl.String)
+            parts = {number: _as_text(cells, shows_mark=shown) for number, cells in parts.items()}
         elif len(dtypes) > 1 and pl.Float32() in dtypes:
             # Through text, so that a single-precision 0.6 stays 0.6.
             parts = {number: cells.cast(pl.String).cast(pl.Float64) for number, cells in parts.items()}
