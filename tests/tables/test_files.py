@@ -176,6 +176,7 @@ def test_sheets(tmp_path):
         ("a,b,c\n1,0,1\n1,0", "d.csv", "line 3 has 2 cells"),
         ("a,b,c\n1,0,1\n1,0,1\n1,0,1,1\n0,0,0\n", "d.csv", "line 4 has 4 cells"),
         ("a,b\n1,1,0\n2,0,0\n", "d.csv", "line 2 has 3 cells"),
+        ("name,,street\nAnn,Lee,High St\nBo,Ek,Mill Rd\n", "d.csv", "names in row 1 or in row 2"),
         ("a,b\nkg,euro\n1,2\n3,4\n", "d.csv", "second header row"),
         (gzip.compress(CLEAN.encode() * 50)[:-20], "d.csv.gz", "cut off"),
         (b"PAR1 and no more", "d.parquet", "cannot be read"),

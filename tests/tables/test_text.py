@@ -243,3 +243,30 @@ def test_a_short_first_table_is_not_taken_for_a_title(saved):
     assert table.skipped == {"title row": 1, "empty row": 1, "repeated header": 1}
     with pytest.raises(InputError, match="two tables, from rows 1 and 5"):
         read_table(saved("a,b\n1,2\n3,4\n\nc,d\n5,6\n7,8\n"))
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "name,,debt,cold\nAnn,North,yes,no\nBo,South,no,yes\nCy,East,no,yes\n",
+        "name,\nAnn,yes\nBo,no\nCy,yes\n",
+        "name,debt,cold,\nAnn,yes,no,\nBo,no,no,\nCy,maybe,never,call back\nDi,no,no,\n",
+        "Problems,,\nname,Rent,Food\nAnn,Rent,\nBo,Rent,Food\n",
+        "Who,Has,\nname,debt,cold\nAnn,yes,no\nBo,no,no\n",
+    ],
+)
+def test_a_header_among_words_is_found(saved, text):
+    assert read_table(saved(text))["name"][0] == "Ann"
+
+
+def test_headings_are_no_households(saved):
+    rows = [",".join(row) for row in ROWS]
+    lines = ["id,a,b,c", "North,,,", *rows[:150], "Ward 3,,,", "H900,,,", *rows[150:]]
+    table = read_table(saved("\n".join(lines)))
+    assert (len(table), table.skipped) == (301, {"heading": 2})
+    assert len(read_table(saved("name,a,b\nAnn,x,\nMary Jo,,\nBo,,x\n"))) == 3
+
+
+def test_a_missing_code_may_have_the_other_decimal_mark(saved):
+    table = read_table(saved("id;income\n1;-9.0\n2;1,5\n3;2,5\n"), missing="-9")
+    assert pl.Series(numbers(table, "income"), nan_to_null=True).to_list() == [None, 1.5, 2.5]

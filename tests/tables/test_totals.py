@@ -132,3 +132,22 @@ def test_a_third_member_is_not_the_total_of_the_first_two(tmp_path):
     family = "{0},1,4,41\n{0},2,1,{1}\n{0},3,,6\n"
     (tmp_path / "p.csv").write_text("hh,line,job,age\n" + "".join(family.format(n, n) for n in range(20, 60)))
     assert len(read_table(tmp_path / "p.csv")) == 120
+
+
+def test_subtotals_of_equal_groups_are_left_out(tmp_path):
+    ward = "{0}1,W{0},50,\n{0}2,W{0},50,\n{0}3,W{0},50,\nSubtotal,W{0},150,\n"
+    (tmp_path / "d.csv").write_text("id,ward,grant,note\n" + "".join(map(ward.format, range(1, 9))))
+    assert read_table(tmp_path / "d.csv")["grant"].to_list() == [50] * 24
+
+
+@pytest.mark.parametrize("step", [1, -1])
+@pytest.mark.parametrize("asked", ["all", "households"])
+def test_a_household_among_its_members_is_no_total(tmp_path, step, asked):
+    lines, rng = ["hh,person,income,debt"], np.random.default_rng(1)
+    for home in range(40):
+        incomes = rng.integers(500, 3000, 3)
+        members = [f"{home},{n},{own},{n % 2 if asked == 'all' else ''}" for n, own in enumerate(incomes, 1)]
+        lines += [*members, f"{home},,{incomes.sum()},{home % 2}"][::step]
+    (tmp_path / "d.csv").write_text("\n".join(lines))
+    with pytest.raises(InputError, match=r"40 rows that add up .* of their own in 'debt'"):
+        read_table(tmp_path / "d.csv")

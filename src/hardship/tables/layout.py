@@ -10,7 +10,7 @@ import polars as pl
 
 from hardship.errors import InputError, check_limit, listing, plural
 from hardship.tables import totals
-from hardship.tables.spelling import BLANKS, PADDING, fold, looks_numeric, plain
+from hardship.tables.spelling import BLANKS, PADDING, fold, looks_numeric, looks_unanswered, plain
 
 HEAD_ROWS = 200
 MOST_COLUMNS = 50_000
@@ -18,6 +18,8 @@ MOST_COLUMNS = 50_000
 _MOST_TITLE_ROWS = 30
 _MOST_CLOSING_ROWS = 50
 _MOST_HEADER_ROWS = 4
+_LEAST_IDS = 0.9
+_WORD = r"\p{L}{3}"
 # Qualtrics' import ids, and the hashtags of the Humanitarian Exchange Language.
 _TAG = re.compile(r'\{"ImportId":.*\}|#[a-z]\w*( ?\+\w+)*')
 _QUALTRICS = {("startdate", "start date"), ("responseid", "response id"), ("v1", "responseid")}
@@ -96,6 +98,39 @@ def _further_headers(source: str, grid: Grid, index: int) -> tuple[int, list[str
     return 0, []
 
 
+def _columns_below(grid: Grid, index: int) -> list[list[str]]:
+    """The filled cells under each cell of a row. Exports that were joined repeat their header."""
+    below = [row for row in grid[index + 1 :] if row != grid[index]]
+    return [[row[at] for row in below if at < len(row) and row[at]] for at in range(len(grid[index]))]
+
+
+def _holds_answers(grid: Grid, index: int) -> bool:
+    return not set(grid[index]).isdisjoint(chain.from_iterable(_columns_below(grid, index)))
+
+
+def _narrower_header(source: str, grid: Grid, full: int) -> int:
+    """The header, if `full` is the first full row. One with unnamed columns is narrower than its data."""
+    wide = [i for i in range(full) if len(_filled(grid[i])) > max(1, len(_filled(grid[full])) / 2)]
+    columns, is_under_wide = _columns_below(grid, full), full - 1 in wide
+    recurs = any(cell in cells for cell, cells in zip(grid[full], columns, strict=True))
+    if wide and (recurs or any(map(looks_numeric, grid[full]))):
+        return wide[0]
+    if is_under_wide and any(_holds_answers(grid, index) for index in {*wide[1:3], full}):
+        return wide[0]
+    if not wide and any(grid[full - 1]) and len(grid[full - 1]) == len(grid[full]):
+        # Few names look like a title, so only an answer tells. A tick box's one answer may be its name.
+        pairs = zip(grid[full], columns, strict=True)
+        if any(cell in cells and len(set(cells)) > 1 and not looks_numeric(cell) for cell, cells in pairs):
+            return full - 1
+    stands_out = (len(set(cells)) < len(cells) or any(map(looks_numeric, cells)) for cells in columns)
+    if is_under_wide and not any(stands_out):
+        raise InputError(
+            f"{source} could have its column names in row {wide[0] + 1} or in row {full + 1}. Give every "
+            "column a name, and remove the rows above the names."
+        )
+    return full
+
+
 def _header_row(source: str, grid: Grid) -> int:
     sizes = [len(_filled(row)) for row in grid]
     widest = max(sizes, default=0)
@@ -116,16 +151,7 @@ def _header_row(source: str, grid: Grid) -> int:
                     f"{source} holds two tables, from rows {header + 1} and {index + 1}. Keep one of them."
                 )
             return index
-    # A header with unnamed columns is narrower than the data below it.
-    wide = [i for i in range(header) if sizes[i] > max(1, widest / 2)]
-    if wide and not _heads_numbers(grid, header):
-        cells = _filled(grid[header])
-        recurs = any(
-            set(enumerate(row)) & {c for c in enumerate(grid[header]) if c[1]} for row in grid[header + 1 :]
-        )
-        if recurs or any(map(looks_numeric, cells)):
-            return wide[0]
-    return header
+    return header if not header or _heads_numbers(grid, header) else _narrower_header(source, grid, header)
 
 
 def column_names(cells: Iterable[object]) -> list[str]:
@@ -161,20 +187,46 @@ def find_layout(source: str, head: Grid, *, header: bool = True) -> Layout:
     return Layout(index + 1 + further, names, labels, dict(+above))
 
 
-def _without_empty_rows(batch: pl.DataFrame) -> pl.DataFrame:
-    def blank(cells: pl.Expr) -> pl.Expr:
-        return cells.cast(pl.String).str.strip_chars(PADDING).fill_null("") == ""
-
+def _empty_rows(batch: pl.DataFrame, start: int = 0) -> pl.Series:
+    """The positions of the rows that have nothing from column `start` on."""
     # The outer columns rule out nearly all rows at little cost: blanks sort before every other sign.
-    suspects = (batch.to_series().cast(pl.String) < "!").fill_null(True).arg_true()
+    suspects = (batch.to_series(start).cast(pl.String) < "!").fill_null(True).arg_true()
     if not suspects.is_empty():
         suspects = suspects.filter(
             (batch.to_series(-1).gather(suspects).cast(pl.String) < "!").fill_null(True)
         )
+    if start and not suspects.is_empty():
+        suspects = suspects.filter(batch.to_series().gather(suspects).str.contains(_WORD).fill_null(False))
     if suspects.is_empty():
+        return suspects
+    blank = pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null("") == ""
+    return suspects.filter(batch[suspects, start:].select(pl.all_horizontal(blank)).to_series())
+
+
+def _without(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
+    return batch.remove(pl.int_range(pl.len(), dtype=pl.UInt32).is_in(rows.implode())) if len(rows) else batch
+
+
+def _without_headings(batch: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
+    """A heading such as "Ward 3" is alone in its row, where the other rows have an id such as 17 or H17.
+
+    Among names it could be a household that gave no answer, and stays.
+    """
+    if batch.width < 2 or (first := batch.to_series()).dtype != pl.String:
         return batch
-    empty = suspects.filter(batch[suspects].select(pl.all_horizontal(blank(pl.all()))).to_series())
-    return batch.filter(~pl.int_range(pl.len(), dtype=pl.UInt32).is_in(empty.implode()))
+    if (alone := _empty_rows(batch, 1)).is_empty():
+        return batch
+    ids = first.clone().scatter(alone, None).drop_nulls().str.strip_chars(PADDING)
+    ids = ids.filter(~ids.is_in(BLANKS))
+    # A few rows of totals may have no id.
+    if ids.str.contains(r"\d").sum() <= _LEAST_IDS * len(ids):
+        return batch
+    texts = first.gather(alone).str.strip_chars(PADDING)
+    is_heading = ~texts.str.contains(r"\d") | (texts.str.contains(" ") & (not ids.str.contains(" ").any()))
+    unanswered = [*BLANKS, *filter(looks_unanswered, texts.filter(is_heading).unique())]
+    headings = alone.filter(is_heading & ~texts.is_in(unanswered))
+    counts["heading"] += len(headings)
+    return _without(batch, headings)
 
 
 def _without_headers(batch: pl.DataFrame) -> pl.DataFrame:
@@ -197,29 +249,29 @@ def _is_footnote(row: tuple[object, ...]) -> bool:
 def _filled_rows(
     batches: Iterable[pl.DataFrame], counts: Counter[str]
 ) -> Iterator[tuple[pl.DataFrame, bool]]:
-    """Batches without empty rows, repeated headers and footnotes, each with whether it is the last."""
+    """Batches without empty rows, repeated headers, headings and footnotes, each with whether it is last."""
     held = None
     for batch in batches:
-        filled = _without_empty_rows(batch)
+        filled = _without(batch, _empty_rows(batch))
         kept = _without_headers(filled)
         counts["empty row"] += batch.height - filled.height
         counts["repeated header"] += filled.height - kept.height
         # The last batch must be long enough to show what its closing rows are.
         if held is not None and min(held.height, kept.height) > _MOST_CLOSING_ROWS:
-            yield held, False
+            yield _without_headings(held, counts), False
             held = None
         held = kept if held is None else pl.concat([held, kept])
     while held is not None and held.height and _is_footnote(held.row(-1)):
         counts["footnote"] += 1
         held = held.head(-1)
     if held is not None:
-        yield held, True
+        yield _without_headings(held, counts), True
 
 
 def data_rows(
     source: str, read: Callable[[], Iterable[pl.DataFrame]], skipped: dict[str, int], notes: list[str]
 ) -> Iterator[pl.DataFrame]:
-    """The rows that are data. Empty rows, repeated headers, totals and footnotes are counted in `skipped`."""
+    """The rows that are data. The others, such as totals and footnotes, are counted in `skipped`."""
     counts: Counter[str] = Counter()
     batches = _filled_rows(read(), counts)
     rows, is_last = next(batches, (pl.DataFrame(), True))

@@ -8,6 +8,7 @@ many terms to agree by chance. A sum of one term is no evidence, so a column of 
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
@@ -111,8 +112,10 @@ def _check(values: np.ndarray, suspects: np.ndarray, is_marked: bool) -> _Check:
     if 2 * agrees[telling].sum() <= telling.sum():
         return _Check(agrees, np.isnan(claimed), 0)
     evidence, step = 0, np.gcd.reduce(np.round(100 * data[:_SAMPLE].clip(-1e15, 1e15)).astype(np.int64)) / 100
-    # The same sum again shows nothing more: in every family, member 3 follows members 1 and 2.
-    for total, count in set(zip(claimed[agrees & (terms > 1)], terms[agrees & (terms > 1)], strict=True)):
+    sure = agrees & (terms > 1)
+    # In every family, member 3 follows members 1 and 2. That counts once.
+    sure[np.flatnonzero(sure & (terms == 2) & (claimed == 3))[1:]] = False
+    for total, count in zip(claimed[sure], terms[sure], strict=True):
         # A refusal coded 9 may follow nine ones. An amount of thousands of the column's steps is no accident.
         if not _CODE.fullmatch(f"{abs(total):.12g}"):
             evidence += max(count - 1, _SURE_TERMS * (is_marked and abs(total) > 2000 * step > 0))
@@ -173,18 +176,43 @@ def _marked(rows: pl.DataFrame) -> Iterator[tuple[np.ndarray, bool]]:
             yield odd.arg_true().to_numpy().astype(int), False
 
 
-def _subtotals(rows: pl.DataFrame) -> tuple[np.ndarray, np.ndarray] | None:
+def _own_answers(rows: pl.DataFrame, suspects: np.ndarray) -> list[str]:
+    """The columns in which suspects have answers, as a household has and a total has not: neither sums, nor
+    a total's name, nor what the row above has too."""
+    found = []
+    for cells in rows if len(suspects) > 1 else ():
+        own, others = cells.gather(suspects), cells.clone().scatter(suspects, None).drop_nulls()
+        # A household may be asked what its members are not.
+        is_answer = own.is_in(others.implode()) if len(others) else own.is_not_null() & (own.n_unique() > 1)
+        is_own = (is_answer & own.ne_missing(cells.shift().gather(suspects))).fill_null(False).to_numpy()
+        for values in all_readings(cells) if is_own.any() else ():
+            is_own = is_own & ~_check(values, suspects, is_marked=True).agrees
+        if is_own.sum() > max(1, len(suspects) / 10):
+            found.append(cells.name)
+    return found
+
+
+class _Subtotals(NamedTuple):
+    suspects: np.ndarray
+    agrees: np.ndarray
+    is_named: bool
+    answered: list[str]
+
+
+def _subtotals(rows: pl.DataFrame) -> _Subtotals | None:
     """The largest set of suspects that are totals, above or below their rows, and which of them add up."""
     found = []
     for suspects, is_named in _marked(rows):
         needed = 3 if is_named else _SURE_TERMS
-        if (agrees := _agreeing(rows, suspects, needed=needed, is_marked=True)) is not None:
-            found.append((suspects, agrees))
-        elif suspects[0] == 0:
-            upward = len(rows) - 1 - suspects[::-1]
-            if (agrees := _agreeing(rows.reverse(), upward, needed=needed, is_marked=True)) is not None:
-                found.append((suspects, agrees[::-1]))
-    return max(found, key=lambda pair: (pair[1].sum(), pair[1].all()), default=None)
+        for step in (1, -1) if suspects[0] == 0 else (1,):
+            turned, places = (
+                (rows, suspects) if step > 0 else (rows.reverse(), len(rows) - 1 - suspects[::-1])
+            )
+            if (agrees := _agreeing(turned, places, needed=needed, is_marked=True)) is not None:
+                answered = [] if is_named else _own_answers(turned, places)
+                found.append(_Subtotals(suspects, agrees[::step], is_named, answered))
+                break
+    return max(found, key=lambda one: (one.agrees.sum(), one.agrees.all(), one.is_named), default=None)
 
 
 def has_subtotals(rows: pl.DataFrame) -> bool:
@@ -255,7 +283,14 @@ def find_totals(source: str, rows: pl.DataFrame) -> list[int]:
     named = _named_at_end(rows)
     found = set(range(len(rows) - named, len(rows)))
     if subtotals := _subtotals(rows):
-        suspects, agrees = subtotals
+        suspects, agrees, _, answered = subtotals
+        if answered:
+            first = listing(filter(None, _texts(rows.row(int(suspects[0])))))
+            raise InputError(
+                f"{source} has {len(suspects):,} rows that add up the rows beside them, but have answers of "
+                f"their own in {listing(answered)}. One is {first}. If they are households among their "
+                "members, give each kind a file, and use hardship join. If they are totals, remove them."
+            )
         found.update(suspects[agrees].tolist())
         if doubtful := set(suspects.tolist()) - found:
             raise _doubtful(source, rows.row(min(doubtful)))
