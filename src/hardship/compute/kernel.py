@@ -102,5 +102,5 @@ def bare_vector_kernel(function: F) -> F:
 
 def inner_kernel(function: F) -> F:
     """A `bare_kernel` that only kernels call. It compiles sooner, and is cached as a part of its callers."""
-    flags = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
-    return cast(F, numba.njit(**flags)(function))
+    flags: dict[str, Any] = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(F, numba.njit(error_model="numpy", **flags)(function))

@@ -135,7 +135,7 @@ class Paths(NamedTuple):
             marks = regressors.marks[first // regressors.width] >> np.uint64(first % regressors.width)
             state = Quadratics.empty(slots, size), Solutions.empty(slots + 1, size), np.zeros(slots, _WALK)
             work = Pass.empty(size), np.zeros(LANES, np.int64), np.empty(rows, np.uint32), np.empty(rows)
-            _solve(regressors.listed, marks, problems, found, first, *state, *work)
+            _solve(regressors.listed, marks, problems, found, first, *(state + work))
 
         if threads == 1:
             list(map(solve, range(0, count, step)))

@@ -88,7 +88,8 @@ class Regressors:
         `outcomes` (m, t) are 1, 0, or -1 for a row that is not at risk. Without them, each predictor is
         regressed on the others.
         """
-        rows, size = predictors.shape
+        # The kernels check no index, so the rows' counts must be those of the ones that are listed.
+        (rows, size), predictors = predictors.shape, predictors == 1
         if profile is None:
             profile = np.zeros(rows, np.intp) if covariates is None else np.arange(rows)
         covariates = np.empty((1, 0)) if covariates is None else covariates
@@ -96,7 +97,7 @@ class Regressors:
         counts = predictors.sum(axis=1, dtype=np.int16)
         order = np.lexsort((counts, profile.astype(np.min_scalar_type(len(background)))))
         predictors, starts = predictors[order], np.append(0, counts[order].cumsum(dtype=np.int64))
-        ones = np.flatnonzero(predictors == 1) % size
+        ones = np.flatnonzero(predictors) % size
         parts = (part.astype(np.uint32) for part in (starts, ones + background.shape[1], profile[order]))
         listed = Listed._make([*parts, background])
 
@@ -214,18 +215,18 @@ def evaluate(
             i, residual, curvature = rows[first + r], load(by_row, 2 * r), load(by_row, 2 * r + 1)
             start = starts[i]
             for a in range(start, starts[i + 1]):
-                j = np.int64(ones[a])
-                add_to(gradient, j, residual)
+                k = np.int64(ones[a])
+                add_to(gradient, k, residual)
                 if curved:
-                    add_to(by_term, j, curvature)
+                    add_to(by_term, k, curvature)
                     for b in range(start, a):
-                        add_to(hessian, (j * (j + 1) >> 1) + np.int64(ones[b]), curvature)
+                        add_to(hessian, (k * (k + 1) >> 1) + np.int64(ones[b]), curvature)
         # The run's rows share their free terms, which therefore multiply whole sums.
         for a in range(used):
-            j = np.int64(terms[a])
-            add_to(gradient, j, own[j] * residuals)
+            k = np.int64(terms[a])
+            add_to(gradient, k, own[k] * residuals)
             for b in range(a + 1):
-                add_to(hessian, (j * (j + 1) >> 1) + np.int64(terms[b]), own[j] * own[terms[b]] * curvatures)
+                add_to(hessian, (k * (k + 1) >> 1) + np.int64(terms[b]), own[k] * own[terms[b]] * curvatures)
         for j in range(free, size if curved else 0):
             curvature, row = load(by_term, j), j * (j + 1) >> 1
             store(by_term, j, zeros())
