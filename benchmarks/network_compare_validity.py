@@ -157,7 +157,9 @@ def picked_difference(rng, planted=0.7):
     edges = comparison.edge_sheet(network, network.comparison).data.filter("differs")
     true = np.exp(planted * ((edges["a"] == "x00") & (edges["b"] == "x04")).to_numpy())
     covered = (edges["ratio_low"].to_numpy() <= true) & (true <= edges["ratio_high"].to_numpy())
-    return {"shown": len(edges), "covered": covered.sum(), "found": (true > 1).any()}
+    clear = edges["clear"].to_numpy()
+    false, found = (clear & (true == 1)).any(), (clear & (true > 1)).any()
+    return {"shown": len(edges), "covered": covered.sum(), "false": false, "found": found}
 
 
 def prevalence_gap(rng, planted=0.0):
@@ -293,7 +295,8 @@ def print_needs():
 def print_figures():
     found = simulate("picked", picked_difference)
     covers = found["covered"].sum() / found["shown"].sum()
-    row("a link's difference", "one edge higher by 0.7", RUNS, covers, power=found["found"].mean())
+    false, power = found["false"].mean(), found["found"].mean()
+    row("a link's difference", "one edge higher by 0.7", RUNS, covers, false, power)
     false, power = (
         simulate(f"gap {by}", partial(prevalence_gap, planted=by))["gap"].mean() for by in (0, 0.7)
     )

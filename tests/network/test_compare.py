@@ -122,6 +122,14 @@ def test_a_planted_difference_is_found_and_its_neighbours_are_not_blamed(planted
     assert tables["group_tests"].select("group", "against", "structure_p").rows() == [("1", "0", 1 / 200)]
 
 
+def test_a_difference_is_clear_if_its_interval_excludes_1():
+    rng = np.random.default_rng(0)
+    parts = [chain(-2, 3000, rng), chain(-2, 3000, rng, changed(CHAIN, (0, 4), 0.7))]
+    found = edge_tests(stacked(parts), fdr=0.5).filter("differs")
+    assert set(found["clear"]) == {True, False}
+    assert found["clear"].equals((found["ratio_low"] > 1) | (found["ratio_high"] < 1))
+
+
 def test_stronger_edges_show_in_global_strength_and_in_their_items():
     rng, weights = np.random.default_rng(2), CHAIN.copy()
     weights[:3, :3] *= 1.7

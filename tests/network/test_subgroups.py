@@ -5,6 +5,7 @@ import pytest
 from benchmarks.network_compare_validity import CHAIN, backgrounds, chain, changed, frame, poorer_backgrounds
 from hardship import fit_network
 from hardship.analyses.network.compare.selectors import Selectors
+from hardship.analyses.network.report.differences import given_the_picking
 from hardship.errors import InputError
 from hardship.options import ReadOptions
 from hardship.tables import as_table
@@ -29,6 +30,18 @@ def test_a_planted_subgroup_is_found_with_its_edge_and_without_echoes(planted):
     edges = result.tables["subgroup_edges"].filter("differs")
     assert edges.select("a", "b", "together").rows() == [("x00", "x04", "more")]
     assert edges["difference"][0] == pytest.approx(1.2, abs=0.35)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_an_edge_is_clear_only_if_its_interval_excludes_1(sign):
+    z = sign * np.array([3.21, 3.7, 12.0, 1.0])
+    ends = {"ratio_low": np.exp(0.2 * (z - 1.96)), "ratio_high": np.exp(0.2 * (z + 1.96))}
+    edges = pl.DataFrame({"difference": 0.2 * z, "z": z, "differs": np.abs(z) > 3.2, **ends})
+    edges = given_the_picking(edges, 3.2, 3.6)
+    assert edges["clear"].to_list() == [False, True, True, False]
+    # The joint interval's end just past the bar; the plain one far beyond it, or where nothing was picked.
+    near = sign * np.log(edges["ratio_low" if sign > 0 else "ratio_high"]) / 0.2
+    np.testing.assert_allclose(near, [3.21 - 3.6, 3.7 - 3.6, 12 - 1.96, 1 - 1.96], atol=1e-3)
 
 
 def test_prevalences_alone_make_no_subgroup_exceptional():

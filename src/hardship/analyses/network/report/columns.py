@@ -80,7 +80,7 @@ COLUMNS = SCORING | {
     **{f"{name}_z": _of(words, tr("z-score")) for name, words in _CENTRALITIES.items()},
     **{f"bridge_{name}": _of(tr("Towards other clusters"), words) for name, words in _CENTRALITIES.items()},
     "stronger_than": Column(tr("Problems that are clearly less linked"), "d"),
-    "differs": Column(tr("Clearly differs")),
+    "differs": Column(tr("Differs")),
     "bootnet_differs": Column(tr("Differs by the bootstrap")),
     "larger": Column(tr("Which is larger")),
     "against": Column(tr("Compared with")),

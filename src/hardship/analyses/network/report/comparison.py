@@ -12,6 +12,7 @@ from hardship.analyses.network.compare.score import p_values
 from hardship.analyses.network.estimation.selection import false_discovery_rates
 from hardship.analyses.network.report.common import MEASURE_NAMES, by_item, strength_evidence
 from hardship.analyses.network.report.differences import (
+    JOINT_LEVEL,
     SHOWN,
     differing_pairs,
     edge_differences,
@@ -67,13 +68,14 @@ def edge_sheet(network: Network, comparison: Comparison[Network]) -> Sheet:
         for group, found in comparison.differences.items()
     }
     edges, shown = _with_discoveries(with_group(frames), network.options.fdr), dict(SHOWN)
-    passed = network.options.fdr * max(int(edges["differs"].sum()), 1) / max(edges["p"].count(), 1)
+    tested = max(edges["p"].count(), 1)
+    passed = network.options.fdr * max(int(edges["differs"].sum()), 1) / tested
     if network.options.test == "permutation":
         del shown["95% interval"]
     return Sheet(
         "group_edge_tests",
         tr("Each link, compared between the groups"),
-        given_the_picking(edges, -ndtri(passed / 2)),
+        given_the_picking(edges, -ndtri(passed / 2), -ndtri(JOINT_LEVEL / tested / 2)),
         edge_guards(_households(comparison)),
         show={"Group": "{group}", **shown, "Adjusted p": "{p_adjusted:.3f}"},
         shown_rows=pl.col("differs"),
@@ -225,7 +227,7 @@ def _differences(network: Network, comparison: Comparison[Network]) -> Section:
         is_technical=True,
         method=f"{_METHODS[options.test].format(count=options.permutations)} Among the edges said to differ, "
         f"and among the centralities, the false-discovery rate is held at {options.fdr * 100:g}% (Benjamini "
-        "and Hochberg).",
+        "and Hochberg). An edge is named only if it is also clear, with an interval that excludes 1.",
         usage=comparison.usage,
     )
 

@@ -50,7 +50,7 @@ def _subgroups(network: Network, tables: Tables) -> Iterator[_Side]:
 
 
 def _how(side: _Side) -> str:
-    for row in side.edges.filter("differs").head(1).to_dicts():
+    for row in side.edges.filter("clear").head(1).to_dicts():
         places = {"group": side.name, "pair": quoted([row["label_a"], row["label_b"]])}
         if row["together"] == "more":
             return tr("For {group}, the link between {pair} is clearly stronger than for the rest.", **places)
@@ -66,7 +66,7 @@ def _how(side: _Side) -> str:
 
 def _hows(sides: list[_Side]) -> str:
     named = sides[:_MOST_NAMED]
-    counts = [int(side.edges["differs"].sum()) for side in sides]
+    counts = [int(side.edges["clear"].sum()) for side in sides]
     rest = sum(counts) - sum(map(bool, counts[:_MOST_NAMED]))
     more = trn("{n} more difference is clear.", "{n:,} more differences are clear.", rest) if rest else ""
     return sentences(*map(_how, named), more)
@@ -149,8 +149,8 @@ def _draw_shares(tables: Tables) -> charts.Chart | None:
 
 def _draw_differences(network: Network, tables: Tables) -> charts.Chart | None:
     sides = [*_groups(network, tables), *_subgroups(network, tables)]
-    sides = [side for side in sides if side.edges["differs"].any()][:_MOST_SIDES]
-    differing = [pair for side in sides for pair in side.edges.filter("differs").select("a", "b").rows()]
+    sides = [side for side in sides if side.edges["clear"].any()][:_MOST_SIDES]
+    differing = [pair for side in sides for pair in side.edges.filter("clear").select("a", "b").rows()]
     pairs = list(dict.fromkeys(differing))
     # The sentences say all there is to say of so few.
     if len(differing) <= min(len(sides), _MOST_NAMED):
@@ -159,7 +159,7 @@ def _draw_differences(network: Network, tables: Tables) -> charts.Chart | None:
     for side in sides:
         for a, b in pairs[:_MOST_PAIRS]:
             row = side.edges.filter(a=a, b=b).row(0, named=True)
-            verdict = row["differs"] and (1 if row["together"] == "more" else -1)
+            verdict = row["clear"] and (1 if row["together"] == "more" else -1)
             cells.append((side.name, quoted([row["label_a"], row["label_b"]]), verdict))
     data = pl.DataFrame(
         [

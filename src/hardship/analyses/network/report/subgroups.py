@@ -5,6 +5,7 @@ import polars as pl
 
 from hardship.analyses.network.compare.subgroups import LEVEL, Search
 from hardship.analyses.network.report.differences import (
+    JOINT_LEVEL,
     SHOWN,
     differing_pairs,
     edge_differences,
@@ -84,7 +85,8 @@ def _edge_sheet(network: Network, search: Search) -> Sheet:
             adjusted,
             differs=(adjusted <= LEVEL).fill_null(False),
         )
-        frames.append(given_the_picking(edges, float(np.quantile(part.round.replicates, 1 - LEVEL))))
+        bar, reach = np.quantile(part.round.replicates, [1 - LEVEL, 1 - JOINT_LEVEL]).tolist()
+        frames.append(given_the_picking(edges, bar, reach))
     return Sheet(
         "subgroup_edges",
         tr("Each link, compared between a subgroup and the rest"),
@@ -116,7 +118,7 @@ def _finding(tables: Tables) -> str:
         if (row["strength_p_adjusted"] or 1) <= LEVEL:
             way = "stronger" if row["strength_difference"] > 0 else "weaker"
             pairs += f" Taken together, its links are {way}."
-        lines.append(text + (pairs or " No single link that sets it apart can be shown."))
+        lines.append(text + (pairs or " No single link that sets it apart can be named."))
     return "\n".join(lines)
 
 
@@ -133,5 +135,5 @@ def section(network: Network, search: Search, rows: Rows) -> Section:
         "differences in how they are linked do. The p-values come from repeating the whole search in "
         f"{options.permutations:,} replicates. Once a subgroup is found, its rows are set aside and the rest "
         "are searched again. A difference found by searching tends to be overstated, which its "
-        "interval allows for.",
+        "interval allows for. An edge is named only if it is clear, with an interval that excludes 1.",
     )
