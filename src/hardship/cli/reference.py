@@ -75,6 +75,7 @@ def _analysis(name: str, own: Rows, shared: Iterable[str]) -> Iterator[str]:
 
 
 def _link() -> Iterator[str]:
+    tables: dict[str, type[Settings]]
     tables = {"": Window, ".population": Population, ".members": Members, ".registers.NAME": Register}
     own = {f"`[link{name}]`": _without(_rows(kind), _rows(ReadOptions)) for name, kind in tables.items()}
     yield "## link"
