@@ -233,6 +233,13 @@ def test_a_draft_runs_as_it_is_and_is_never_overwritten(study, command):
     assert [step.name for step in read_study(draft, {}).steps] == ["measure", "classes", "network"]
 
 
+def test_a_draft_takes_no_follow_up_question_as_an_item(tmp_path, command):
+    (data := tmp_path / "d.csv").write_text("debt,damp,debt_rent\n" + "1,0,1\n1,1,0\n0,0,\n0,1,\n0,0,\n" * 9)
+    assert command("init", data, "--out", draft := tmp_path / "study.toml")[0] == 0
+    assert tomllib.loads(text := draft.read_text())["items"] == ["debt", "damp"]
+    assert "follow-up questions are: 'debt_rent'" in text
+
+
 def test_a_draft_finds_the_design_by_its_labels(tmp_path, command):
     labels = {"e1": "Factor expansión regional", "e2": "Factor de expansión comunal"}
     labels |= {"s": "Estrato (comuna, zona)", "u": "Unidad primaria de muestreo", "t": "Estrato para tarifa"}

@@ -18,6 +18,7 @@ from hardship.tables.spelling import fold, plain
 
 _SAMPLE_ROWS = 50_000
 _MOST_ITEMS = 60
+_MOST_BLANK = 0.5
 _MISSING_LIKE = r"-[1-9]\d?|9|9+[789]|88+"
 _NAMES = {
     "id": r"(.*[_ ])?(id|hhid|pid)|id[_ ].*|household|person|seqn|[dh]b030|rb030",
@@ -127,6 +128,9 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
             waves = len(periods(whole, roles["time"]).labels)
     table = whole.take(np.arange(min(len(whole), _SAMPLE_ROWS)))
     binary, coded, strays = _items(table, set(roles.values()))
+    # A follow-up question is blank where it does not apply, and would be filled in as if it had been skipped.
+    follow_ups = list(compress(binary, (yes_no(table, binary) < 0).mean(axis=0) > _MOST_BLANK))
+    binary = [column for column in binary if column not in follow_ups]
     items = _problems(table, binary)
 
     lines = [
@@ -152,6 +156,9 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
         lines.append(
             "# Add those in which it is. Where no is the problem, also set yes.NAME to the code of no."
         )
+    if follow_ups:
+        lines.append(f"# Mostly blank, as follow-up questions are: {listing(follow_ups, _MOST_ITEMS)}.")
+        lines.append('# To use one in which a blank means no, add it, and set no.NAME = "blank".')
     if len(items) > _MOST_ITEMS:
         lines.append(f"# These are the first {_MOST_ITEMS} of {len(items):,}.")
     if coded:
