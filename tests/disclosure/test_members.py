@@ -59,3 +59,14 @@ def test_members_who_were_left_out_are_not_the_difference(tables, files):
     for name, shown in (("members", {"all"}), ("gap", set())):
         persons = files / f"{name}.csv", {"household": "home", "incomplete": "drop"}
         assert rates(tables, homes, persons) == [{"all"}, shown]
+
+
+def test_two_files_of_the_same_households_are_related_by_their_ids(tables, files):
+    pl.read_csv(files / "homes.csv").reverse().write_csv(files / "register.csv")
+    chapters = (
+        (files / "homes.csv", {"by": "district", "id": "home"}),
+        (files / "register.csv", {"by": "region", "id": "home"}),
+    )
+    assert rates(tables, chapters[1]) == [{"all", "N", "S"}]
+    assert rates(tables, *chapters) == [{"all", "C", "D"}, {"all"}]
+    assert rates(tables, *chapters[::-1]) == [{"all", "N", "S"}, {"all", "D"}]

@@ -1,11 +1,14 @@
-"""A chapter on a file of households, beside one on their members.
+"""A chapter on a file of households, beside one on their members, or on another file of them.
 
 Both tell of the same households, so what one withholds must not follow from the other. Each figure on the
-households is therefore declared a second time, on the rows of their members, and must pass in both forms.
+households is therefore declared a second time, on the rows of the other file, and must pass in both forms.
+Ids that are equal by chance can therefore withhold more figures, but take no protection away.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 import polars as pl
@@ -15,11 +18,14 @@ from hardship.disclosure.rows import Population
 from hardship.tables.lineage import line_keys
 
 
-def _members(populations: Sequence[Population]) -> pl.DataFrame:
-    """Each row's `position`, once for each `key` that points to its household or to a joined row."""
+def _members(populations: Sequence[Population], with_households: bool) -> pl.DataFrame:
+    """Each row's `position`, once for each `key` that points to its household or to a joined row. A row that
+    is a household can count as its only member."""
     frames = [pl.DataFrame(schema={"position": pl.Int64, "key": pl.UInt64})]
     for rows in populations:
-        homes = [rows.home] if rows.home is not None and rows.household is not None else []
+        homes = (
+            [rows.home] if rows.home is not None and (with_households or rows.household is not None) else []
+        )
         position = rows.position.astype(np.int64)
         frames += [pl.DataFrame({"position": position, "key": keys}) for keys in (*homes, *rows.joined)]
     return pl.concat(frames).unique()
@@ -48,6 +54,21 @@ def _on_members(rows: Population, members: pl.DataFrame, spare: int) -> tuple[np
     return None
 
 
+def _twins(sources: Mapping[str, Sequence[Population]]) -> set[tuple[str, str]]:
+    """The pairs of files of households, earlier first, that each have most of the other's ids. A sample less
+    its register is no small count, and relating the two would cost more than all else."""
+    homes = {
+        source: pl.Series(np.concatenate(keys)).unique()
+        for source, own in sources.items()
+        if (keys := [rows.home for rows in own if rows.home is not None and rows.household is None])
+    }
+    return {
+        (first, second)
+        for (first, ours), (second, theirs) in combinations(homes.items(), 2)
+        if 2 * ours.is_in(theirs.implode()).sum() > max(len(ours), len(theirs))
+    }
+
+
 def with_members(declarations: Sequence[Declaration]) -> list[Declaration]:
     """With a further population for each one whose households have their members in another source."""
     sources: dict[str, list[Population]] = {}
@@ -57,17 +78,19 @@ def with_members(declarations: Sequence[Declaration]) -> list[Declaration]:
     if len(declarations) < 2 or len(sources) < 2:
         return list(declarations)
     ends = {source: max(int(rows.position.max()) + 1 for rows in own) for source, own in sources.items()}
-    members = {source: found for source, own in sources.items() if (found := _members(own)).height}
+    twins = _twins(sources)
+    members = cache(lambda source, with_households: _members(sources[source], with_households))
     spare: dict[tuple[str, str], int] = {}
 
     def again(number: int, rows: Population) -> Iterator[Population]:
         if not len(rows.position) or rows.expected or rows.is_merged:
             return
-        for source in (source for source in members if source != rows.source):
+        for source in (source for source in sources if source != rows.source):
             start = spare.get(
                 (source, rows.source), ends[source] + sum(ends[of] for at, of in spare if at == source)
             )
-            if found := _on_members(rows, members[source], start):
+            keys = members(source, (source, rows.source) in twins)
+            if keys.height and (found := _on_members(rows, keys, start)):
                 spare[source, rows.source], (position, row) = start, found
                 yield rows._replace(
                     source=source,
