@@ -208,3 +208,14 @@ def test_a_share_near_one_keeps_its_interval():
     report = Report(fit_network(answers(2400).with_columns(usual=pl.int_range(2400) >= 40)))
     fact = report.facts[Topic.LACKS]
     assert fact.names == ("usual",) and fact.low < fact.value < fact.high
+
+
+def test_screening_features_a_problem_that_is_worth_a_search(tmp_path):
+    rng = np.random.default_rng(0)
+    need = rng.normal(size=6000)
+    signs = {"common": 4 * need + 6, "rare": need - 2.5, **{f"x{j}": 1.5 * need for j in range(3)}}
+    data = pl.DataFrame({name: (sign > rng.logistic(size=6000)).astype(int) for name, sign in signs.items()})
+    result = fit_network(data, jobs=1).predictability()
+    assert result.tables["predictability"].sort("auc_graph")["item"][-1] == "common"
+    result.save(tmp_path)
+    assert "point most to “rare”" in (tmp_path / "share" / "appendix.html").read_text(encoding="utf-8")

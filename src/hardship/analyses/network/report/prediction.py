@@ -108,8 +108,10 @@ def _featured(network: Network, tables: Tables) -> pl.DataFrame:
     """The rows of the target, or else of the problem that is easiest to find."""
     table = tables["screening"].filter(pl.col("reach").is_not_null().any().over("item"))
     items = [network.items[j] for j in network.coding.positions(network.options.target)]
-    ranked = tables["predictability"].join(table, on="item", how="semi")
-    items = items or [row["item"] for row in top(ranked, "auc_graph")]
+    # Not by AUC: a problem that nearly everyone has can be ranked well, and still not be worth a search.
+    distance = (pl.col("budget") - 0.1).abs()
+    typical = table.drop_nulls("reach").filter(distance == distance.min())
+    items = items or [row["item"] for row in top(typical, "reach")]
     return table.filter(pl.col("item").is_in(items[:1]))
 
 
