@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from hardship.compute.patterns import collapse
+from hardship.compute.threads import single_threaded
 from hardship.disclosure.guards import Cell, Name, covered_rows, evidence
 from hardship.disclosure.precision import exact_rows
 from hardship.disclosure.rows import Population, Rows, Tally
@@ -209,6 +210,7 @@ def _given_away(part: int, whole: int, others: list[tuple[Role, int]]) -> list[t
     return [(Role.WHOLE, whole), *others] if others else [(Role.PART, part)]
 
 
+@single_threaded()
 def declare(sheets: Sequence[Sheet], policy: DisclosureOptions) -> Declaration:
     used: dict[Rows, _Used] = {}
     figures: list[tuple] = []

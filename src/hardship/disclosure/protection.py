@@ -7,6 +7,7 @@ from itertools import chain, product
 import numpy as np
 import polars as pl
 
+from hardship.compute.threads import single_threaded
 from hardship.disclosure.bounds import Bounds, Entries, shuttle
 from hardship.disclosure.figures import EVERYONE, Declaration, Role
 from hardship.disclosure.gauss import Knowledge, Vector
@@ -173,6 +174,7 @@ def _divided_by_a_secret(figures: pl.DataFrame, found: _Pass) -> np.ndarray:
     return figures.filter("is_share", "passes", is_inexact.any().over("population"))["figure"].to_numpy()
 
 
+@single_threaded()
 def protect(
     declarations: Sequence[Declaration], policy: DisclosureOptions, earlier: Sequence[Declaration] = ()
 ) -> list[pl.DataFrame]:
