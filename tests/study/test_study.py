@@ -240,6 +240,14 @@ def test_a_draft_takes_no_follow_up_question_as_an_item(tmp_path, command):
     assert "follow-up questions are: 'debt_rent'" in text
 
 
+def test_a_draft_takes_no_asset_or_region_that_goes_with_a_problem(tmp_path, command):
+    (data := tmp_path / "d.csv").write_text(
+        "debt,q7,Motorcycle,Cellphone,region1\n" + "1,1,1,1,1\n0,0,0,0,0\n" * 20
+    )
+    assert command("init", data, "--out", draft := tmp_path / "study.toml")[0] == 0
+    assert tomllib.loads(draft.read_text())["items"] == ["debt", "q7"]
+
+
 def test_a_draft_finds_the_design_by_its_labels(tmp_path, command):
     labels = {"e1": "Factor expansión regional", "e2": "Factor de expansión comunal"}
     labels |= {"s": "Estrato (comuna, zona)", "u": "Unidad primaria de muestreo", "t": "Estrato para tarifa"}

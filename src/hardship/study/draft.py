@@ -36,7 +36,7 @@ _LABELS = {
 # Words in a column's name or label that say which way a yes/no answer points.
 _BACKGROUND = re.compile(
     r"\b(sex|gender|(fe)?male|wom[ae]n|m[ae]n|urban|rural|married|head|born|migrant|foreign|geslacht|se[sx]s?o"
-    r"|treat(ed|ment)|[pr]b(090|150))\b"
+    r"|treat(ed|ment)|[pr]b(090|150)|(region|province|district|state|zone|year|wave) ?\d+)\b"
 )
 _PROBLEM = re.compile(
     r"\b(no \w+|not \w+|without|cannot|can ?t|unable|lack|depriv|arrear|behind|debt|unemploy|jobless|neet\b"
@@ -47,8 +47,8 @@ _NOT_A_PROBLEM = re.compile(
     r"\b(no|not|without|out of) (\w+ )?(debt|arrear|problem|difficult|poor|poverty|depriv|unemploy)|\bfree\b"
 )
 _ASSET = re.compile(
-    r"\b(has|have|owns?|owner|can|able|afford|fridge|refrigerator|tv|television|radio|car|bicycle|(tele)?phone"
-    r"|computer|internet|electricity|toilet|savings|employed|insured|literate)\b"
+    r"\b(has|have|owns?|owner|can|able|afford|fridge|refrigerator|tv|television|radio|car|\w*(cycle|bike|phone)"
+    r"|mobile|computer|internet|electricity|toilet|savings|employed|insured|literate)\b"
 )
 # An unnamed column follows the named problems if it correlates with their count by this much, and by this
 # many standard errors.
