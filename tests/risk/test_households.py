@@ -174,3 +174,19 @@ def test_only_the_columns_in_use_are_held(persons, tmp_path, monkeypatch):
     inputs = read(tmp_path / "persons.csv", items="age", household="household_id")
     assert held == {"age", "household_id", "arrears"}
     assert inputs.columns.roles["rent"] == "not chosen"
+
+
+def test_the_report_s_budget_takes_households_whole_as_a_list_does(persons):
+    rng = np.random.default_rng(1)
+    frame = persons.with_columns(ill=pl.col("age") + pl.Series(rng.normal(0, 15, len(persons))) > 70)
+    result = fit_risk(frame.drop("arrears"), id="person", target="ill", folds=2)
+    rows = result.rows
+    first = rows.group_by("household_id").agg(pl.max("prediction")).top_k(30, by="prediction")
+    listed = rows.join(first, "household_id", "semi")
+    (told,) = result.tables["targeting"].filter(model="model", budget=0.2).to_dicts()
+    assert told["selected"] == len(listed) > 0.22 * len(rows)
+    assert told["reach"] == pytest.approx(listed["observed"].sum() / rows["observed"].sum())
+
+
+def test_a_group_takes_no_place_of_a_budget(placed):
+    assert not read(placed.drop("household_id"), id="person", group="village", unit="persons").by_neediest

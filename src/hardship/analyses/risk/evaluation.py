@@ -109,6 +109,7 @@ class Evaluation:
             inputs.homes and inputs.homes.take(self.rows),
             inputs.by_persons(self.target),
         )
+        self.by_neediest = inputs.by_neediest
         self.all_homes = inputs.homes or Homes(np.ones(len(inputs.order)))
         self.everyone = Groups(self.sample, self.rows, np.zeros(len(data), np.intp), 1)
         self.evidence = self._fewest(self.y == 1) if self.target.binary else len(np.unique(self.households))
@@ -131,10 +132,15 @@ class Evaluation:
     def _grouped(self, group: np.ndarray, count: int) -> Groups:
         return replace(self.everyone, group=group.astype(np.intp), count=count)
 
-    @property
-    def places(self) -> np.ndarray:
-        """What each row takes of a budget."""
-        return self.mass if self.homes is None else self.mass / self.homes.size
+    def _listed(self, predicted: np.ndarray, by_persons: bool) -> Ranking:
+        """The order of a list, in which a household takes one place."""
+        score = priority(predicted, self.target.sign, self.homes, by_persons)
+        if not self.by_neediest:
+            return self.ranking(score, self.mass if self.homes is None else self.mass / self.homes.size)
+        home = nested(self.sample.period[self.rows], self.households)
+        neediest = np.full(home.max() + 1, -np.inf)
+        np.maximum.at(neediest, home, score)
+        return self.ranking(neediest[home], self.mass / np.bincount(home)[home])
 
     def ranking(self, score: np.ndarray, cost: np.ndarray) -> Ranking:
         together = None if self.sample.household is None else self.households
@@ -145,10 +151,7 @@ class Evaluation:
         """With the model's order by chance alone, where it is not that already."""
         ways = {name: (self.predicted[name], self.by_persons) for name in (MODEL, CARD)}
         ways |= {BY_CHANCE: (self.predicted[MODEL], False)} if self.by_persons else {}
-        return {
-            name: self.ranking(priority(predicted, self.target.sign, self.homes, by_persons), self.places)
-            for name, (predicted, by_persons) in ways.items()
-        }
+        return {name: self._listed(*way) for name, way in ways.items()}
 
     def _auc(self, predicted: np.ndarray, widening: float) -> Record:
         """With its interval on the logit scale."""

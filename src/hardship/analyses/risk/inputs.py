@@ -56,6 +56,20 @@ class Inputs:
     saved_homes: SavedHomes | None
     transfers: Transfers | None
 
+    @property
+    def by_neediest(self) -> bool:
+        """Whether rows are members with outcomes of their own, so that a list takes each household whole,
+        at the rank of its neediest member."""
+        sample, options = self.sample, self.sample.options
+        # A list knows nothing of a --group.
+        has_members = sample.household is not None and bool(options.household or not options.group)
+        return self.homes is None and sample.unit == "persons" and has_members
+
+    @property
+    def counts_households(self) -> bool:
+        """Whether a budget is a share of households, while the other figures are shares of persons."""
+        return self.homes is not None or self.by_neediest
+
     def by_persons(self, target: Target) -> bool:
         """Whether households rank by their chance times their size."""
         return self.homes is not None and target.binary and self.sample.options.by_persons

@@ -57,7 +57,9 @@ def _about(result: Risk, target: Target, tables: Tables) -> str:
         what = tr("The card gives the chance of a “no” to {outcome}.", outcome=quoted([target.label]))
         return sentences(what, how_well, doubt)
     is_evident = target.poverty or (target.binary and target.sign > 0)
-    return sentences(_predicts(target), "" if is_evident else need_in_words(result, target), how_well, doubt)
+    need = "" if is_evident else need_in_words(result, target)
+    members = tr("Fill in a card for each member. The highest of their totals counts for the household.")
+    return sentences(_predicts(target), need, members * result.inputs.by_neediest, how_well, doubt)
 
 
 def _without_rare_words(result: Risk, fitted: TargetFit, card: Card) -> Card:

@@ -99,7 +99,7 @@ def _who(result: Risk, tables: Tables, target: Target, is_first: bool, figure: s
         places = {"budget": percent(reach["budget"]), "reach": reach["reach"]}
         how_well = (
             tr("Helping {budget} of households would reach {reach:.0%} of the {units} in need.", **places)
-            if result.inputs.homes
+            if result.inputs.counts_households
             else tr("Helping the {budget} most at risk would reach {reach:.0%} of those in need.", **places)
         )
         text = sentences(text, how_well)

@@ -63,7 +63,7 @@ def _reached(result: Risk, target: Target, row: Record) -> Iterator[str]:
         "reach": estimate(row["reach"], row["reach_low"], row["reach_high"], ".0%"),
         "missed": 1 - round(100 * row["reach"]) / 100,
     }
-    if result.inputs.homes:
+    if result.inputs.counts_households:
         yield tr(
             "Helping the first {budget} of households would reach {reach} of the {units} in need, and miss "
             "the other {missed:.0%}.",
@@ -132,7 +132,8 @@ def reach_finding(result: Risk, tables: Tables) -> str:
     return sentences(*told(result, tables), face_value(result, judged, tables))
 
 
-def _detail(budget: float, data: pl.DataFrame, target: Target) -> str:
+def _detail(result: Risk, data: pl.DataFrame, target: Target) -> str:
+    budget, of = result.options.budget, " of households" * result.inputs.counts_households
     data = data.drop_nulls(["reach", "precision"]).sort((pl.col("budget") - budget).abs())
     if (own := data.filter(model=MODEL)).is_empty():
         return ""
@@ -140,7 +141,7 @@ def _detail(budget: float, data: pl.DataFrame, target: Target) -> str:
     card = data.filter(model=CARD, budget=row["budget"])["reach"]
     beside = f"; the points card reaches {card[0]:.0%}" if len(card) else ""
     return (
-        f"For “{target.label}”, offering support to the {percent(row['budget'])} at highest risk reaches "
+        f"For “{target.label}”, offering support to the {percent(row['budget'])}{of} at highest risk reaches "
         f"{row['reach']:.0%} of those in need{beside}. Of those offered it, {row['precision']:.0%} are in "
         "need."
     )
@@ -149,7 +150,7 @@ def _detail(budget: float, data: pl.DataFrame, target: Target) -> str:
 def _lines(result: Risk, data: pl.DataFrame, target: Target) -> charts.Chart | None:
     data = data if result.has_card(target) else data.filter(pl.col("model") != CARD)
     names = {name: str(say(MODELS[name])) for name in (MODEL, CARD, BY_CHANCE)}
-    across = tr("Share of all households that is selected") if result.inputs.homes else ""
+    across = tr("Share of all households that is selected") if result.inputs.counts_households else ""
     return reach_lines(data.with_columns(pl.col("model").replace(names)), "model", _REACHED, across)
 
 
@@ -209,7 +210,8 @@ def _method(result: Risk) -> str:
         TIES,
         "--priority chance leaves size out, which reaches fewer persons and more small households."
         * by_persons,
-        "A budget is a share of households, and all other shares are of persons." * bool(inputs.homes),
+        "As on a list, a household ranks as its neediest member and is selected whole." * inputs.by_neediest,
+        "A budget is a share of households, and all other shares are of persons." * inputs.counts_households,
         "Budgets and shares are weighted; the numbers count rows." * inputs.sample.design.is_weighted,
         "The intervals take the line as given."
         if result.options.line
@@ -239,6 +241,6 @@ def targeting(result: Risk, tested: Tested) -> Section:
         partial(reach_finding, result),
         figures=_figures(result, targets(result)),
         sheets=[sheet, *errors.sheets(result, tested)],
-        detail=sentence_each(targets(result), "targeting", partial(_detail, result.options.budget)),
+        detail=sentence_each(targets(result), "targeting", partial(_detail, result)),
         method=_method(result),
     )
