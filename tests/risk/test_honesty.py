@@ -6,11 +6,15 @@ import numpy as np
 import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
+from scipy import special
 from sklearn import metrics
 
 from benchmarks.risk_validity import cfpb_options, shuffled
 from hardship import fit_risk
 from hardship.analyses.risk.evaluation import skill_interval
+from hardship.analyses.risk.learners.card import Brief, Candidate, fit_points
+from hardship.learning.card.card import Question
+from hardship.learning.glm import fit_glm
 
 
 @pytest.mark.parametrize("impute", ["flags", "multiple"])
@@ -150,3 +154,18 @@ def test_a_skewed_amount_is_learned_as_a_product_and_judged_by_the_jackknife():
     tops, bases = ((y - one.predicted[name]) ** 2 for name in ("model", "mean"))
     jackknife = ((tops.sum() - tops) / (bases.sum() - bases)).std() * np.sqrt(len(y) - 1)
     assert 1.96 < one._compared(tops, bases, 0)[1] / jackknife < 3.2
+
+
+def test_a_long_card_from_few_households_prints_chances_that_come_true(training):
+    rng, slopes = np.random.default_rng(0), []
+    questions = (Question(name=f"x{j}", label="x", kind="number") for j in range(25))
+    brief = Brief(dict(enumerate(map(Candidate, questions))), size=10)
+    for _ in range(4):
+        x = rng.normal(size=(3150, 25))
+        y = rng.random(len(x)) < special.expit(1.5 * x[:, 0] + x[:, 1] - 2)
+        home = np.repeat(np.arange(len(x)), 3)
+        data = replace(training(x[home], y[home]), groups=home, household=home)
+        card, new = fit_points(data.take(home < 150), brief, rng), data.take(home >= 150)
+        log_odds = special.logit(card.predict(new.values, new.rows))
+        slopes.append(fit_glm(log_odds[:, None], new.y).slopes[0])
+    assert 0.8 < np.mean(slopes) < 1.3

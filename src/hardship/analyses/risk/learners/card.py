@@ -12,8 +12,10 @@ from hardship.learning.association import association_p_values
 from hardship.learning.card.building import Builder
 from hardship.learning.card.card import NO_ANSWER, Card, Curve, Question, add_up
 from hardship.learning.card.offers import Offer, round_cuts
+from hardship.learning.glm import fit_glm
 from hardship.learning.points import Moments
 from hardship.learning.scores import log_loss
+from hardship.survey.folds import splits
 from hardship.survey.significance import LEVEL
 
 USUAL_SIZE = 8
@@ -27,6 +29,9 @@ _MOST_LETTERS = 1200
 _LONG = 15
 _SOFTNESS = 0.5
 _RIDGES = 0.25, 16.0
+# With so many households in need for each question, a card owes little to luck.
+_AMPLE = 30
+_FOLDS = 5
 
 
 @dataclass(frozen=True)
@@ -249,10 +254,9 @@ def _best_points(
     return fits[int(smoothed - plain <= terms + 2 * np.sqrt(2 * terms))][:2]
 
 
-def fit_points(data: Training, brief: Brief, rng: np.random.Generator) -> PointsCard:
+def _built(data: Training, brief: Brief) -> PointsCard:
     """Without a size, a question must pass Bonferroni's test over all the terms that it was chosen from."""
     ends = (0.0, 1.0) if data.binary else outer_range(data.y)
-    data = data.sample(_ROWS, rng)
     aims = _aims(data, brief)
     aim, mass = np.mean(aims, axis=0), data.shares * data.size
     screened = _screened(data, aim, brief, _CANDIDATES + (brief.size or 0))
@@ -274,3 +278,37 @@ def fit_points(data: Training, brief: Brief, rng: np.random.Generator) -> Points
     }
     questions = tuple(candidate.question for candidate in asked.values())
     return PointsCard(Card(questions=questions, curve=curve), asked, data.mean)
+
+
+def _log_odds(built: PointsCard, train: Training, held: Training) -> np.ndarray:
+    """Of the `held` rows, from the mean of those that the card was built on."""
+    if not (built.card and built.card.curve):
+        return np.zeros(len(held))
+    own, others = (built.card.totals(built.levels(part.values, part.rows)) for part in (train, held))
+    return built.card.curve.slope * (others - train.shares @ own)
+
+
+def _tempered(built: PointsCard, data: Training, brief: Brief, rng: np.random.Generator) -> PointsCard:
+    """Questions, points and curve all fit the same rows' luck. So the curve's slope is multiplied by the
+    calibration slope of cards built without each fold (van Houwelingen and le Cessie, 1990)."""
+    assert built.card and built.card.curve
+    curve, brief, held_out = built.card.curve, replace(brief, size=len(built.asked)), np.zeros(len(data))
+    for train, held in (folds := list(splits(data.folds(_FOLDS, rng)))):
+        own = data.take(train)
+        held_out[held] = _log_odds(_built(own, brief), own, data.take(held))
+    y, mass = (data.y - curve.low) / ((curve.high - curve.low) or 1), data.shares * data.size
+    # The card itself has more rows than those, and so less luck.
+    kept = 1 - (1 - fit_glm(held_out[:, None], y, mass).slopes[0].clip(0, 1)) * (1 - 1 / len(folds))
+    slope, totals = kept * curve.slope, built.card.totals(built.levels(data.values, data.rows))
+    centre = slope * (data.shares @ totals)
+    level = fit_glm(np.zeros((len(data), 1)), y, mass, offset=slope * totals - centre).intercept
+    curve = curve.model_copy(update={"intercept": float(level - centre), "slope": float(slope)})
+    return replace(built, card=built.card.model_copy(update={"curve": curve}))
+
+
+def fit_points(data: Training, brief: Brief, rng: np.random.Generator) -> PointsCard:
+    data = data.sample(_ROWS, rng)
+    built, rate = _built(data, brief), data.mean if data.binary else brief.need
+    homes = data.shares if data.household is None else np.bincount(data.household[data.rows], data.shares)
+    cases = min(rate, 1 - rate) / (homes @ homes)
+    return _tempered(built, data, brief, rng) if cases < _AMPLE * len(built.asked) else built
