@@ -190,3 +190,19 @@ def test_the_report_s_budget_takes_households_whole_as_a_list_does(persons):
 
 def test_a_group_takes_no_place_of_a_budget(placed):
     assert not read(placed.drop("household_id"), id="person", group="village", unit="persons").by_neediest
+
+
+@pytest.mark.parametrize("home", ["household_id", "folio", "village,number"])
+def test_the_household_is_found_inside_the_id_of_its_members(placed, home):
+    member = pl.int_range(pl.len()).over("household_id")
+    frame = placed.select(*{*home.split(",")} - {"folio"}, "age", "rent", "arrears", member=member)
+    frame = frame.with_columns(folio=placed["household_id"]) if home == "folio" else frame
+    sample = read(frame, id=f"{home},member").sample
+    assert sample.unit == "persons" and sample.household.max() + 1 == 150
+
+
+@pytest.mark.parametrize("id", ["district,hhid", "hhid,district", "village,hhid"])
+def test_households_whose_numbers_start_again_stay_apart(placed, id):
+    frame = placed.unique("household_id", maintain_order=True).with_columns(hhid=pl.col("household_id") % 25)
+    frame = frame.select(*id.split(","), "income", "rent", "arrears").sample(fraction=1, shuffle=True, seed=0)
+    assert read(frame, id=id).sample.household is None

@@ -283,6 +283,13 @@ class _Search:
         is_sure = is_shared and is_code and not (across.is_correlated and len(self.answers) == 1)
         return _Candidate(column, groups, is_sure and sizes.mean() <= _USUAL_SIZE)
 
+    def holds_members(self, column: str) -> bool:
+        """For a part of an id. Its name is not enough: in HOUSEHOLD,REGION equal numbers are strangers."""
+        if not ((found := self.judge(column)) and found.is_id):
+            return False
+        group = nested(self.place, _codes(self.head.cells[column]))
+        return self._in_answers(group).is_correlated or self._in_background(group, column).shared_columns > 0
+
     def _sizes(self, column: str) -> np.ndarray:
         """Of the groups in the whole file: the first rows of a shuffled one hold only a few of each."""
         counted = self.table.select([*self.scope, column]).collapse([*self.scope, column])
@@ -329,3 +336,16 @@ def find_households(
             "person from another household, give their id as --household, with --unit persons.",
         )
     return ()
+
+
+def households_in_id(
+    table: Table, ids: Sequence[str], answers: Sequence[str], scope: Sequence[str], time: str | None
+) -> tuple[str, ...]:
+    """Of an id such as HOUSEHOLD,MEMBER, the columns before the last, if they evidently name households."""
+    home = tuple(name for name in ids if name != time)[:-1]
+    if not home or home[-1] in scope:
+        return ()
+    others = sorted(set(table.columns) - {*answers, *scope, *table.key_columns})
+    within = list(dict.fromkeys([*scope, *home[:-1]]))
+    search = _Search(table, [home[-1], *others], sorted(answers), within, time)
+    return home if search.holds_members(home[-1]) else ()

@@ -11,7 +11,7 @@ from hardship.options import PeriodOptions, SampleOptions, flag
 from hardship.rules.design import UsualDesign
 from hardship.rules.model import Rules
 from hardship.sample.margins import Margin, margin_columns, read_margins
-from hardship.sample.recognition import find_households, peek
+from hardship.sample.recognition import find_households, households_in_id, peek
 from hardship.tables import Table
 from hardship.tables.replicates import PRESETS
 
@@ -154,6 +154,17 @@ def _ids_repeat(table: Table, named: Named) -> bool:
     return bool(named.id) and bool(pl.DataFrame(peek(table, key).cells).is_duplicated().any())
 
 
+def _evident_household(roles: Roles, answers: Sequence[str]) -> tuple[str, ...]:
+    table, named, taken = roles.table, roles.named, {*roles.columns, *answers}
+    has_spare = not taken.issuperset(table.columns)
+    if not (has_spare or len(named.id) > 1) or _ids_repeat(table, named):
+        return ()
+    scope = list(dict.fromkeys([*named.strata, *named.psu, *filter(None, [named.time])]))
+    spare = table.select([name for name in table.columns if name not in taken or name in (*answers, *scope)])
+    found = find_households(spare, answers, scope, named.time) if has_spare else ()
+    return found or households_in_id(table, named.id, answers, scope, named.time)
+
+
 def assign_roles(
     table: Table,
     *,
@@ -184,19 +195,13 @@ def assign_roles(
         )
         roles = replace(roles, notes=(*roles.notes, *unused))
     is_settled = named.household or named.count or named.unit == "households"
-    if not is_settled and not (set(table.columns) <= {*roles.columns, *answers} or _ids_repeat(table, named)):
-        scope = list(dict.fromkeys([*named.strata, *named.psu, *filter(None, [named.time])]))
-        taken = {*roles.columns, *answers}
-        spare = table.select(
-            [name for name in table.columns if name not in taken or name in (*answers, *scope)]
+    if not is_settled and (found := _evident_household(roles, answers)):
+        roles = replace(
+            roles,
+            named=named.model_copy(update={"household": tuple(dict.fromkeys([*roles.within, *found]))}),
+            may_be_blank=roles.may_be_blank | set(found).difference(named.id),
+            notes=(*roles.notes, f"Column {listing(found)} was recognised as the household."),
         )
-        if found := find_households(spare, answers, scope, named.time):
-            roles = replace(
-                roles,
-                named=named.model_copy(update={"household": (*roles.within, *found)}),
-                may_be_blank=roles.may_be_blank | set(found),
-                notes=(*roles.notes, f"Column {listing(found)} was recognised as the household."),
-            )
     settled = {
         role: getattr(roles.named, role)
         for role in offered
