@@ -252,9 +252,32 @@ def test_heavy_drop_out_of_the_poor_does_not_lower_the_later_figures(kept, by, h
     assert findings(result)[1].startswith(f"In {headline}, ")
 
 
-def test_the_change_after_a_pilot_is_from_the_first_full_wave():
+@pytest.mark.parametrize("by", [None, "g"])
+def test_the_few_who_stay_do_not_stand_in_for_those_who_left(by):
+    rng = np.random.default_rng(18)
+    data = panel(rng, 12_000).with_columns(g=(HOUSEHOLD % 2).cast(str))
+    before = data.filter(year=2023)
+    chance = 0.7 ** before.select(pl.sum_horizontal(list(ITEMS))).to_series().to_numpy()
+    stay = before["household"].filter(rng.random(12_000) < 0.08 * chance / chance.mean())
+    result = fit_dynamics(data.filter((YEAR < 2024) | HOUSEHOLD.is_in(stay.to_list())), **KEYS, by=by)
+    shares = result.rates.filter(measure="deprived", wave="2024")["estimate"]
+    np.testing.assert_allclose(shares, true_share(data, 2024), atol=0.05)
+
+
+@pytest.mark.parametrize("waves", [2, 4])
+def test_a_figure_of_the_first_cohort_alone_says_so(waves):
+    rng = np.random.default_rng(19)
+    first, later = panel(rng, 500, waves, initial=(0.4, 0.6)), panel(rng, 1500, waves).filter(YEAR > 2021)
+    for data, times in ((first, 0), (stacked(first=first, later=later), 2 if waves == 2 else 1)):
+        text = findings(fit_dynamics(data, **KEYS))[1]
+        assert text.count("leaves out those who joined the survey after 2021") == times
+
+
+@pytest.mark.parametrize("by", [None, "g"])
+def test_the_change_after_a_pilot_is_from_the_first_full_wave(by):
     data = panel(np.random.default_rng(16), 4000, transition=((0.8, 0.2), (0.1, 0.9)))
-    result = fit_dynamics(data.filter((YEAR > 2021) | (HOUSEHOLD % 20 == 0)), **KEYS)
+    data = data.with_columns(g=(HOUSEHOLD % 4).cast(str))
+    result = fit_dynamics(data.filter((YEAR > 2021) | (HOUSEHOLD % 20 == 0)), **KEYS, by=by)
     change = result.rates.filter(measure="change").row(0, named=True)
     assert change["from_wave"] == "2022" and "from 2022 to 2024" in findings(result)[1]
     assert change["estimate"] == pytest.approx(true_share(data, 2024) - true_share(data, 2022), abs=0.02)
@@ -279,7 +302,7 @@ def test_a_group_that_has_left_is_not_carried_on_by_the_others():
 def test_stragglers_do_not_keep_a_rotation_group_in_the_panel():
     data, joined = panel(np.random.default_rng(11), 3000), HOUSEHOLD % 3 + 2021
     result = fit_dynamics(data.filter(YEAR.is_between(joined, joined + 1) | (HOUSEHOLD == 3)), **KEYS)
-    assert result.rates.filter(measure="persistent")["whole"].item() == 1
+    assert result.rates.filter(measure="persistent")["whole"].item() == 0
     assert released(result)["persistence"]["estimate"].count() == 0
     assert result.rows.filter(HOUSEHOLD % 3 == 0, year="2024")["p_deprived"].count() == 1
 

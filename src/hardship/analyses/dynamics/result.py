@@ -230,7 +230,7 @@ class Dynamics(Result):
             data.histories, model.fit.point.lookups, model.part.posterior, panel.patterns
         )
         if data.cohorts.counted is not None:
-            classes = classify.classed_where(classes, data.cohorts.counted.T.ravel())
+            classes = classify.classed_where(classes, (data.cohorts.counted | (panel.seen > 0)).T.ravel())
         if not panel.waves.observed.all():
             classes = classes.filter(np.tile(panel.waves.observed, len(panel.sample)))
         return rows_by_wave(panel.sample, panel.time, panel.waves.interviews, classes)

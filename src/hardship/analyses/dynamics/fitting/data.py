@@ -8,7 +8,7 @@ from hardship.analyses.dynamics.fitting.blocks import Block, Logits, Probabiliti
 from hardship.analyses.dynamics.fitting.bundles import Bundles
 from hardship.analyses.dynamics.fitting.histories import Histories, indices, routes
 from hardship.analyses.dynamics.fitting.likelihood import Answers, Likelihood
-from hardship.analyses.dynamics.reading.cohorts import Cohorts, took_part
+from hardship.analyses.dynamics.reading.cohorts import Cohorts
 from hardship.analyses.dynamics.reading.covariates import Predictors, orthonormal_basis
 from hardship.analyses.dynamics.reading.items import severity
 from hardship.analyses.dynamics.reading.panel import Panel
@@ -82,8 +82,8 @@ class ModelData:
         cohorts = Cohorts.of(seen, panel.design.units[households], None, own=panel.options.has_cohorts)
         if group is None and panel.group is not None and cohorts.counted is not None:
             # The other groups' moves say nothing of a group that has left.
-            stays = np.logical_or.accumulate(took_part(panel.answering)[::-1])[::-1]
-            cohorts = replace(cohorts, counted=cohorts.counted & (stays[:, panel.group] | (seen > 0)))
+            stays = np.logical_or.accumulate(panel.took_part[::-1])[::-1]
+            cohorts = replace(cohorts, counted=cohorts.counted & stays[:, panel.group])
         initial = ChainColumns.of(panel.initial, cohorts.cohort[None], households, mass)
         steps = panel.waves.steps(transitions)[:, None]
         transition = ChainColumns.of(panel.transition, steps, households, mass)

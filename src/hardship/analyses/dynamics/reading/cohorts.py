@@ -18,23 +18,23 @@ def answering(answered: np.ndarray, weights: np.ndarray, group: np.ndarray) -> n
 
 
 def took_part(sizes: np.ndarray) -> np.ndarray:
-    """Where more than a few stragglers answered, by the `sizes` (T, groups) that `answering` gives."""
-    return sizes > _STRAGGLERS * sizes.max(0)
+    """Where more than a few stragglers answered, by the unweighted `sizes` (T, groups) of `answering`."""
+    return (sizes >= LEAST_IN_COHORT) | (sizes > _STRAGGLERS * sizes.max(0))
 
 
-def full_waves(sizes: np.ndarray) -> np.ndarray:
-    """The waves that speak for everyone, by the `sizes` (T, groups) that `answering` gives.
+def full_waves(sizes: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """The waves that speak for everyone, by the weighted `sizes` (T, groups) and the groups `present`.
 
     Against the full wave before, or the one before that, such a wave keeps over a third of the weight and of
     the groups, and its groups hold over half of the weight. Even heavy drop-out passes. The one country that
-    has delivered so far does not, and it need not move as the others do.
+    has delivered so far does not, and it need not move as the others do. Nor does a pilot, or any wave
+    with a tenth or less of the largest one's weight.
     """
-    present = took_part(sizes)
     measures = np.column_stack([sizes.sum(1), present.sum(1), present @ sizes.max(0)])
     full = np.zeros(len(sizes), bool)
-    for t, kept in enumerate(measures):
+    for t in np.flatnonzero(measures[:, 0] > _STRAGGLERS * measures[:, 0].max()):
         earlier = measures[full][-2:].min(0) if full.any() else 0
-        full[t] = (kept * [3, 3, 2] > earlier).all()
+        full[t] = (measures[t] * [3, 3, 2] > earlier).all()
     return full
 
 
@@ -51,10 +51,10 @@ class Cohorts:
     cohort: np.ndarray
     """Per household, or one for all."""
     counted: np.ndarray | None
-    """(T, households): the waves in which it answered, or those of its group who joined with it took part.
-    None for all.
+    """(T, households): the waves in which those of its group who joined with it took part. None for all.
 
-    So one who drops out still counts, but a rotation group that has left does not.
+    So one who drops out still counts, but a rotation group that has left does not. They count all or none:
+    the few who stay on are seldom like the rest.
     """
 
     @classmethod
@@ -71,5 +71,5 @@ class Cohorts:
         sizes = np.bincount(intake, units, groups * waves).reshape(groups, waves)
         start = np.where(sizes[group, first] >= LEAST_IN_COHORT, first, (sizes > 0).argmax(1)[group])
         used, cohort = renumbered(group * waves + start)
-        counted = took_part(answering(answered, units, intake))[:, intake] | answered
+        counted = took_part(answering(answered, units, intake))[:, intake]
         return cls(used // waves, used % waves, cohort if len(used) > 1 else cohort[:1], counted)

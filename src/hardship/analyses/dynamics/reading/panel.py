@@ -116,23 +116,31 @@ class Panel:
     def members(self, group: int | None = None) -> np.ndarray:
         return np.arange(len(self.sample)) if group is None else np.flatnonzero(self.group == group)
 
+    def _answering(self, weights: np.ndarray) -> np.ndarray:
+        if self.group is None:
+            return np.array([[weights @ (seen > 0)] for seen in self.seen])
+        return answering(self.seen > 0, weights, self.group)
+
     @cached_property
     def answering(self) -> np.ndarray:
         """(T, groups): the weight of those who answered."""
-        if self.group is None:
-            return np.array([[self.design.mass @ (seen > 0)] for seen in self.seen])
-        return answering(self.seen > 0, self.design.mass, self.group)
+        return self._answering(self.design.mass)
+
+    @cached_property
+    def took_part(self) -> np.ndarray:
+        """(T, groups)."""
+        return took_part(self._answering(self.design.units))
 
     @cached_property
     def groups_in(self) -> dict[str, set[str]]:
         """By wave, the groups that took part."""
-        waves = zip(self.waves.labels, took_part(self.answering), strict=True)
+        waves = zip(self.waves.labels, self.took_part, strict=True)
         return {label: set(compress(self.groups, present)) for label, present in waves}
 
     @cached_property
     def full(self) -> np.ndarray:
         """Per wave, whether it speaks for everyone."""
-        return full_waves(self.answering)
+        return full_waves(self.answering, self.took_part)
 
     @property
     def full_labels(self) -> list[str]:

@@ -105,6 +105,20 @@ def beyond_groups(result: Dynamics, table: pl.DataFrame, *keys: str) -> str:
     )
 
 
+def not_followed(result: Dynamics) -> str:
+    """Whom a figure over all the `spell_waves` leaves out. They can be most of the sample, and unlike it."""
+    waves = result.panel.spell_waves
+    counts = result.pooled.fit.data.histories.present[waves]
+    if (counts == counts[0]).all():
+        return ""
+    start, end = (text.period(result.panel.waves.labels[t]) for t in waves.nonzero()[0][[0, -1]])
+    return tr(
+        "This leaves out those who joined the survey after {start}, or whose group left it before {end}.",
+        start=start,
+        end=end,
+    )
+
+
 def state_names(result: Dynamics) -> list[str]:
     if result.states == 2:
         return [tr("Not deprived"), tr("Deprived")]

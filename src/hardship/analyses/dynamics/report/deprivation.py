@@ -118,7 +118,7 @@ def _change(result: Dynamics, tables: Tables) -> Fact | str:
             "cannot be compared.",
             start=period(first),
         )
-    if len(result.pooled.fit.data.cohorts.start) > 1:
+    if result.pooled.fit.data.cohorts.start.max() > result.panel.full.argmax():
         return said.qualified(tr("Some {units} joined the survey later, which can also move the share."))
     return said
 

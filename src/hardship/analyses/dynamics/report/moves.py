@@ -14,6 +14,7 @@ from hardship.analyses.dynamics.report.common import (
     beyond_groups,
     has_states,
     interval,
+    not_followed,
     state_names,
     with_group,
 )
@@ -77,6 +78,8 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
     fact = Fact(
         Topic.MOVEMENT, text, Basis.MODEL, figure="flows", value=value, low=low, high=high, names=names
     )
+    if len(labels) == 2:
+        fact = fact.qualified(not_followed(result))
     if len(result.panel.full_labels) == 1:
         fact = fact.qualified(tr("This rests on the few who were interviewed again."))
     if np.ptp(_gaps(result)):

@@ -13,6 +13,7 @@ from hardship.analyses.dynamics.report.common import (
     beyond_groups,
     group_names,
     interval,
+    not_followed,
     pick,
     unit,
     with_gaps,
@@ -67,7 +68,9 @@ def _by_group(result: Dynamics, table: pl.DataFrame) -> list[str]:
 def _finding(result: Dynamics, tables: Tables) -> Finding:
     table, waves = tables["persistence"], int(result.panel.spell_waves.sum())
     if not _followed(result):
-        return tr("Nobody was followed through all {count} interviews, so the data cannot say.", count=waves)
+        return tr(
+            "Too few were followed through all {count} interviews, so the data cannot say.", count=waves
+        )
     lasting, least = interval(table, measure="persistent"), result.pooled.definitions.persistent
     never, sometimes = (pick(table, "estimate", measure=name) for name in SPELLS[:2])
     places = {"share": estimate(*lasting), "least": least, "count": waves}
@@ -94,7 +97,7 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
         said.append(tr("{never:.1~%} were never deprived.", never=never))
     if (result.panel.spell_waves & ~result.panel.full).any():
         said.append(tr("This rests on the few who were interviewed again."))
-    return [*said, *_by_group(result, table)]
+    return [*said, not_followed(result), *_by_group(result, table)]
 
 
 def _draw(result: Dynamics, tables: Tables) -> charts.Chart | None:
@@ -115,7 +118,6 @@ def section(result: Dynamics, cells: Cells) -> Section | None:
     if len(result.panel.waves) == 1:
         return None
     has_few_groups = len(result.panel.groups) < MOST_SERIES
-    is_partial = not result.pooled.fit.data.histories.present[result.panel.spell_waves].all()
     sheet = rate_sheet(
         "persistence",
         tr("{Units} by how often they were deprived"),
@@ -134,5 +136,5 @@ def section(result: Dynamics, cells: Cells) -> Section | None:
         method=f"Every path that a {unit(result)} may have taken counts by its probability, so doubtful "
         "cases are shared out rather than rounded."
         + " Only those who count in every full wave count here; --waves chooses fewer waves."
-        * is_partial,
+        * bool(not_followed(result)),
     )
