@@ -214,7 +214,7 @@ def test_two_chapters_do_not_show_that_nobody_between_them_has_savings(tables, l
 
 
 @pytest.mark.parametrize("has_island", [False, True])
-@pytest.mark.parametrize("by_ward", [["poor"], ["mild", "deep"], ["not_poor"]])
+@pytest.mark.parametrize("by_ward", [["poor"], ["mild", "deep"], ["not_poor"], ["very_poor"]])
 @pytest.mark.parametrize(("poor", "is_shown"), [(2, False), (30, True)])
 def test_a_zone_less_its_ward_is_no_small_count(tables, by_ward, has_island, poor, is_shown):
     """Wards cut across zones, but the zone Port is the ward Quay and 60 households of another."""
@@ -226,6 +226,7 @@ def test_a_zone_less_its_ward_is_no_small_count(tables, by_ward, has_island, poo
     row = pl.int_range(pl.len())
     level = pl.when(row >= 60).then(row % 3).when(row < poor).then(1 + row % 2).otherwise(0)
     frame = frame.with_columns(poor=level > 0, mild=level == 1, deep=level == 2, not_poor=level == 0)
+    frame = frame.with_columns(very_poor=pl.col("poor") & ((pl.col("zone") == "Port") | (row % 4 > 0)))
     wards, zones = tables.rows(frame, ["ward"], by_ward), tables.rows(frame, ["zone"], ["poor"])
     found = tables.released([tables.counts(wards, "wards")], [tables.counts(zones, "zones")])
     assert "Quay" in shown(found["wards"], "n")

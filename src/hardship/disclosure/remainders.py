@@ -42,17 +42,23 @@ class Algebra:
         return _combined(self.base, self.kinds[kind])
 
     def in_common(self, ours: set[int], theirs: set[int]) -> set[int]:
-        """Of two sets of marks' kinds, those that take part in a sum which both give, or all but give: the
-        poor are in common with two classes that make them up, and with the poor before a correction."""
+        """Of two sets of marks' kinds, those that a reader can subtract from the other set's: the poor are in
+        common with the very poor, with two classes that make them up, and with the poor before a
+        correction."""
         found, column = ours & theirs, {kind: column for column, kind in self.own.items()}
+        sides = sorted(ours - theirs), sorted(theirs - ours)
+        if not all(sides):
+            return found
         sums = [
             {column[k]: f for k, f in one.items()} for one in self.identities if one.keys() <= column.keys()
         ]
         sums += [self.kinds[kind] for kind in self.incidental]
-        sides = sorted(ours - theirs), sorted(theirs - ours)
-        if not (sums and all(sides)):
-            return found
         sums += [self.kinds[kind] for kind in found]
+        for pair in ({self.own[term] for term in terms} for terms in self.kinds if len(terms) == 2):
+            if not any(map(pair.isdisjoint, sides)):
+                found |= pair
+        if not sums:
+            return found
         given = np.zeros((len(sums), len(self.base)))
         for row, terms in zip(given, sums, strict=True):
             row[list(terms)] = list(terms.values())
