@@ -6,6 +6,7 @@ from xml.etree import ElementTree
 import numpy as np
 import polars as pl
 import pytest
+from openpyxl import load_workbook
 from polars.testing import assert_frame_equal
 
 import hardship
@@ -84,10 +85,10 @@ def larger(fit):
 
 def test_scoring_uses_the_outcomes_known_so_far(villages, larger):
     nodes, edges, _ = villages
-    half = pl.col("household") % 2 == 0
+    half, tenth = pl.col("household") % 2 == 0, pl.col("household") % 10 == 0
     hopeful, bleak = (
         larger.model.score(nodes.with_columns(joined=pl.when(half).then(value)), edges).rows
-        for value in (1, 0)
+        for value in (~tenth, tenth)
     )
     assert hopeful["p_none"].equals(bleak["p_none"]) and hopeful["p_ica"].equals(bleak["p_ica"])
     assert hopeful["p_full"].mean() > bleak["p_full"].mean() + 0.05
@@ -113,11 +114,30 @@ def test_plans_for_a_programme_under_way_hold_only_those_yet_to_choose(villages,
 
     over = model.score(nodes, edges, tell=3)
     assert over.rows.drop_nulls("tell_first")["joined"].to_list() == [0] * 18
-    # With only the joiners marked, the blanks hold those who declined, for whom no forecast can be made.
-    roll = model.score(nodes.with_columns(joined=pl.when(pl.col("joined") == 1).then(1)), edges, tell=3)
-    for one in (over, roll):
-        assert "telling" not in one.tables
-        assert one.tables["forecast"]["expected"][0] == pytest.approx(one.rows["p_ica"].mean())
+    assert "telling" not in over.tables
+    assert over.tables["forecast"]["expected"][0] == pytest.approx(over.rows["p_ica"].mean())
+
+
+def test_a_roll_of_joiners_gets_a_list_but_no_chances(villages, larger, tmp_path):
+    nodes, edges, _ = villages
+    roll = nodes.with_columns(joined=pl.when(pl.col("joined") == 1).then(1))
+    for options in ({}, {"missing": "blank"}):
+        with pytest.raises(InputError, match=r"'joined'.*nobody who declined.*--no joined=blank"):
+            larger.model.score(roll, edges, **options)
+    nodes, edges, _ = simulate(3, 300, np.random.default_rng(3))
+    joiner, last = pl.col("joined") == 1, pl.col("village") == "Village 3"
+    mixed = nodes.with_columns(joined=pl.when(joiner | ~last).then("joined"))
+    with pytest.raises(InputError, match=r"nobody who declined in the villages '?Village 3'?,"):
+        larger.model.score(mixed, edges)
+    begun = mixed.with_columns(joined=pl.when(~last | ((joiner & last).cum_sum() <= 5)).then("joined"))
+    assert larger.model.score(begun, edges).rows.filter(last)["joined"].sum() == 5
+
+    roll = nodes.with_columns(joined=pl.when(joiner).then(1))
+    plan = larger.model.score(roll, edges, no="joined=blank", budget=0.2)
+    assert plan.rows.equals(larger.model.score(nodes, edges, budget=0.2).rows)
+    plan.save(tmp_path)
+    listed = str([list(sheet.values) for sheet in load_workbook(tmp_path / "private" / "list.xlsx")])
+    assert "Reason 1" in listed and "Chance of joining" not in listed
 
 
 def test_scoring_reads_the_ties_as_the_fit_did(villages, fit):

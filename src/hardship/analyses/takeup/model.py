@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any, ClassVar, Literal
 
+import numpy as np
 from pydantic import Field
 
 from hardship.analyses.model import SavedModel
@@ -19,9 +20,10 @@ from hardship.analyses.takeup.rows import Predictions
 from hardship.analyses.takeup.scores import TakeupScores
 from hardship.errors import InputError, listing
 from hardship.tables import Table, as_table
-from hardship.tables.spelling import fold
+from hardship.tables.spelling import code_option, fold
 
 Role = Literal["group", "leader", "target", "relation"]
+_IMPLAUSIBLE = 1e-4
 
 
 def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
@@ -30,6 +32,30 @@ def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
     columns = dict(stored["columns"])
     keys = {role: list(filter(None, [columns.pop(role, None)])) for role in ("id", "household")}
     return stored | keys | {"columns": columns}
+
+
+def _refuse_roll_of_joiners(villages: Villages, column: str, base_rate: float) -> None:
+    """Among neighbours who all said yes, every chance is too high, whatever a blank means."""
+    groups, table = villages.groups, villages.sample.table
+    joined, declined, unknown = (
+        villages.sample.households(marked[:, None], groups.codes, len(groups.values)).ravel()
+        for marked in (villages.outcome == 1, villages.outcome == 0, ~villages.known)
+    )
+    where = ""
+    if declined.any():
+        # A village may have begun with a few yeses, or be keen: with half the usual refusals, say.
+        is_roll = (declined == 0) & (unknown > 0) & (((1 + base_rate) / 2) ** joined < _IMPLAUSIBLE)
+        if not is_roll.any():
+            return
+        where = f" in the villages {listing(np.array(groups.values)[is_roll].tolist())}"
+    elif not (joined.any() and unknown.any()):
+        return
+    raise table.fault(
+        column,
+        f"marks joiners but nobody who declined{where}, which would make the others' chances too high. Mark "
+        "those who declined with 0, and leave blank only those who have yet to choose. Or, to rank all who "
+        f"have not joined, add --no {code_option(column, 'blank')}.",
+    )
 
 
 class Model(SavedModel):
@@ -83,6 +109,8 @@ class Model(SavedModel):
             one_network=self.one_network,
             traits=list(filter(table.has, names)),
         )
+        if options.target:
+            _refuse_roll_of_joiners(villages, table.find(options.target), self.predictor.base_rate)
         network, relations = villages.network, self.predictor.relations
         traits = self.predictor.encoder.read(villages.sample.table)
         if relations and not {*map(fold, relations)} & {*map(fold, network.relations)}:
@@ -107,7 +135,7 @@ class Model(SavedModel):
             joined = Diffusion(network, spread.pass_rate, spread.periods, None).joined(spread, willing)
             columns |= {"p_willing": willing, "p_spread": joined[-1]}
             seeding = plan_seeding(villages, villages.candidates, willing, spreads, spread.periods, options)
-            if not villages.candidates_are_undecided:
+            if villages.known.all():
                 seeding = replace(seeding, joiners=seeding.joiners.clear())
             chosen = seeding.order > 0
             typical = typical_traits(chosen, predictor.encoder, covariates.traits, villages.sample.design)

@@ -47,7 +47,8 @@ class TakeupScores(Scores):
         chance = pl.Series(np.where(villages.candidates, self.households.columns["p_full"], np.nan))
         return Priority(
             chance.gather(self._places),
-            columns={"p_full": Column(tr("Chance of joining"), ".0%")},
+            # It ranks those who did not join, but does not know that, and so is not their chance.
+            columns={} if villages.known.all() else {"p_full": Column(tr("Chance of joining"), ".0%")},
             id=named.id,
             household=named.household,
             reasons=lambda rows: self.reasons.of(self._places.gather(rows).fill_null(0).to_numpy()),

@@ -54,12 +54,6 @@ class Villages:
         return self.outcome == 0 if self.known.all() else ~self.known
 
     @property
-    def candidates_are_undecided(self) -> bool:
-        """Not if they are the non-joiners, nor if only joiners are marked: those who declined are then among
-        them, and the model's chances are too high for them."""
-        return not self.known.any() or bool((self.outcome == 0).any() and not self.known.all())
-
-    @property
     def network_names(self) -> list[str]:
         """A name for each of the network's villages: just one, if ties across villages are kept."""
         names = self.groups.values
@@ -183,7 +177,7 @@ def read_villages(
         table, table.find(options.group or options.id[-1]), group, groups.values, groups.labels
     )
     areas = find_map(options.map, [grouping], options.map_key)
-    # A file to score may know only who has joined so far.
+    # In a file to score, blanks are usual. The model checks that they are not all the refusals.
     answers = _answers(table, options.target, blanks_are_plain=table.scoring)
     outcome = np.where(answers < 0, np.nan, answers.astype(float))
     leader = _answers(table, options.leader, blanks_are_plain=True) == 1

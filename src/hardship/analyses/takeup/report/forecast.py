@@ -58,7 +58,7 @@ def _sheet(scores: TakeupScores) -> Sheet:
     """The shares are of the candidates. Unless those are undecided, the forecast is everyone's."""
     households, villages = scores.households, scores.households.villages
     sample, grouping, candidates = villages.sample, villages.grouping, households.candidates
-    looks_back = not villages.candidates_are_undecided
+    looks_back = villages.known.all()
     chance = households.columns["p_ica" if looks_back else "p_full"]
     approached = households.approached(scores.options)
     forecast = candidates | looks_back
@@ -126,12 +126,6 @@ def _level(villages: Villages, total: dict[str, Any]) -> str:
             "to join.",
             share=share,
         )
-    if not villages.candidates_are_undecided:
-        return tr(
-            "From traits and ties alone, {share:.0%} are expected to join in all, including those who "
-            "already have.",
-            share=share,
-        )
     if total["candidates"] is None:
         return tr("Of those who have yet to choose, {share:.0%} are expected to join.", share=share)
     return tr(
@@ -148,7 +142,7 @@ def _listed(villages: Villages, share: float | None) -> str:
         return ""
     if not villages.known.any():
         return tr("The list of whom to approach holds the likeliest {share:.0%}.", share=share)
-    if not villages.candidates_are_undecided:
+    if villages.known.all():
         return tr("The list holds the likeliest {share:.0%} of those who have not joined.", share=share)
     return tr("The list holds the likeliest {share:.0%} of those who have yet to choose.", share=share)
 

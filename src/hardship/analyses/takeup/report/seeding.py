@@ -164,7 +164,7 @@ def _whom(tell: int | None, tables: Tables) -> list[str]:
 def _among(households: Predictions) -> str:
     if households.candidates.all():
         return ""
-    if not households.villages.candidates_are_undecided:
+    if households.villages.known.all():
         return tr("Only those who have not joined are picked.")
     return tr("Only those who have yet to choose are picked, and counted as joiners.")
 
