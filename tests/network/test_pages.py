@@ -12,6 +12,7 @@ from benchmarks.network_validity import frame, small_truth
 from hardship import charts, fit_network
 from hardship.analyses.network.joint import exact
 from hardship.analyses.network.report.groups import group_links
+from hardship.analyses.network.report.prediction import _featured
 from hardship.charts.graph import WIDE, arranged
 from hardship.disclosure.release import release
 from hardship.report.facts import Fact, Topic, parts_of, text_of
@@ -219,3 +220,14 @@ def test_screening_features_a_problem_that_is_worth_a_search(tmp_path):
     assert result.tables["predictability"].sort("auc_graph")["item"][-1] == "common"
     result.save(tmp_path)
     assert "point most to “rare”" in (tmp_path / "share" / "appendix.html").read_text(encoding="utf-8")
+
+
+def test_screening_does_not_feature_the_luckiest_of_equal_problems():
+    quoted = []
+    for seed in range(12):
+        rng = np.random.default_rng(seed)
+        signs = 1.2 * rng.normal(size=(2000, 1)) - 2.8 > rng.logistic(size=(2000, 15))
+        result = fit_network(pl.DataFrame(signs), jobs=1).predictability()
+        quoted.append(_featured(result, result.prediction, result.tables).filter(budget=0.1)["reach"].item())
+    # Its reach among 100,000 fresh households. The best of the held-out figures averages 0.33.
+    assert np.mean(quoted) == pytest.approx(0.28, abs=0.03)

@@ -87,6 +87,8 @@ class Prediction:
     tested: list[HeldOut]
     targeting: pl.DataFrame
     """The graph's ranking, evaluated for each item (by its `position`) at each `budget`."""
+    expected_reach: np.ndarray
+    """(budgets, p): by the graph's own chances, and so without the luck of the held-out answers."""
 
 
 def predictability(
@@ -111,7 +113,7 @@ def predictability(
     base = prevalence(data.patterns, data.mass)
     scores = np.full((len(MODELS), len(SCORES), size), np.nan)
     cases, answered = sample.households(values == 1, test), sample.households(values >= 0, test)
-    targeting, tested = [], []
+    targeting, tested, expected = [], [], np.zeros((len(budgets), size))
     for j in range(size):
         known = rows[values[rows, j] >= 0]
         truth, weights = values[known, j], mass[known]
@@ -121,6 +123,8 @@ def predictability(
             scores[m, :, j] = yes_no.recall, yes_no.precision, yes_no.f1, *accuracy
         ranking, taken = Ranking(predicted[0, known, j], weights, seed), np.zeros((len(values), len(budgets)))
         taken[known] = np.transpose([ranking.chances(budget) for budget in budgets])
+        likely = predicted[0, known, j] * weights
+        expected[:, j] = likely @ taken[known] / (likely.sum() or 1)
         screened, reached = (
             sample.households(part, test) for part in (taken, taken * (values[:, j, None] == 1))
         )
@@ -131,4 +135,5 @@ def predictability(
                 {name: row[name] for name in ("position", "budget", "share", "reach", "precision")}
                 | {"selected": selected, "reached": hits, "missed": cases[j] - hits}
             )
-    return Prediction(scores, cases, answered, tested, pl.DataFrame(targeting, infer_schema_length=None))
+    table = pl.DataFrame(targeting, infer_schema_length=None)
+    return Prediction(scores, cases, answered, tested, table, expected)

@@ -104,19 +104,21 @@ def predictability(network: Network, found: Prediction, held_out: dict[str, Rows
     )
 
 
-def _featured(network: Network, tables: Tables) -> pl.DataFrame:
+def _featured(network: Network, found: Prediction, tables: Tables) -> pl.DataFrame:
     """The rows of the target, or else of the problem that is easiest to find."""
     table = tables["screening"].filter(pl.col("reach").is_not_null().any().over("item"))
     items = [network.items[j] for j in network.coding.positions(network.options.target)]
     # Not by AUC: a problem that nearly everyone has can be ranked well, and still not be worth a search.
+    # Nor by held-out reach: the best of many is mostly the luckiest.
+    expected = found.expected_reach[np.abs(np.array(network.options.budgets) - 0.1).argmin()]
     distance = (pl.col("budget") - 0.1).abs()
-    typical = table.drop_nulls("reach").filter(distance == distance.min())
-    items = items or [row["item"] for row in top(typical, "reach")]
+    shown = table.drop_nulls("reach").filter(distance == distance.min())["item"]
+    items = items or sorted(shown, key=lambda item: (-expected[network.items.index(item)].round(9), item))
     return table.filter(pl.col("item").is_in(items[:1]))
 
 
-def _screening_finding(network: Network, tables: Tables) -> str:
-    rows = _featured(network, tables).drop_nulls("reach")
+def _screening_finding(network: Network, found: Prediction, tables: Tables) -> str:
+    rows = _featured(network, found, tables).drop_nulls("reach")
     if rows.is_empty():
         return TOO_FEW
     row = rows.sort((pl.col("budget") - 0.1).abs()).row(0, named=True)
@@ -168,12 +170,12 @@ def screening(network: Network, found: Prediction, held_out: dict[str, Rows]) ->
     )
 
     def draw(tables: Tables) -> charts.Chart | None:
-        return reach_lines(_featured(network, tables), "label", tr("Share of the cases reached"))
+        return reach_lines(_featured(network, found, tables), "label", tr("Share of the cases reached"))
 
     caption = tr("How many cases are reached by asking more {units}. The dashed line is asking at random.")
     return Section(
         tr("Whom should a service ask about another problem?"),
-        lambda tables: _screening_finding(network, tables),
+        lambda tables: _screening_finding(network, found, tables),
         figures=[Figure("screening", caption, draw)] if targets else [],
         is_technical=not targets,
         sheets=[sheet],
