@@ -296,6 +296,21 @@ def test_no_constant_gives_back_a_rate_of_few_movers():
     assert exact.height and (exact["se"] >= exact["se_model"]).all()
 
 
+@pytest.mark.parametrize("waves", [2, 3])
+def test_the_way_out_does_not_give_back_a_rare_way_in(waves):
+    rng, items = np.random.default_rng(0), {f"x{j}": (0.04, 0.85) for j in range(6)}
+    data = panel(rng, 800, waves, items=items, initial=(0.5, 0.5), transition=((0.99, 0.01), (0.3, 0.7)))
+    if waves == 3:  # only the first step's entry is rare
+        falls = (YEAR == 2023) & (pl.col("household") % 3 == 0)
+        data = data.with_columns(pl.col(*items) | falls.cast(pl.Int8))
+    result, _ = saved(data.with_columns(x=pl.col("household") % 2), items=list(items), covariates="x")
+    tables, _ = findings(result)
+    assert tables["entry_exit"].filter(wave="2021 to 2022")["estimate"].to_list() == [None, None]
+    assert tables["chances"].filter(outcome="exit")["chance"].count() == (waves == 3)
+    constants = tables["odds_ratios"].filter(pl.col("covariate").is_null(), outcome="Exit")
+    assert constants["coefficient"].to_list() == [None] * (waves - 1)
+
+
 def test_a_list_tells_apart_chances_that_round_to_one():
     items = {f"x{j}": (0.03, 0.75) for j in range(8)}
     data = panel(np.random.default_rng(6), 2000, items=items)

@@ -296,7 +296,9 @@ def test_a_group_that_has_left_is_not_carried_on_by_the_others():
     result = fit_dynamics(data, **KEYS, by="g")
     last = result.rates.filter(group="all", measure="deprived", wave="2024")["estimate"].item()
     assert last == pytest.approx(true_share(data, 2024), abs=0.02)
-    assert "leaves out the groups that did not take part" in findings(result)[1]
+    tables, text = findings(result)
+    level = result.output().sections[0].finding(tables)[0]
+    assert all("leaves out the groups that did not take part" in said for said in (text, level.short))
 
 
 def test_stragglers_do_not_keep_a_rotation_group_in_the_panel():

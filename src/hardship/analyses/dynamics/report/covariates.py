@@ -124,6 +124,12 @@ def _draw_odds(tables: Tables) -> charts.Chart | None:
     return charts.bars(data, "label", "odds_ratio", "Odds ratio", log=True, reference=1, **looks)
 
 
+def _rare(result: Dynamics) -> pl.DataFrame:
+    """The rates of too few. With the shares, the other moves of the same step would give them back."""
+    fewest = pl.min_horizontal("part", pl.col("whole") - pl.col("part"))
+    return result.rates.filter(pl.col("whole") > 0, fewest < result.options.min_households)
+
+
 def _few_movers(result: Dynamics, found: pl.DataFrame) -> pl.Expr:
     """The odds ratios, constants and steps that would give back a chance that rests on too few."""
     least, group, covariate = result.options.min_households, pl.col("group"), pl.col("covariate")
@@ -134,19 +140,25 @@ def _few_movers(result: Dynamics, found: pl.DataFrame) -> pl.Expr:
         terms = (covariate == row["covariate"]) & level | (pl.col("term") == chain_tables.CONSTANT)
         block = pl.col("from_state").is_not_null() == (row["outcome"] in ("entry", "exit"))
         thin.append((group == row["group"]) & block & terms)
-    rare = result.rates.filter(pl.min_horizontal("part", pl.col("whole") - pl.col("part")) < least)
-    moves = rare.filter(pl.col("whole") > 0, measure="transition").select("group", "from_state", "state")
-    move = pl.concat_str(moves.columns, separator=" ")
-    thin.append(covariate.is_null() & move.is_in(moves.select(move).to_series().to_list()))
+    rare = _rare(result).filter(measure="transition")["group"].to_list()
+    thin.append(covariate.is_null() & pl.col("from_state").is_not_null() & group.is_in(rare))
     return pl.any_horizontal(thin).fill_null(False)
 
 
 def _chances_sheet(found: pl.DataFrame, cells: Cells) -> Sheet:
+    moves = ["entry", "exit"]
+    is_rare = _rare(cells.result).filter(EVERYONE, pl.col("measure").is_in(moves), wave=ALL).height > 0
     return Sheet(
         "chances",
         tr("Chances at two values of each trait, other things being equal"),
         found.filter(group=ALL),
-        [Named("named"), Estimate(_CHANCES, "fewest"), cells.spare(_CHANCES), Private(["named", "fewest"])],
+        [
+            Named("named"),
+            Estimate(_CHANCES, "fewest"),
+            Estimate(_CHANCES, 0.0, where=pl.col("outcome").is_in(moves) & is_rare),
+            cells.spare(_CHANCES),
+            Private(["named", "fewest"]),
+        ],
         show={
             "Outcome": "{outcome}",
             "Covariate": "{label}",

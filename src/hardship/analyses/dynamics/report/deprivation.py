@@ -66,7 +66,8 @@ def _level(result: Dynamics, tables: Tables) -> Fact | str:
         carried = tr("Most {units} gave no answers then, and are taken to be like similar ones that did.")
         text = sentences(text, carried)
     if panel.groups_in[labels[-1]] != set().union(*panel.groups_in.values()):
-        text = sentences(text, tr("This leaves out the groups that did not take part then."))
+        absent = tr("This leaves out the groups that did not take part then.")
+        text, short = sentences(text, absent), sentences(short, absent)
     figures = {"value": value, "low": low, "high": high}
     fact = Fact(Topic.LEVEL, text, Basis.MODEL, names=labels[-1:], label=label, short=short, **figures)
     return fact.qualified(items.dominance_sentence(tables))
