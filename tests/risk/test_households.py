@@ -206,3 +206,27 @@ def test_households_whose_numbers_start_again_stay_apart(placed, id):
     frame = placed.unique("household_id", maintain_order=True).with_columns(hhid=pl.col("household_id") % 25)
     frame = frame.select(*id.split(","), "income", "rent", "arrears").sample(fraction=1, shuffle=True, seed=0)
     assert read(frame, id=id).sample.household is None
+
+
+@pytest.mark.parametrize("id", ["lane,hhno", "segment,number"])
+def test_neighbours_who_share_an_outcome_are_no_housemates(id):
+    place, rng = np.arange(900) // 6, np.random.default_rng(0)
+    frame = pl.DataFrame([place, np.arange(900) % 6], id.split(","))
+    frame = frame.with_columns(rent=rng.random(900), arrears=rng.integers(2, size=150)[place])
+    assert read(frame, id=id).sample.household is None
+
+
+@pytest.mark.parametrize(
+    ("id", "unit"), [("hhid,member", "persons"), ("pid,hhid", "persons"), ("hhid,visit", "households")]
+)
+def test_the_name_of_an_id_s_other_column_tells_members_from_waves(persons, id, unit):
+    (other,) = {*id.split(",")} - {"hhid"}
+    own = pl.Series(np.random.default_rng(0).integers(2, size=len(persons)))
+    frame = persons.select(
+        "age",
+        pl.int_range(pl.len()).over("household_id").alias(other),
+        hhid="household_id",
+        arrears=own if unit == "persons" else "arrears",
+    )
+    sample = read(frame, id=id).sample
+    assert sample.unit == unit and sample.household.max() + 1 == 150

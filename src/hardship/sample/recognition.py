@@ -24,11 +24,16 @@ _MOST_COMPARED = 60
 _WORD = r"(hh|hhld|hhold|hshld|house_?hold|hogar|huishouden|haushalt|famiglia|m[eé]nage|domic[ií]lio)"
 _TAG = r"(id|no|nr|num|number|nummer|key|code|serial)"
 _TAGGED = rf"{_WORD}s?_?{_TAG}|{_TAG}_?{_WORD}|(.*_)?hhid_?\d*|hid|[dh]b030|rx030|rb040|serialno|hv002"
-_WAVE = r"(survey_?|s)?(year|yr|wave|round|period|quarter|month|jaar|jahr|anno|ann[eé]e|a[nñ]o)"
+_MEMBER = rf"(hh_?)?(member|pers(on)?|ind(iv(idual)?)?|line)_?{_TAG}?|pid|hvidx"
+_WAVE = (
+    r"(survey_?|s)?(year|yr|wave|round|period|quarter|month|visit|jaar|jahr|anno|ann[eé]e|a[nñ]o"
+    r"|ronda|ola|trimestre|welle|vague)|t"
+)
 # Neighbours, and those in one weighting class, have much in common without being housemates.
 _NO_HOUSEHOLD = (
     r".*(weight|wght|wgt|wt).{0,3}|wt.*|(zip|post(al)?|street|block|tract|village|cluster|psu|ea"
-    rf"|comm(une|unity)?|district|county|school|interviewer)_?({_TAG}|name)?"
+    r"|comm(une|unity)?|district|county|region|province|segment|h?v001|conglomerado|upm|grappe"
+    rf"|school|interviewer)_?({_TAG}|name)?"
 )
 _WEIGHT = (
     r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050"
@@ -283,10 +288,7 @@ class _Search:
         is_sure = is_shared and is_code and not (across.is_correlated and len(self.answers) == 1)
         return _Candidate(column, groups, is_sure and sizes.mean() <= _USUAL_SIZE)
 
-    def holds_members(self, column: str) -> bool:
-        """For a part of an id. Its name is not enough: in HOUSEHOLD,REGION equal numbers are strangers."""
-        if not ((found := self.judge(column)) and found.is_id):
-            return False
+    def joins_alike(self, column: str) -> bool:
         group = nested(self.place, _codes(self.head.cells[column]))
         return self._in_answers(group).is_correlated or self._in_background(group, column).shared_columns > 0
 
@@ -341,11 +343,22 @@ def find_households(
 def households_in_id(
     table: Table, ids: Sequence[str], answers: Sequence[str], scope: Sequence[str], time: str | None
 ) -> tuple[str, ...]:
-    """Of an id such as HOUSEHOLD,MEMBER, the columns before the last, if they evidently name households."""
-    home = tuple(name for name in ids if name != time)[:-1]
-    if not home or home[-1] in scope:
+    """Of an id such as HOUSEHOLD,MEMBER, the columns beside the member's, if they evidently name households.
+
+    The member's is the last, unless that is named like a household: CLUSTER,HOUSEHOLD has none.
+    """
+    home = [name for name in ids if name != time]
+    if len(home) < 2:
+        return ()
+    is_reversed = _named(f"{_TAGGED}|{_WORD}", home[-1])
+    member = next((name for name in home if _named(_MEMBER, name)), "") if is_reversed else home[-1]
+    home = [name for name in home if name != member]
+    if not (member and home) or home[-1] in scope:
         return ()
     others = sorted(set(table.columns) - {*answers, *scope, *table.key_columns})
     within = list(dict.fromkeys([*scope, *home[:-1]]))
     search = _Search(table, [home[-1], *others], sorted(answers), within, time)
-    return home if search.holds_members(home[-1]) else ()
+    if not ((found := search.judge(home[-1])) and found.is_id):
+        return ()
+    # The household's name is not enough: in HOUSEHOLD,REGION equal numbers are strangers.
+    return tuple(home) if _named(_MEMBER, member) or search.joins_alike(home[-1]) else ()
