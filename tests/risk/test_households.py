@@ -230,3 +230,12 @@ def test_the_name_of_an_id_s_other_column_tells_members_from_waves(persons, id, 
     )
     sample = read(frame, id=id).sample
     assert sample.unit == unit and sample.household.max() + 1 == 150
+
+
+def test_an_evident_weight_is_no_feature_unless_it_is_named(persons):
+    frame = persons.with_columns(hh_weight=pl.col("rent") / 7)
+    with pytest.raises(InputError, match="Add --weight hh_weight"):
+        read(frame)
+    for given in ({"weight": "hh_weight"}, {"exclude": "hh_weight"}, {"drop": "hh_weight"}, {"items": "age"}):
+        assert read(frame, **given).columns.roles["hh_weight"] != "feature"
+    assert read(frame, items="*,hh_weight").columns.roles["hh_weight"] == "feature"

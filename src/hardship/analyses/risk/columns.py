@@ -16,6 +16,7 @@ from hardship.learning.features import Feature, read_features
 from hardship.options import KEY, ReadOptions
 from hardship.sample import Sample
 from hardship.sample.keys import row_keys, with_keys
+from hardship.sample.recognition import weight_columns
 from hardship.tables import Table, as_table
 from hardship.tables.spelling import fold
 
@@ -206,6 +207,18 @@ def read_columns(table: Table, choice: Choice, order: np.ndarray, sample: Sample
             "Add features, or check --items, --keep and --missing."
         )
     return Columns(features, values[: len(features)], chosen, roles, shown)
+
+
+def refuse_weights(table: Table, choice: Choice, columns: Columns, options: RiskOptions) -> None:
+    """A weight is no feature, unless an option spells it out. Unweighted figures are the user's choice."""
+    named = {fold(name) for name in (*options.items, *choice.keep)}
+    for name in () if options.weight else weight_columns(table):
+        if columns.roles.get(name) == USED and fold(name) not in named:
+            raise table.fault(
+                name,
+                f"seems to hold sampling weights. Add --weight {name}. For unweighted figures, add "
+                f"--exclude {name}; or, if it describes the household, name it in --items.",
+            )
 
 
 def row_ids(table: Table, ids: Sequence[str], household: Sequence[str], time: str | None) -> pl.DataFrame:

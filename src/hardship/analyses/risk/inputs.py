@@ -9,7 +9,14 @@ import numpy as np
 import polars as pl
 
 from hardship.analyses.risk.audit import read_audits
-from hardship.analyses.risk.columns import ID_LIKE, Columns, choose_columns, read_columns, row_ids
+from hardship.analyses.risk.columns import (
+    ID_LIKE,
+    Columns,
+    choose_columns,
+    read_columns,
+    refuse_weights,
+    row_ids,
+)
 from hardship.analyses.risk.learners.training import Training
 from hardship.analyses.risk.options import INCOME_PER, RiskOptions
 from hardship.analyses.risk.outcomes import Outcomes
@@ -244,4 +251,5 @@ def read_inputs(source: Source, options: RiskOptions) -> Inputs:
     transfers = Transfers.read(sample, homes, options) if options.transfer else None
     sample = _placed(replace(sample, left_out=left_out), keys, rows, options)
     columns = read_columns(features, choice, order, sample)
+    refuse_weights(whole, choice, columns, options)
     return Inputs(whole.source, used, sample, order, ids, columns, targets, homes, saved_homes, transfers)
