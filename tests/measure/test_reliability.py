@@ -27,7 +27,7 @@ def test_eurostats_limits_on_nonresponse(blank, flag):
     counted = [(1, 1, 200), (0, 0, 800 - blank), (None, 0, blank)]
     frame = pl.DataFrame(counted, ["a", "b", "n"], orient="row")
     assert flags(frame, count="n", incomplete="drop") == {"all": flag}
-    items = measure_poverty(frame, count="n").indicators.filter(measure="uncensored")
+    items = measure_poverty(frame, count="n", missing="blank").indicators.filter(measure="uncensored")
     assert items["reliability"].to_list() == [flag, "ok"]
 
 

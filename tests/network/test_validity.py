@@ -160,7 +160,7 @@ def test_the_bootstrap_repeats_the_filling_of_gaps_and_follows_clusters(rng):
     doubled = frame(np.repeat(answers[:2000], 2, axis=0), home=np.arange(4000) // 2)
     networks = [
         fit_network(frame(answers[:2000])),
-        fit_network(frame(gappy)),
+        fit_network(frame(gappy), missing="blank"),
         fit_network(doubled, id="home"),
     ]
     half, *others = (network.bootstrap(120).replicates.edges[:, 0].std() for network in networks)

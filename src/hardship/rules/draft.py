@@ -122,7 +122,7 @@ def draft_rules(table: Table, columns: Sequence[str]) -> str:
         ]
         if blanks := int((answers.positions < 0).sum()):
             lines.append(
-                f'blank = "missing"  # {plural(blanks, "row")}; 0 if the question was skipped as needless'
+                f'# blank = 0  # if the question did not apply in {plural(blanks, "row")}; else "missing"'
             )
         blocks.append("\n".join(lines))
     if not blocks:

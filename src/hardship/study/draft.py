@@ -10,10 +10,12 @@ import numpy as np
 
 from hardship.errors import InputError, listing
 from hardship.options import ReadOptions
+from hardship.sample.follow_ups import follow_ups
 from hardship.sample.recognition import weight_columns
 from hardship.study.draft_silc import draft_silc
 from hardship.study.lines import from_study, line, opening, reading_lines
 from hardship.tables import Table, as_table, periods, yes_no
+from hardship.tables.categories import distinct
 from hardship.tables.spelling import fold, plain
 
 _SAMPLE_ROWS = 50_000
@@ -129,9 +131,11 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
     table = whole.take(np.arange(min(len(whole), _SAMPLE_ROWS)))
     binary, coded, strays = _items(table, set(roles.values()))
     # A follow-up question is blank where it does not apply, and would be filled in as if it had been skipped.
-    follow_ups = list(compress(binary, (yes_no(table, binary) < 0).mean(axis=0) > _MOST_BLANK))
-    binary = [column for column in binary if column not in follow_ups]
-    items = _problems(table, binary)
+    skipped = list(compress(binary, (yes_no(table, binary) < 0).mean(axis=0) > _MOST_BLANK))
+    items = _problems(table, [column for column in binary if column not in skipped])
+    period = distinct(table.cells.get_column(roles["time"]))[1] if waves else np.zeros(len(table), np.intp)
+    skipped += follow_ups(table, items, yes_no(table, items), np.ones(len(table)), period, None)
+    binary, items = ([column for column in some if column not in skipped] for some in (binary, items))
 
     lines = [
         *opening(target, f"Household hardship in {file.resolve().name.split('.')[0]}"),
@@ -156,8 +160,8 @@ def draft_study(file: Path, target: Path, options: ReadOptions) -> str:
         lines.append(
             "# Add those in which it is. Where no is the problem, also set yes.NAME to the code of no."
         )
-    if follow_ups:
-        lines.append(f"# Mostly blank, as follow-up questions are: {listing(follow_ups, _MOST_ITEMS)}.")
+    if skipped:
+        lines.append(f"# Often blank, as follow-up questions are: {listing(skipped, _MOST_ITEMS)}.")
         lines.append('# To use one in which a blank means no, add it, and set no.NAME = "blank".')
     if len(items) > _MOST_ITEMS:
         lines.append(f"# These are the first {_MOST_ITEMS} of {len(items):,}.")

@@ -70,6 +70,8 @@ class Study:
 
 def in_study_words(message: str) -> str:
     """Options as a study file spells them: `date_order`, not `--date-order`."""
+    message = re.sub(r"--(yes|no|missing) blank\b", r'\1 = "blank"', message)
+    message = re.sub(r"--(yes|no|missing) ([\w.]+=blank)\b", r'\1 = "\2"', message)
     return re.sub(r"(?<![\w-])--([a-z][a-z-]*)", lambda match: match[1].replace("-", "_"), message)
 
 

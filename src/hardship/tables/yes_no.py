@@ -42,7 +42,7 @@ def blank_answer(table: Table, column: str) -> int | None:
     return None
 
 
-def _blanks(table: Table, column: str) -> np.ndarray:
+def empty_cells(table: Table, column: str) -> np.ndarray:
     """Which cells are empty. A missing code is not."""
     bare = replace(table, options=table.options.model_copy(update={"missing": {}}), user_missing={})
     return bare.clean(table.cells.get_column(column)).is_null().to_numpy()
@@ -56,7 +56,7 @@ def check_ticks(table: Table, column: str, *, alone: bool = True) -> None:
     if blank_answer(table, column) is not None:
         return
     repeats = np.ones(len(table), np.int64) if table.repeats is None else table.repeats
-    blanks = int(repeats[_blanks(table, column)].sum())
+    blanks = int(repeats[empty_cells(table, column)].sum())
     if blanks < (_FEW_BLANKS_TO_SCORE if table.scoring else 1) or (alone and repeats.sum() < _FEW_ROWS):
         return
     coded = categories(table, column)
@@ -206,7 +206,7 @@ def yes_no(table: Table, columns: Sequence[str]) -> np.ndarray:
         if found.min(initial=0) >= 0:
             continue
         if (blank := blank_answer(table, column)) is not None:
-            found[_blanks(table, column)] = blank
+            found[empty_cells(table, column)] = blank
         elif (found == 1).any() != (found == 0).any():
             one_sided.append(column)
     for column in one_sided:

@@ -16,6 +16,7 @@ from hardship.rules.apply import apply_rules, choose_rules, source_columns
 from hardship.rules.items import without_keys
 from hardship.rules.model import Rules
 from hardship.sample import Sample, assign_roles, read_sample
+from hardship.sample.follow_ups import check_sample_blanks
 from hardship.sample.items import check_directions, choose_items
 from hardship.tables import Table, numbers, typed, yes_no
 
@@ -136,6 +137,7 @@ def _read(table: Table, options: ClassesOptions) -> tuple[Sample, list[str], Rul
 def read_population(table: Table, options: ClassesOptions) -> Population:
     whole, names, rules = _read(table, options)
     degrees, coded = read_degrees(whole.table, names, rules)
+    check_sample_blanks(whole, names, degrees.T, rules)
     if rules is None:
         check_directions(coded, names, degrees.T, whole.design.units)
     np.abs(np.fmin(degrees, BLANK, out=degrees), out=degrees)

@@ -51,7 +51,8 @@ def run(frame: Source, options: MeasureOptions) -> Poverty:
     roles = assign_roles(table, rules=usual, answers=[*items, *income], timed=True)
     if options.counts_items and not items:
         items = choose(roles.table)
-    incomplete = (options.incomplete or (rules.incomplete if rules else "auto")).replace("auto", "impute")
+    chosen = options.incomplete or (rules.incomplete if rules else "auto")
+    incomplete = chosen.replace("auto", "impute")
     heaping = options.heaping or (usual and usual.heaping) or "spread"
     options = roles.options.model_copy(
         update={"incomplete": incomplete, "heaping": heaping if income else None}
@@ -77,9 +78,8 @@ def run(frame: Source, options: MeasureOptions) -> Poverty:
     if options.counts_items:
         ruled = apply_rules(sample.table, rules, binary=True) if rules else None
         coded, names = (ruled.table, ruled.names) if ruled else (sample.table, items)
-        counting = Answers(coded, sample, read_scheme(coded, names, rules, options), ruled, options).measure(
-            incomplete
-        )
+        scheme = read_scheme(coded, names, rules, options)
+        counting = Answers(coded, sample, scheme, ruled, options, chosen != "auto").measure(incomplete)
     earned = _income(sample, options) if income else None
     exclusion = (
         [measure_exclusion(sample, target, earned, options) for target in options.arope] if earned else []

@@ -21,6 +21,7 @@ from hardship.rules.apply import Indicators, surveys
 from hardship.rules.items import without_keys
 from hardship.rules.scheme import Scheme
 from hardship.sample import Sample
+from hardship.sample.follow_ups import check_sample_blanks
 from hardship.sample.items import check_directions
 from hardship.survey.domains import cross_tabulate
 from hardship.tables import Table, yes_no
@@ -35,10 +36,15 @@ class Answers:
     scheme: Scheme
     ruled: Indicators | None
     options: MeasureOptions
+    is_settled: bool = True
+    """Whether the user or the rules chose what to do with blanks."""
 
     @cached_property
     def _collapsed(self) -> tuple[np.ndarray, np.ndarray]:
         answers = yes_no(without_keys(self.table), self.scheme.items)
+        if not self.is_settled:
+            rules = self.ruled.rules if self.ruled else None
+            check_sample_blanks(self.sample, self.scheme.items, answers, rules)
         if self.ruled:
             is_child = self.ruled.is_child
             return collapse(answers if is_child is None else np.column_stack([answers, is_child]))

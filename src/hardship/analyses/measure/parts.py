@@ -31,6 +31,8 @@ from hardship.sample.pairwise import MOST_COMPARED, pair_table
 from hardship.sample.population import grosses_up
 from hardship.tables.silc.work import AGE_LIMITS
 
+_NOTABLE_RISE = 0.01, 0.025
+
 
 @dataclass(frozen=True, repr=False)
 class Measures:
@@ -109,6 +111,16 @@ class Counting(Measures):
     def patterns(self) -> Patterns:
         """For everyone. They give each row's position in the terms."""
         return self.by_grouping[0]
+
+    @cached_property
+    def raised_by_imputing(self) -> bool:
+        """Whether the headline is well above the share who are poor on the answers that they gave."""
+        patterns, poor = self.patterns, self.patterns.poor[:, 0].astype(float)
+        mass = self.sample.design.mass * (self.sample.period == len(self.times) - 1)
+        given, filled = (
+            np.average(p[patterns.of_row], weights=mass) for p in (poor, patterns.expected(poor))
+        )
+        return bool(filled - given > np.clip(filled / 5, *_NOTABLE_RISE))
 
     @cached_property
     def _tried(self) -> dict[int, Robustness]:

@@ -13,6 +13,7 @@ from hardship.rules.items import without_keys
 from hardship.rules.model import Rules
 from hardship.rules.scheme import read_scheme
 from hardship.sample import Sample, assign_roles, read_sample
+from hardship.sample.follow_ups import check_sample_blanks
 from hardship.sample.items import check_directions, choose_items
 from hardship.sample.lines import line_column, read_income, read_lines, row_lines
 from hardship.sample.reading import positive
@@ -111,13 +112,16 @@ def _items(
     ruled = apply_rules(sample.table, rules, binary=True) if rules else None
     table, names = (ruled.table, ruled.names) if ruled else (sample.table, items)
     scheme, answers = read_scheme(table, names, rules, options), yes_no(without_keys(table), names)
+    incomplete = options.incomplete or (rules.incomplete if rules else "auto")
+    if incomplete == "auto":
+        check_sample_blanks(sample, names, answers, ruled.rules if ruled else None)
     if not ruled:
         check_directions(without_keys(table), names, answers, sample.design.units)
     is_child = np.zeros(len(answers), bool) if not ruled or ruled.is_child is None else ruled.is_child
     score, poor = scheme.passes(np.maximum(answers, 0), is_child)
     blanks = answers < 0
     lacking = blanks.sum(axis=1) > 0
-    if (options.incomplete or (rules and rules.incomplete)) == "not-deprived":
+    if incomplete == "not-deprived":
         personal = np.delete(blanks, scheme.household_items, axis=1)
         lacking = (~(personal if personal.size else blanks)).sum(axis=1) == 0
     values = {"H": 1.0 * poor[:, 0], "M0": score * poor[:, 0]}

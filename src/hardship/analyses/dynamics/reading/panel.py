@@ -32,6 +32,7 @@ from hardship.rules.items import without_keys
 from hardship.rules.model import Rules
 from hardship.sample import Roles, Sample, assign_roles
 from hardship.sample.areas import AreaMap, find_map
+from hardship.sample.follow_ups import check_blanks
 from hardship.sample.items import check_directions, choose_items
 from hardship.survey import Design
 from hardship.survey.intervals import student
@@ -242,10 +243,11 @@ def _open(source: Source, options: DynamicsOptions) -> tuple[Roles, Grid, list[s
 
 
 def _answers(
-    table: Table, grid: Grid, names: list[str], options: DynamicsOptions
+    raw: Table, table: Table, grid: Grid, names: list[str], rules: Rules | None, options: DynamicsOptions
 ) -> tuple[list[Item], np.ndarray, np.ndarray]:
-    """`Panel.items`, `patterns` and `seen`."""
+    """`Panel.items`, `patterns` and `seen`. `table` is `raw` with the indicators of any rules."""
     items, answers = read_items(table, sorted(names), options.categories)
+    check_blanks(raw, sorted(names), answers, np.ones(len(answers), np.int32), grid.wave, rules)
     patterns, seen = grid.patterns(answers)
     for item, column in zip(items, patterns.T, strict=True):
         if column.max() < 0:
@@ -330,7 +332,7 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
     table = roles.table
     codes = SavedCodes.of(table, set(table.columns) - (table.key_columns - set(names)) - set(grid.id))
     answered = without_keys(with_indicators(table, rules, grid.wave) if rules else table)
-    items, patterns, seen = _answers(answered, grid, names, options)
+    items, patterns, seen = _answers(table, answered, grid, names, rules, options)
     profiles = _profiles(table, grid, options)
     sample = sample_of_ids(table, grid, roles, options.grouping, options.wave_weight).leave_out(
         left_out(seen, profiles)

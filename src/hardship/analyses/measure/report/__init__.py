@@ -66,6 +66,11 @@ def output(exact: Poverty) -> Output:
     if exact.persistence:
         sections.append(persistence_section(poverty, exact.persistence.pooled(exact.options)))
     usage = next(part.usage for part in (*exclusion, counting, income) if part)
+    if counting and counting.raised_by_imputing:
+        note = (
+            "Missing answers were estimated, which notably raises the share in poverty: see the table bounds."
+        )
+        usage = replace(usage, notes=[*usage.notes, note])
     tables = _exact_tables(exact)
     return Output(
         tr("How much poverty is there?"),

@@ -54,7 +54,17 @@ def _headline(rate: Rate, counting: Counting, tables: Tables) -> Finding:
     name = scheme.cutoffs[0].name
     asides = [tr("This is called {name}.", name=quoted([name]))] if name else []
     bounds = _bounds(counting, tables)
-    if bounds and max(bounds["high"], value) - min(bounds["low"], value) > _NOTABLE_SPAN:
+    if counting.raised_by_imputing:
+        # The bounds are withheld where few are surely poor, which is when the reader most needs to know.
+        doubt = tr("Missing answers were estimated. On the answers given alone, the share is notably lower.")
+        if bounds:
+            doubt = tr(
+                "Missing answers were estimated, which raises the share. It could be anywhere from "
+                "{low:.0%} to {high:.0%}.",
+                **bounds,
+            )
+        asides.insert(0, doubt)
+    elif bounds and max(bounds["high"], value) - min(bounds["low"], value) > _NOTABLE_SPAN:
         if counting.incomplete == "drop" and not bounds["low"] <= value <= bounds["high"]:
             short = tr("Between {low:.0%} and {high:.0%} of the {units} asked are poor.", **bounds)
             doubt = tr(

@@ -20,6 +20,7 @@ from hardship.rules.apply import apply_rules, choose_rules, source_columns
 from hardship.rules.items import without_keys
 from hardship.rules.model import Rules
 from hardship.sample import Sample, assign_roles, read_sample
+from hardship.sample.follow_ups import check_sample_blanks
 from hardship.sample.items import choose_items
 from hardship.sample.usage import Usage
 from hardship.survey import Design
@@ -181,6 +182,8 @@ def read_rows(table: Table, options: NetworkOptions) -> Rows:
         found = apply_rules(table, rules.only(items), binary=True)
         table, rules, dimensions = found.table, found.rules, found.dimensions
     answers = yes_no(without_keys(table), items)
+    if options.gaps == "use":
+        check_sample_blanks(sample, items, answers, rules)
     sample, drawn = _in_use(sample, _left_out(sample, items, answers, options.gaps))
     sample = _as_waves(sample, options)
     if sample.design.counts.sum() < 2:
