@@ -270,3 +270,18 @@ def test_headings_are_no_households(saved):
 def test_a_missing_code_may_have_the_other_decimal_mark(saved):
     table = read_table(saved("id;income\n1;-9.0\n2;1,5\n3;2,5\n"), missing="-9")
     assert pl.Series(numbers(table, "income"), nan_to_null=True).to_list() == [None, 1.5, 2.5]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [[f"k{n}Qx" for n in range(100, 140)] + ["kRtbQx"], ["studio", *"1234" * 10, "studio"]],
+    ids=["random ids", "answers"],
+)
+def test_a_household_that_ticked_nothing_is_no_heading(saved, first):
+    lines = ["key,a,b", *(f"{cell},x," for cell in first[:-1]), f"{first[-1]},,", f"{first[1]},,x"]
+    assert len(read_table(saved("\n".join(lines)))) == len(first) + 1
+
+
+def test_tick_boxes_that_repeat_their_name_leave_a_title_a_title(saved):
+    table = read_table(saved("Survey,,\nname,Rent,Food\nAnn,Rent,NA\nBo,0,Food\nCy,Rent,Food\n"))
+    assert table.columns == ["name", "Rent", "Food"]

@@ -151,3 +151,11 @@ def test_a_household_among_its_members_is_no_total(tmp_path, step, asked):
     (tmp_path / "d.csv").write_text("\n".join(lines))
     with pytest.raises(InputError, match=r"40 rows that add up .* of their own in 'debt'"):
         read_table(tmp_path / "d.csv")
+
+
+def test_a_third_visit_is_not_the_total_of_the_first_two(tmp_path):
+    visits = "{0},12,{1},1\n{0},24,{1},1\n{0},36,,1\n"
+    (tmp_path / "p.csv").write_text(
+        "hh,month,pay,debt\n" + "".join(visits.format(n, 7 * n) for n in range(50, 90))
+    )
+    assert len(read_table(tmp_path / "p.csv")) == 120

@@ -19,6 +19,7 @@ _MOST_TITLE_ROWS = 30
 _MOST_CLOSING_ROWS = 50
 _MOST_HEADER_ROWS = 4
 _LEAST_IDS = 0.9
+_UNTICKED = {*BLANKS, "0", "-"}
 _WORD = r"\p{L}{3}"
 # Qualtrics' import ids, and the hashtags of the Humanitarian Exchange Language.
 _TAG = re.compile(r'\{"ImportId":.*\}|#[a-z]\w*( ?\+\w+)*')
@@ -120,7 +121,11 @@ def _narrower_header(source: str, grid: Grid, full: int) -> int:
     if not wide and any(grid[full - 1]) and len(grid[full - 1]) == len(grid[full]):
         # Few names look like a title, so only an answer tells. A tick box's one answer may be its name.
         pairs = zip(grid[full], columns, strict=True)
-        if any(cell in cells and len(set(cells)) > 1 and not looks_numeric(cell) for cell, cells in pairs):
+        if any(
+            cell in cells and {*cells} - {cell, *_UNTICKED}
+            for cell, cells in pairs
+            if not looks_numeric(cell)
+        ):
             return full - 1
     stands_out = (len(set(cells)) < len(cells) or any(map(looks_numeric, cells)) for cells in columns)
     if is_under_wide and not any(stands_out):
@@ -223,6 +228,12 @@ def _without_headings(batch: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame
         return batch
     texts = first.gather(alone).str.strip_chars(PADDING)
     is_heading = ~texts.str.contains(r"\d") | (texts.str.contains(" ") & (not ids.str.contains(" ").any()))
+    # A random id may happen to have no digit, and an answer such as "studio" recurs among numbers.
+    tokens = ids.filter(ids.str.contains(r"\d\p{L}"))
+    if 2 * len(tokens) > len(ids):
+        is_heading &= texts.str.contains(" ") | ~texts.str.len_chars().is_in(tokens.str.len_chars().implode())
+    if 2 * ids.n_unique() < len(ids):
+        is_heading &= ~texts.is_in(ids.implode())
     unanswered = [*BLANKS, *filter(looks_unanswered, texts.filter(is_heading).unique())]
     headings = alone.filter(is_heading & ~texts.is_in(unanswered))
     counts["heading"] += len(headings)

@@ -113,8 +113,9 @@ def _check(values: np.ndarray, suspects: np.ndarray, is_marked: bool) -> _Check:
         return _Check(agrees, np.isnan(claimed), 0)
     evidence, step = 0, np.gcd.reduce(np.round(100 * data[:_SAMPLE].clip(-1e15, 1e15)).astype(np.int64)) / 100
     sure = agrees & (terms > 1)
-    # In every family, member 3 follows members 1 and 2. That counts once.
-    sure[np.flatnonzero(sure & (terms == 2) & (claimed == 3))[1:]] = False
+    # In every family, member 3 follows members 1 and 2, as month 18 follows 6 and 12. That counts once.
+    is_third = (terms == 2) & ((claimed == 3) | np.isclose(2 * claimed, 3 * data[suspects - 1]))
+    sure[np.flatnonzero(sure & is_third)[1:]] = False
     for total, count in zip(claimed[sure], terms[sure], strict=True):
         # A refusal coded 9 may follow nine ones. An amount of thousands of the column's steps is no accident.
         if not _CODE.fullmatch(f"{abs(total):.12g}"):
