@@ -199,12 +199,21 @@ def test_a_household_key_that_joins_some_households_is_refused(joined):
     [
         {"w": pl.col("w") + pl.col("place")},
         {"w": pl.col("w") + (pl.col("place") > 1)},
+        {"w": pl.col("w") + ((pl.col("place") > 1) & (pl.len().over("home") == 4))},
         {"w": pl.col("w") + (pl.col("place") > 3)},
         {"w": pl.col("w") * (pl.col("place") < 2)},
         {"income": pl.col("income") + (pl.col("place") > 1)},
         {"folio": pl.col("home") % 540, "year": 2020 + pl.col("home") // 540},
     ],
-    ids=["by person", "by age", "a lodger", "a subsample", "family incomes", "pooled waves"],
+    ids=[
+        "by person",
+        "by age",
+        "few have children",
+        "a lodger",
+        "a subsample",
+        "family incomes",
+        "pooled waves",
+    ],
 )
 def test_members_may_differ_in_their_weights_or_incomes(changes):
     frame = _members().with_columns(**changes)

@@ -35,11 +35,18 @@ def check_unmerged(whole: Table, roles: Roles, home: np.ndarray, design: Design)
     if split < max(_LEAST, several / 100):
         return
     is_two = _is_twofold(home, weights, counts, rows)
-    if is_two.sum() > _MOST_OF_THEM * split and split > several / 3:
-        income = getattr(roles.options, "income", None)
-        if not (income and table.has(income)):
+    if is_two.sum() <= _MOST_OF_THEM * split:
+        return
+    income = getattr(roles.options, "income", None)
+    incomes = numbers(table, income) if income and table.has(income) else None
+    if split > several / 3:
+        if incomes is None:
             return
-        is_two &= _is_twofold(home, numbers(table, income), counts, rows)
+        is_two &= _is_twofold(home, incomes, counts, rows)
+    elif incomes is not None:
+        # Strangers do not have one income, as adults and children with weights of their own do.
+        one[home[rows]] = incomes[rows]
+        is_two &= np.bincount(home, rows & (one[home] != incomes)) > 0
     if is_two.sum() > _MOST_OF_THEM * split and (named.time or not has_waves(whole)):
         key = ",".join(named.household)
         raise table.fault(
