@@ -13,6 +13,7 @@ from hardship.rules.model import Rule, Rules
 from hardship.rules.ranges import as_number, as_range
 from hardship.tables import Table, yes_no
 from hardship.tables.numbers import labelled_codes
+from hardship.tables.spelling import says_no_answer
 from hardship.tables.yes_no import blank_answer, check_ticks
 
 FLAG_SUFFIX = "_F"
@@ -110,6 +111,9 @@ def labelled_degrees(table: Table, column: str, name: str, rules: Rules) -> dict
     given = held.low[_covered(table, held, name, rule, rules) >= 0]
     if len(given) < 2 or not np.isin(given, list(codes)).all():
         return {}
+    # A range may span a "Don't know" that nobody gave, for which a card has a line of its own.
+    meant = {*given.tolist(), *(as_number(entry) for entry, _ in rule.listed())}
+    codes = {n: code for n, code in codes.items() if n in meant or not says_no_answer(labels[code])}
     scale = replace(table, stored=pl.DataFrame({column: sorted(codes)}), columns=[column], repeats=None)
     answers = read_answers(scale, column)
     degrees = _covered(scale, answers, name, rule, rules)[answers.positions].tolist()
