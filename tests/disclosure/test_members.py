@@ -7,6 +7,11 @@ import polars as pl
 import pytest
 
 from hardship import join_tables, measure_poverty
+from hardship.disclosure.figures import declare
+from hardship.disclosure.members import with_members
+from hardship.disclosure.protection import _stacked
+from hardship.disclosure.system import build
+from hardship.options import Options
 from hardship.sample.reading import merging
 
 
@@ -70,3 +75,41 @@ def test_two_files_of_the_same_households_are_related_by_their_ids(tables, files
     assert rates(tables, chapters[1]) == [{"all", "N", "S"}]
     assert rates(tables, *chapters) == [{"all", "C", "D"}, {"all"}]
     assert rates(tables, *chapters[::-1]) == [{"all", "N", "S"}, {"all", "D"}]
+
+
+def unrelated(folder, number):
+    """A chapter on other households, whose ids count from 0 too. A few have a blank."""
+    rng, file = np.random.default_rng(number), folder / f"other{number}.csv"
+    counts = {"ward": 12, "age": 4, "a": 2, "b": 2}
+    frame = pl.DataFrame({name: rng.integers(count, size=900) for name, count in counts.items()})
+    frame.with_columns(a=pl.when(pl.Series(rng.random(900) > 0.05)).then("a")).with_row_index(
+        "home"
+    ).write_csv(file)
+    return file, {"by": ["ward", "age"], "id": "home", "incomplete": "drop"}
+
+
+def test_the_first_and_last_of_many_files_are_related(tables, files):
+    pl.read_csv(files / "homes.csv").reverse().write_csv(files / "register.csv")
+    first, *_, last = rates(
+        tables,
+        (files / "homes.csv", {"by": "district", "id": "home"}),
+        *((file, own | {"by": []}) for file, own in (unrelated(files, number) for number in range(2))),
+        (files / "register.csv", {"by": "region", "id": "home"}),
+    )
+    assert first <= {"all", "C", "D"} and "C" in first and last == {"all"}
+
+
+def test_files_with_equal_ids_cost_no_more_than_their_pairs(tmp_path):
+    policy, declared = Options.parse({}), []
+    for file, options in (unrelated(tmp_path, number) for number in range(6)):
+        with merging(False):
+            result = measure_poverty(file, items="a,b", cutoff="1/2", **options)
+        declared.append(declare(result.output().sheets, policy))
+
+    def cells(some):
+        related = with_members(some)
+        return build(
+            [rows for one in related for rows in one.populations], _stacked(related, 0)[1], policy
+        ).size
+
+    assert cells(declared) < 2 * 15 * cells(declared[:2])

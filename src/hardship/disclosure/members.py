@@ -2,7 +2,7 @@
 
 Both tell of the same households, so what one withholds must not follow from the other. Each figure on the
 households is therefore declared a second time, on the rows of the other file, and must pass in both forms.
-Ids that are equal by chance can therefore withhold more figures, but take no protection away.
+Ids that are equal by chance can therefore change which figures are withheld, but take no protection away.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +16,9 @@ import polars as pl
 from hardship.disclosure.figures import Declaration
 from hardship.disclosure.rows import Population
 from hardship.tables.lineage import line_keys
+
+# The work multiplies with each file on one set of rows, so further files get a copy of those rows.
+_MOST_GUESTS = 2
 
 
 def _members(populations: Sequence[Population], with_households: bool) -> pl.DataFrame:
@@ -81,6 +84,10 @@ def with_members(declarations: Sequence[Declaration]) -> list[Declaration]:
     twins = _twins(sources)
     members = cache(lambda source, with_households: _members(sources[source], with_households))
     spare: dict[tuple[str, str], int] = {}
+    guests: dict[str, list[str]] = {source: [] for source in sources}
+
+    def copy_of(source: str, guest: int) -> str:
+        return source + "\0" * (guest // _MOST_GUESTS)
 
     def again(number: int, rows: Population) -> Iterator[Population]:
         if not len(rows.position) or rows.expected or rows.is_merged:
@@ -92,8 +99,10 @@ def with_members(declarations: Sequence[Declaration]) -> list[Declaration]:
             keys = members(source, (source, rows.source) in twins)
             if keys.height and (found := _on_members(rows, keys, start)):
                 spare[source, rows.source], (position, row) = start, found
+                if rows.source not in guests[source]:
+                    guests[source].append(rows.source)
                 yield rows._replace(
-                    source=source,
+                    source=copy_of(source, guests[source].index(rows.source)),
                     position=position,
                     units=rows.units[row],
                     household=row if rows.household is None else rows.household[row],
@@ -103,13 +112,15 @@ def with_members(declarations: Sequence[Declaration]) -> list[Declaration]:
                     stands_for=number,
                 )
 
+    def copies(number: int, rows: Population) -> Iterator[Population]:
+        for guest in range(_MOST_GUESTS, len(guests.get(rows.source, ())), _MOST_GUESTS):
+            yield rows._replace(source=copy_of(rows.source, guest), stands_for=number)
+
+    further: list[list[Population]] = [[] for _ in declarations]
+    for repeated in (again, copies):
+        for found, one in zip(further, declarations, strict=True):
+            found += [new for own in enumerate(one.populations) for new in repeated(*own)]
     return [
-        replace(
-            one,
-            populations=[
-                *one.populations,
-                *(new for own in enumerate(one.populations) for new in again(*own)),
-            ],
-        )
-        for one in declarations
+        replace(one, populations=[*one.populations, *found])
+        for one, found in zip(declarations, further, strict=True)
     ]

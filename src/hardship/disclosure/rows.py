@@ -77,7 +77,7 @@ class Population(NamedTuple):
     joined: Sequence[np.ndarray] = ()
     """As in `Table`."""
     stands_for: int | None = None
-    """Where these are the members of another population's households: its number in the declaration."""
+    """Where these repeat another population, as on its households' members: its number in the declaration."""
 
     def in_files(self) -> tuple[Sequence[str], np.ndarray]:
         """`files` and `place`, of any table."""

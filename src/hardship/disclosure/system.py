@@ -256,9 +256,21 @@ class _Part:
             if (blocks := _blocks(edges))[0].any():
                 self._equate(fine, blocks[0], coarse, blocks[1])
             few = min(fine.groups * coarse.groups, 2 * (fine.groups + coarse.groups) + _FEW_CROSSINGS)
-            if len(edges) < few and (marks := _in_common(whole, fine, coarse)):
+            is_sparse = len(edges) < few and not self._meet_by_chance(fine, coarse, edges)
+            if is_sparse and (marks := _in_common(whole, fine, coarse)):
                 crossing = _Table(codes, len(edges), codes, [], marks, self._algebra(marks))
                 self._cross(fine, coarse, crossing, edges)
+
+    def _meet_by_chance(self, fine: _Table, coarse: _Table, edges: np.ndarray) -> bool:
+        """Each related file cuts further scraps off the rows, in which no reader can know which of its groups
+        meet another file's. Crossing them all would take more time and memory than there is."""
+        is_scrap = len(fine.codes) < min(len(fine.wide) / 2, self.policy.min_households * len(edges))
+        return is_scrap and any(
+            all(
+                self.populations[cells["population"][0]].stands_for is not None for cells, _ in table.declared
+            )
+            for table in (fine, coarse)
+        )
 
     def _cross(self, fine: _Table, coarse: _Table, crossing: _Table, edges: np.ndarray) -> None:
         self._add_cells(crossing, {})
