@@ -92,17 +92,17 @@ def test_each_kind_of_work_goes_to_the_cluster_and_comes_back_the_same(running, 
 def test_a_cluster_gives_the_local_results_though_a_worker_dies(running):
     address, (_, *workers) = running
     frame = town(3000, np.random.default_rng(1))
-    local = fit_network(frame).bootstrap(400).tables["edges"]
+    local = fit_network(frame).bootstrap(2000).tables["edges"]
     killed_at = []
 
     def kill_midway(step, done, total):
-        if total == 400 and done > 40 and not killed_at:
+        if step == "Bootstrapping the network" and done > total / 10 and not killed_at:
             workers[0].kill()
-            killed_at.append(done)
+            killed_at.append(done / total)
 
     with listening(kill_midway):
-        remote = fit_network(frame, cluster=address).bootstrap(400).tables["edges"]
-    assert killed_at[0] < 200 and workers[0].wait() != 0 and workers[1].poll() is None
+        remote = fit_network(frame, cluster=address).bootstrap(2000).tables["edges"]
+    assert killed_at[0] < 0.5 and workers[0].wait() != 0 and workers[1].poll() is None
     assert remote.equals(local)
 
 
