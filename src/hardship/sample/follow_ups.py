@@ -93,11 +93,12 @@ def follow_ups(
     few = table.take(rows)
     survey, few = _surveys(few, period[rows], rules), without_keys(few)
     asked, blank = np.ones_like(known), np.zeros_like(known)
-    for j in gapped:
+    for j in gapped.tolist():
         asked[:, j] = (np.bincount(survey, known[:, j]) > 0)[survey]
         blank[:, j] = asked[:, j] & ~known[:, j] & _unexplained(few, names[j], rules)
     share = blank.sum(axis=0) / np.maximum(asked.sum(axis=0), 1)
-    found = sorted(np.flatnonzero(_skipped(degrees, blank, asked)), key=lambda j: (-share[j], names[j]))
+    skipped = np.flatnonzero(_skipped(degrees, blank, asked)).tolist()
+    found = sorted(skipped, key=lambda j: (-share[j], names[j]))
     return {names[j]: float(share[j]) for j in found}
 
 
