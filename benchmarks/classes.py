@@ -1,10 +1,7 @@
-"""Class probabilities against NumPy, and the time and memory that a million people take.
+"""Class probabilities against NumPy.
 
 python -m benchmarks.classes
 """
-
-import tempfile
-from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -56,18 +53,7 @@ def compare(n, peer_draws, repeats):
     harness.row(f"{case}, from a frame", from_frame, PEER, theirs, f"`rank_classes`, with its checks{scaled}")
 
 
-def million():
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder) / "people.csv"
-        people(1_000_000, blank=0.02).write_csv(file)
-        parts = "questionnaire,classifier,network"
-        elapsed, peak, _ = harness.hardship("classes", file, "--skip", parts, "--out", Path(folder) / "out")
-    note = f"peak memory {peak:.2f} GB; CSV with 2% blanks to rank intervals, report and dashboard"
-    harness.row(f"1,000,000 × {INDICATORS}, `hardship classes`", elapsed, note=note)
-
-
 if __name__ == "__main__":
     harness.heading(f"Class probabilities under {DRAWS:,} random weightings, on simulated people.")
     compare(429, DRAWS, 21)
     compare(100_000, 200, 3)
-    million()

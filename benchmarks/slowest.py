@@ -34,7 +34,8 @@ if __name__ == "__main__":
     for name, case, make, rows in CASES:
         if name in (sys.argv[1:] or [name]):
             with interfaces(name, make, rows // 100) as (_, arguments, _):
-                harness.hardship(*arguments)
+                # Only to compile the kernels.
+                harness.hardship(*arguments, *["--bootstrap=20", "--stability=20"] * (name == "network"))
             with interfaces(name, make, rows) as (_, arguments, _):
                 elapsed, memory, _ = harness.hardship(*arguments)
             harness.row(f"{name}, {case.format(rows)}", elapsed, note=f"peak memory {memory:.1f} GB")
