@@ -266,6 +266,13 @@ def test_a_draft_names_the_weights_of_the_cps(tmp_path, command):
     assert "one of 'ASECWTH', 'ASECWT'" in draft.read_text("utf-8")
 
 
+@pytest.mark.parametrize("weight", ["hv005", "PONDERA"])
+def test_a_draft_takes_the_weight_of_the_dhs_and_the_eph(tmp_path, command, weight):
+    pl.DataFrame({weight: range(1, 30), "debt": [0, 1] * 14 + [1]}).write_csv(data := tmp_path / "d.csv")
+    assert command("init", data, "--out", draft := tmp_path / "study.toml")[0] == 0
+    assert tomllib.loads(draft.read_text("utf-8"))["weight"] == weight
+
+
 def test_a_run_may_share_its_name_with_an_option(study):
     study.write_text(STUDY.replace("[measure]", '[income]\nanalysis = "measure"'))
     assert [step.name for step in read_study(study, {}).steps] == ["income", "network"]

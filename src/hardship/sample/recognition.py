@@ -37,7 +37,7 @@ _NO_HOUSEHOLD = (
 )
 _WEIGHT = (
     r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050"
-    r"|p?wgtp|perwt|hhwt|asecwth?"
+    r"|p?wgtp|perwt|hhwt|asecwth?|h?v005|pondera|fexp|svywt|wtfa"
 )
 _WEIGHT_LABEL = r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|ponderador|weegfactor"
 
