@@ -334,3 +334,20 @@ def test_a_rise_that_newcomers_bring_is_not_claimed(is_real):
     later = panel(rng, 3000, initial=(0.7, 0.3) if is_real else (0.3, 0.7), **moves).filter(YEAR > 2021)
     text = findings(fit_dynamics(stacked(first=panel(rng, 1000, **moves), later=later), **KEYS))[1]
     assert ("rose" in text, "joined after 2021" in text) == (is_real, not is_real)
+
+
+def test_forty_stragglers_do_not_keep_a_group_in_everyones_share():
+    rng, size, waves = np.random.default_rng(2), 2400, 4
+    number = np.arange(size)
+    poor = np.where(number < 800, 0.7, 0.15)
+    entry, leaving = 0.15 * poor / (1 - poor), np.full(size, 0.15)
+    moves = np.array([[1 - entry, entry], [leaving, 1 - leaving]]).transpose(2, 0, 1)
+    frame = panel(rng, size, waves, initial=np.c_[1 - poor, poor], transition=moves)
+    kept = ((number < 40) | (number >= 800))[:, None] | (np.arange(waves) < 2)
+    frame = frame.with_columns(region=np.repeat(np.where(number < 800, "a", "b"), waves)).filter(kept.ravel())
+    keys = {"id": "household", "time": "year", "items": list(ITEMS), "starts": 2, "invariance": "none"}
+    result = fit_dynamics(frame, by="region", jobs=1, **keys)
+    last = result.panel.waves.labels[-1]
+    share = result.rates.filter(group="all", measure="deprived", wave=last)["estimate"].item()
+    assert result.panel.groups_in[last] == {"b"}
+    assert share == pytest.approx(0.15, abs=0.025)

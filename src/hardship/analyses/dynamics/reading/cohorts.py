@@ -22,6 +22,15 @@ def took_part(sizes: np.ndarray) -> np.ndarray:
     return (sizes >= LEAST_IN_COHORT) | (sizes > _STRAGGLERS * sizes.max(0))
 
 
+def groups_taking_part(sizes: np.ndarray) -> np.ndarray:
+    """As `took_part`, but not a group that keeps a tenth or less of the share that another keeps.
+
+    The pooled model knows no groups, and would carry the rest of it on by the others' moves.
+    """
+    kept = sizes / np.maximum(sizes.max(0), 1)
+    return took_part(sizes) & (kept > _STRAGGLERS * kept.max(1, keepdims=True))
+
+
 def full_waves(sizes: np.ndarray, present: np.ndarray) -> np.ndarray:
     """The waves that speak for everyone, by the weighted `sizes` (T, groups) and the groups `present`.
 

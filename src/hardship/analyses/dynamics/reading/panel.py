@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from hardship.analyses.dynamics.options import DynamicsOptions
-from hardship.analyses.dynamics.reading.cohorts import answering, full_waves, took_part
+from hardship.analyses.dynamics.reading.cohorts import answering, full_waves, groups_taking_part
 from hardship.analyses.dynamics.reading.covariates import MOST_TERMS, Predictors, Profiles
 from hardship.analyses.dynamics.reading.grid import (
     Grid,
@@ -130,7 +130,7 @@ class Panel:
     @cached_property
     def took_part(self) -> np.ndarray:
         """(T, groups)."""
-        return took_part(self._answering(self.design.units))
+        return groups_taking_part(self._answering(self.design.units))
 
     @cached_property
     def groups_in(self) -> dict[str, set[str]]:
