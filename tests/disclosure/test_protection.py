@@ -208,3 +208,16 @@ def test_groups_that_cut_across_each_other_are_not_crossed_for_every_mark(tables
     system = build(declared.populations, _stacked([declared], 0)[1], Options())
     # For each of the 41 kinds of cell, one crossing would take about 140.
     assert 41 * 12 < system.size < 41 * 140
+
+
+def test_the_rows_that_a_chapter_lacks_are_protected_in_its_larger_groups(tables):
+    """Wards A and B make up zone N, whose chapter lacks 3 + 4 of their poor. The other wards cross zones."""
+    frame = tables.districts([30, 14, 45, 55, 14, 30], 60, ward=list("ABCCDE"), zone=list("NNSWWS"))
+    place = frame["place"].to_numpy()
+    keep = (place >= np.repeat([3, 4, 12, 12, 12, 5], 60)) & (place < np.repeat([56, 56, 60, 56, 56, 56], 60))
+    released = tables.released(
+        [tables.counts(tables.rows(frame, ["ward"], ["poor"]), "wards")],
+        [tables.counts(tables.rows(frame, ["zone"], ["poor"], keep=keep), "zones")],
+    )
+    shown = [set(table.drop_nulls("n")["group"]) for table in released.values()]
+    assert shown == [{"all", *"ABCDE"}, {"all", "W"}]

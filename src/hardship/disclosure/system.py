@@ -14,6 +14,7 @@ Listing them all would cross each grouping with every item, so the sums are fact
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import permutations, product
 
 import numpy as np
 import polars as pl
@@ -114,8 +115,8 @@ class _Part:
             self.patterns = dict(zip(populations, joint.T, strict=True))
         self.pattern, self.by_pattern = pattern[self.own], np.bincount(pattern, units)
 
-    def _tables(self, cells: pl.DataFrame) -> list[_Table]:
-        """The distinct partitions, from the finest."""
+    def _tables(self, cells: pl.DataFrame, implied: list[np.ndarray]) -> list[_Table]:
+        """The distinct partitions, from the finest. No figure names the `implied` ones."""
         tables: list[_Table] = []
         for (number, partition), declared in cells.group_by("population", "partition", maintain_order=True):
             wide = self.populations[number].partitions[partition][self.places[number]]
@@ -131,6 +132,11 @@ class _Part:
                     break
             else:
                 tables.append(_Table(codes, len(present), wide, [(declared, local)]))
+        for wide in implied:
+            present, codes = renumbered(wide[self.own])
+            alike = (table for table in tables if table.groups == len(present))
+            if all(len(collapse(np.array([table.codes, codes]).T)[0]) > len(present) for table in alike):
+                tables.append(_Table(codes, len(present), wide, []))
         return sorted(tables, key=lambda table: -table.groups)
 
     def _algebra(self, marks: list[Mark]) -> Algebra:
@@ -277,9 +283,9 @@ class _Part:
         for side, table in enumerate((fine, coarse)):
             self._equate(crossing, edges[:, side], table, np.arange(table.groups))
 
-    def add(self, cells: pl.DataFrame) -> None:
+    def add(self, cells: pl.DataFrame, implied: list[np.ndarray]) -> None:
         """A table gets the marks of the finer ones that add up to it, wholly or nearly."""
-        tables = self._tables(cells)
+        tables = self._tables(cells, implied)
         if len(tables) > 1 and tables[-1].groups > 1:
             tables.append(_Table(np.zeros_like(tables[0].codes), 1, np.zeros_like(tables[0].wide), []))
         ties = []
@@ -355,6 +361,25 @@ def _unions(sets: np.ndarray) -> list[np.ndarray]:
     return [parts for parts in np.unique(found, axis=0) if parts.sum() > 1]
 
 
+def _implied(
+    populations: dict[int, Population], position: np.ndarray
+) -> Iterator[tuple[int, int, np.ndarray]]:
+    """A population, one that lacks some of its rows, and on the former's rows the totals that their groups
+    share. A reader knows a ward's region, also for the households that the chapter on regions left out."""
+    for (one, ours), (other, theirs) in permutations(zip(populations, position, strict=True), 2):
+        common = (ours >= 0) & (theirs >= 0)
+        if 0 < common.sum() < len(populations[one].position):
+            here, there = ours[common], theirs[common]
+            own = [(of, *renumbered(of[here])) for of in populations[one].partitions if of.max() > 1]
+            others = [renumbered(of[there])[1] for of in populations[other].partitions if of.any()]
+            for (codes, present, first), second in product(own, others):
+                blocks = _blocks(collapse(np.array([first, second]).T)[0])[0]
+                if 0 < blocks.max() < len(present) - 1:
+                    block = np.zeros(int(codes.max()) + 1, np.intp)
+                    block[present] = blocks + 1
+                    yield one, other, block[codes]
+
+
 def _add_source(
     system: System, populations: dict[int, Population], cells: pl.DataFrame, policy: DisclosureOptions
 ) -> None:
@@ -364,6 +389,7 @@ def _add_source(
         places[population.position] = np.arange(len(population.position))
     sets, part_of_row = collapse((position >= 0).view(np.int8).T)
     sets = sets.astype(bool)
+    larger = list(_implied(populations, position))
 
     def added(parts: np.ndarray) -> dict[int, int]:
         members = sets[parts].all(axis=0)
@@ -373,7 +399,10 @@ def _add_source(
         places = {key: position[at, wider] for at, key in enumerate(populations) if members[at]}
         own, are_amounts = parts[part_of_row[wider]], cells["is_amount"][0]
         part = _Part(system, {key: populations[key] for key in places}, places, own, policy, are_amounts)
-        part.add(cells.filter(pl.col("population").is_in(list(places))))
+        implied = [
+            codes[places[one]] for one, other, codes in larger if one in places and other not in places
+        ]
+        part.add(cells.filter(pl.col("population").is_in(list(places))), implied)
         return part.cells
 
     pieces = [added(np.arange(len(sets)) == part) for part in range(len(sets))]
