@@ -282,6 +282,12 @@ def test_a_household_that_ticked_nothing_is_no_heading(saved, first):
     assert len(read_table(saved("\n".join(lines)))) == len(first) + 1
 
 
+@pytest.mark.parametrize("first", [["HH 8", "HH 9", "HH 10"], ["New York", "Ohio", "New York"]])
+def test_a_last_household_that_ticked_nothing_is_no_footnote(saved, first):
+    lines = ["key,a,b", f"{first[0]},x,", f"{first[1]},,x", f"{first[2]},,", "Source: our survey,,"]
+    assert read_table(saved("\n".join(lines))).frame["key"].to_list() == first
+
+
 def test_tick_boxes_that_repeat_their_name_leave_a_title_a_title(saved):
     table = read_table(saved("Survey,,\nname,Rent,Food\nAnn,Rent,NA\nBo,0,Food\nCy,Rent,Food\n"))
     assert table.columns == ["name", "Rent", "Food"]

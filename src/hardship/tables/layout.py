@@ -20,6 +20,7 @@ _MOST_CLOSING_ROWS = 50
 _MOST_HEADER_ROWS = 4
 _LEAST_IDS = 0.9
 _UNTICKED = {*BLANKS, "0", "-"}
+_IS_FILLED = pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null("") != ""
 _WORD = r"\p{L}{3}"
 # Qualtrics' import ids, and the hashtags of the Humanitarian Exchange Language.
 _TAG = re.compile(r'\{"ImportId":.*\}|#[a-z]\w*( ?\+\w+)*')
@@ -204,8 +205,7 @@ def _empty_rows(batch: pl.DataFrame, start: int = 0) -> pl.Series:
         suspects = suspects.filter(batch.to_series().gather(suspects).str.contains(_WORD).fill_null(False))
     if suspects.is_empty():
         return suspects
-    blank = pl.all().cast(pl.String).str.strip_chars(PADDING).fill_null("") == ""
-    return suspects.filter(batch[suspects, start:].select(pl.all_horizontal(blank)).to_series())
+    return suspects.filter(batch[suspects, start:].select(pl.all_horizontal(~_IS_FILLED)).to_series())
 
 
 def _without(batch: pl.DataFrame, rows: pl.Series) -> pl.DataFrame:
@@ -257,6 +257,20 @@ def _is_footnote(row: tuple[object, ...]) -> bool:
     return is_alone and not looks_numeric(cells[0]) and " " in cells[0]
 
 
+def _without_footnotes(batch: pl.DataFrame, counts: Counter[str]) -> pl.DataFrame:
+    """A last row such as "HH 40" under "HH 39" is a household that gave no answer, and stays."""
+    end = batch.height
+    while end and _is_footnote(batch.row(end - 1)):
+        end -= 1
+    if end == batch.height:
+        return batch
+    forms = batch.to_series().cast(pl.String).str.strip_chars(PADDING).str.replace_all(r"\d+", "0")
+    answered = forms.head(end).filter(batch[:end, 1:].select(pl.any_horizontal(_IS_FILLED)).to_series())
+    footnotes = end + (~forms[end:].is_in(answered.implode())).arg_true()
+    counts["footnote"] += len(footnotes)
+    return _without(batch, footnotes)
+
+
 def _filled_rows(
     batches: Iterable[pl.DataFrame], counts: Counter[str]
 ) -> Iterator[tuple[pl.DataFrame, bool]]:
@@ -272,11 +286,8 @@ def _filled_rows(
             yield _without_headings(held, counts), False
             held = None
         held = kept if held is None else pl.concat([held, kept])
-    while held is not None and held.height and _is_footnote(held.row(-1)):
-        counts["footnote"] += 1
-        held = held.head(-1)
     if held is not None:
-        yield _without_headings(held, counts), True
+        yield _without_headings(_without_footnotes(held, counts), counts), True
 
 
 def data_rows(
