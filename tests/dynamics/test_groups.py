@@ -336,18 +336,35 @@ def test_a_rise_that_newcomers_bring_is_not_claimed(is_real):
     assert ("rose" in text, "joined after 2021" in text) == (is_real, not is_real)
 
 
-def test_forty_stragglers_do_not_keep_a_group_in_everyones_share():
+def with_a_poor_third(staying):
+    """Nothing changes: 70% of 800 households are deprived and 15% of 1,600. Some of the 800 leave."""
     rng, size, waves = np.random.default_rng(2), 2400, 4
     number = np.arange(size)
     poor = np.where(number < 800, 0.7, 0.15)
     entry, leaving = 0.15 * poor / (1 - poor), np.full(size, 0.15)
     moves = np.array([[1 - entry, entry], [leaving, 1 - leaving]]).transpose(2, 0, 1)
     frame = panel(rng, size, waves, initial=np.c_[1 - poor, poor], transition=moves)
-    kept = ((number < 40) | (number >= 800))[:, None] | (np.arange(waves) < 2)
+    kept = ((number < staying) | (number >= 800))[:, None] | (np.arange(waves) < 2)
     frame = frame.with_columns(region=np.repeat(np.where(number < 800, "a", "b"), waves)).filter(kept.ravel())
     keys = {"id": "household", "time": "year", "items": list(ITEMS), "starts": 2, "invariance": "none"}
-    result = fit_dynamics(frame, by="region", jobs=1, **keys)
+    return fit_dynamics(frame, by="region", jobs=1, **keys)
+
+
+def test_forty_stragglers_do_not_keep_a_group_in_everyones_share():
+    result = with_a_poor_third(40)
     last = result.panel.waves.labels[-1]
     share = result.rates.filter(group="all", measure="deprived", wave=last)["estimate"].item()
     assert result.panel.groups_in[last] == {"b"}
     assert share == pytest.approx(0.15, abs=0.025)
+
+
+@pytest.mark.parametrize("staying", [800, 400, 120])
+def test_a_poor_groups_drop_out_is_no_fall_for_everyone(staying):
+    result = with_a_poor_third(staying)
+    everyone, poor, others = result.rates.filter(measure="deprived", wave=result.panel.waves.labels[-1])[
+        "estimate"
+    ]
+    assert everyone == pytest.approx(0.7 / 3 + 0.15 * 2 / 3, abs=0.025)
+    assert everyone == pytest.approx((poor + 2 * others) / 3, abs=1e-9 if staying < 800 else 0.005)
+    assert result.sums_the_groups == (staying < 800)
+    assert "no clear change" in findings(result)[1]

@@ -207,15 +207,34 @@ class Dynamics(Result):
         return chain_tables.parameters(self.pooled)
 
     @cached_property
+    def _rates(self) -> tuple[list[pl.DataFrame], bool]:
+        """Everyone's and each group's, and whether everyone's are those of the groups together.
+
+        The pooled model carries drop-outs on by everyone's moves, which is wrong where one group loses more
+        than another. The joint model has no covariates, and differs in who counts once a group has left.
+        """
+        self._need_states()
+        panel, definitions = self.panel, self.pooled.definitions
+        (pooled,) = rates(self.pooled.inference, definitions, panel, [])
+        if not panel.groups:
+            return [pooled], False
+        inference = Inference(self.joint, panel.design, self.options.jobs)
+        together, *groups = rates(inference, definitions, panel, panel.domains)
+        gap = (pl.col("estimate") - together["estimate"]).abs() > pl.col("se") / 2
+        is_comparable = panel.took_part[definitions.interviews].all() and not self.options.covariate_patterns
+        is_whole = together["se"].null_count() <= pooled["se"].null_count()
+        is_off = bool(is_comparable and is_whole and pooled.filter(gap, measure="change").height)
+        return [together if is_off else pooled, *groups], is_off
+
+    @property
+    def sums_the_groups(self) -> bool:
+        """Whether everyone's rates come from the groups' joint model, as the pooled one misses the change."""
+        return self._rates[1]
+
+    @cached_property
     def rates(self) -> pl.DataFrame:
         """By group: shares deprived and in each state, entry, exit, transitions, flows, spells and change."""
-        self._need_states()
-        definitions = self.pooled.definitions
-        tables = rates(self.pooled.inference, definitions, self.panel, [self.panel.everyone])
-        if self.panel.groups:
-            inference = Inference(self.joint, self.panel.design, self.options.jobs)
-            tables += rates(inference, definitions, self.panel, self.panel.domains)
-        return _stacked(dict(zip([ALL, *self.panel.groups], tables, strict=True)))
+        return _stacked(dict(zip([ALL, *self.panel.groups], self._rates[0], strict=True)))
 
     @cached_property
     def rows(self) -> pl.DataFrame:

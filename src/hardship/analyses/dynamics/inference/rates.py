@@ -198,8 +198,8 @@ def _ratios(definitions: RateDefinitions) -> Ratios:
     return Ratios(pl.DataFrame(rows, _LABELS), adding(above), adding(below))
 
 
-def _evidence(part: GroupFit, panel: Panel, definitions: RateDefinitions) -> dict[str, np.ndarray]:
-    """Only households that answered in a wave, or on both sides of a step, are evidence for it."""
+def _evidence(part: GroupFit, panel: Panel, definitions: RateDefinitions) -> np.ndarray:
+    """Above and below each ratio (2, rates), those who answered in its wave or on both sides of its step."""
     histories, ratios = part.likelihood.histories, definitions.ratios
     units = histories.total(panel.evidence(histories.households))
     totals = np.zeros(definitions.width)
@@ -211,10 +211,7 @@ def _evidence(part: GroupFit, panel: Panel, definitions: RateDefinitions) -> dic
         totals += definitions.features(pairs, some.present, answered, bridging) @ units[piece]
     # A household can take part in every step, so a sum over steps counts as its mean.
     steps = ratios.labels["steps"].to_numpy()
-    return {
-        name: (adding @ totals / steps).round()
-        for name, adding in (("part", ratios.above), ("whole", ratios.below))
-    }
+    return np.array([ratios.above @ totals, ratios.below @ totals]) / steps
 
 
 def _change(ends: pl.DataFrame, variance: float, domain: Domain) -> pl.DataFrame:
@@ -241,31 +238,37 @@ def _change(ends: pl.DataFrame, variance: float, domain: Domain) -> pl.DataFrame
 def rates(
     inference: Inference, definitions: RateDefinitions, panel: Panel, domains: list[Domain]
 ) -> list[pl.DataFrame]:
-    """For each part of the fit, which has one of the `domains`, every rate with its error.
+    """Every rate with its error: for everyone, and then for each part of the fit that has one of `domains`.
 
     `part` and `whole` are the expected unweighted households behind it.
     """
-    ratios, tables = definitions.ratios, []
+    ratios, parts = definitions.ratios, inference.fit.parts
     most = max(_HISTORY_WAVES_FOR_SLOPES // len(definitions.waves), 2000)
     jacobian, covariance, _ = inference.of_sums(definitions, most)
-    for number, (part, domain) in enumerate(zip(inference.fit.parts, domains, strict=True)):
-        own, totals = definitions.columns(number), definitions.totals(number, part.likelihood, part.point)
-        mass = ratios.below @ totals + 1e-300
-        share = ratios.above @ totals / mass
+    totals = np.array([definitions.totals(n, part.likelihood, part.point) for n, part in enumerate(parts)])
+    masses = np.array([part.likelihood.histories.mass.sum() for part in parts])
+    evidence = np.array([_evidence(part, panel, definitions) for part in parts])
+    first, last = np.flatnonzero(panel.full[definitions.interviews])[[0, -1]].tolist()
+
+    def table(numbers: list[int], domain: Domain) -> pl.DataFrame:
+        own = np.array([definitions.columns(number) for number in numbers])
+        spread = sum(covariance[np.ix_(columns, own.ravel())] for columns in own)
+        spread = np.reshape(spread, (definitions.width, len(own), -1)).sum(1)
+        mass = ratios.below @ totals[numbers].sum(0) + 1e-300
+        share = ratios.above @ totals[numbers].sum(0) / mass
         linear = (ratios.above.toarray() - share[:, None] * ratios.below.toarray()) / mass.clip(1e-9)[:, None]
-        variance = (linear @ covariance[np.ix_(own, own)] * linear).sum(1).clip(0)
-        unknown = inference.undetermined(linear @ jacobian[own], variance) | (mass < 1e-3)
+        variance = (linear @ spread * linear).sum(1).clip(0)
+        unknown = inference.undetermined(linear @ jacobian[own].sum(0), variance) | (mass < 1e-3)
         se = np.where(unknown | (domain.degrees_of_freedom == 0), np.nan, np.sqrt(variance))
-        size = mass * domain.effective_size / (part.likelihood.histories.mass.sum() + 1e-300)
+        size = mass * domain.effective_size / (masses[numbers].sum() + 1e-300)
         low, high = proportion_interval(share, se, domain.critical_value, size, "wilson")
         columns = {"estimate": np.where(unknown, np.nan, share), "se": se, "ci_low": low, "ci_high": high}
-        columns |= _evidence(part, panel, definitions)
-        table = ratios.labels.drop("steps").hstack(pl.DataFrame(columns, nan_to_null=True))
-        first, last = np.flatnonzero(panel.full[definitions.interviews])[[0, -1]].tolist()
-        if last > first:
-            slopes = linear[last] - linear[first]
-            table = table.vstack(
-                _change(table[[first, last]], slopes @ covariance[np.ix_(own, own)] @ slopes, domain)
-            )
-        tables.append(table)
-    return tables
+        columns |= dict(zip(("part", "whole"), evidence[numbers].sum(0).round(), strict=True))
+        found = ratios.labels.drop("steps").hstack(pl.DataFrame(columns, nan_to_null=True))
+        if last == first:
+            return found
+        slopes = linear[last] - linear[first]
+        return found.vstack(_change(found[[first, last]], slopes @ spread @ slopes, domain))
+
+    everyone = table(list(range(len(parts))), panel.everyone)
+    return [everyone, *(table([number], domain) for number, domain in enumerate(domains))]

@@ -194,10 +194,13 @@ def _method(result: Dynamics) -> str:
     if waves.unanswered:
         method += f" Waves left out for having no answers: {joined(list(waves.unanswered))}."
     if options.by:
-        method += (
-            " A state means the same in every group. The figures for everyone are estimated without the "
-            "groups, and so can differ a little from the groups' average."
-        ) + pooling_note(list(result.panel.groups))
+        method += " A state means the same in every group. " + (
+            "The shares and moves of everyone add up the groups', which a model without groups would miss."
+            if result.sums_the_groups
+            else "The figures for everyone are estimated without the groups, and so can differ a little from "
+            "the groups' average."
+        )
+        method += pooling_note(list(result.panel.groups))
     if options.weight and len(result.panel.waves) > 1:
         method += f" A {unit(result)} counts with the {options.wave_weight} positive weight."
     return method
