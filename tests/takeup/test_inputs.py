@@ -144,6 +144,20 @@ def test_a_column_of_one_and_two_is_not_called_yes_against_no(villages, fit):
     assert per["radio"] == "the higher value against the lower"
 
 
+def test_a_blank_leaves_an_odds_ratio_one_of_yes_against_no(villages, fit):
+    nodes, edges, _ = villages
+    phone = (np.random.default_rng(0).random(len(nodes)) < 0.2 + 0.4 * nodes["joined"].to_numpy()).tolist()
+    whole, gapped = (
+        fit(nodes.with_columns(phone=pl.Series(cells).cast(int)), edges)
+        .tables["effects"]
+        .filter(feature="phone")
+        .row(0, named=True)
+        for cells in (phone, [None, *phone[1:]])
+    )
+    assert gapped["per"] == "yes against no"
+    assert gapped["odds_ratio"] == pytest.approx(whole["odds_ratio"], rel=0.05)
+
+
 def test_duplicate_ids_are_counted_and_named(villages, fit):
     nodes, edges, _ = villages
     with pytest.raises(

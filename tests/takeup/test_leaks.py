@@ -142,6 +142,22 @@ def test_disclosure_counts_households_where_rows_are_persons(persons, fit, tmp_p
     assert "Rare" not in (result.save(tmp_path).parent / "tables" / "effects.csv").read_text()
 
 
+@pytest.mark.parametrize(
+    ("few", "usual", "blanks"),
+    [([1, 1, 1], 0, 30), ([1, 2, 5], 0, 0), ([-1, 1, 1], 0, 0), ([7, 8, 9], None, 0)],
+)
+def test_a_number_that_sets_three_households_apart_is_not_published(
+    villages, fit, tmp_path, few, usual, blanks
+):
+    nodes, edges, _ = villages
+    rare = pl.Series(few + [usual] * (len(nodes) - len(few) - blanks) + [None] * blanks)
+    result = fit(nodes.with_columns(rare=rare), edges)
+    assert "rare" in result.tables["effects"]["feature"]
+    shared = pl.read_csv(result.save(tmp_path).parent / "tables" / "effects.csv")["feature"]
+    assert "rooms" in shared
+    assert not {"rare", "rare, among neighbours"} & set(shared)
+
+
 def test_one_large_household_is_not_a_count_to_publish(persons, fit, tmp_path):
     people, ties = persons
     # Thirty persons with an unknown outcome, all of one household.

@@ -27,10 +27,20 @@ COMPARISONS = (
 )
 
 
-def _holders(sample: Sample, x: np.ndarray, two_valued: np.ndarray) -> np.ndarray:
-    """Per column, the households behind it: for a yes/no feature, those on its rarer side."""
-    low, high = (sample.households((x == end) | ~two_valued)[0] for end in (x.min(axis=0), x.max(axis=0)))
-    return np.minimum(low, high)
+def _recorded(fitted: PredictorFit, covariates: Covariates, rows: np.ndarray) -> np.ndarray:
+    """These rows of the design, with NaN where a trait's gap was filled with the mean."""
+    x, traits, term = fitted.design[rows], covariates.traits, 0
+    for column in fitted.predictor.encoder.columns:
+        if not column.has_levels:
+            x[np.isnan(traits.values[rows, traits.names.index(column.name)]), term] = np.nan
+        term += len(column.terms)
+    return x
+
+
+def _holders(sample: Sample, x: np.ndarray) -> np.ndarray:
+    """Per column, the households behind it: where most share one value, those that have another."""
+    usual = (np.nanmin, np.nanmedian, np.nanmax)
+    return np.min([sample.households((x != find(x, axis=0)) & ~np.isnan(x))[0] for find in usual], axis=0)
 
 
 def association_p_values(x: np.ndarray, y: np.ndarray, direction: np.ndarray, design: Design) -> np.ndarray:
@@ -55,11 +65,12 @@ def feature_effects(
     `index` is the feature's column in the design.
     """
     x, encoder = fitted.design[train.rows], fitted.predictor.encoder
-    low, high = x.min(axis=0), x.max(axis=0)
-    two_valued = ((x == low) | (x == high)).all(axis=0)
+    recorded = _recorded(fitted, covariates, train.rows)
+    low, high = np.nanmin(recorded, axis=0), np.nanmax(recorded, axis=0)
+    two_valued = ~((low < recorded) & (recorded < high)).any(axis=0)
     is_indicator = two_valued & (low == 0) & np.isin(high, (1, np.arcsinh(1)))
     trained = sample.take(train.rows)
-    own = _holders(trained, x, two_valued)
+    own = _holders(trained, recorded)
     # A category's name must not appear on the strength of its holders' neighbours.
     terms = len(encoder.terms)
     traits, position = own[:terms], own[2 * terms :][: len(POSITION)]
