@@ -123,6 +123,15 @@ def test_a_number_is_told_by_its_keener_half_and_a_reluctant_category_as_lower(v
     assert "lower for “work: a”" in text
 
 
+def test_a_number_is_told_by_its_keener_half_rather_than_by_its_reluctant_blanks(villages, fit):
+    rng, nodes = np.random.default_rng(0), pl.concat([villages[0]] * 4).select("village")
+    age = np.where(rng.random(len(nodes)) < 0.2, np.nan, rng.integers(20, 80, len(nodes)))
+    joined = rng.random(len(nodes)) < np.nan_to_num(0.6 + (age - 50) / 120, nan=0.1)
+    nodes = nodes.with_columns(household=np.arange(len(nodes)), age=age, joined=joined).fill_nan(None)
+    edges = pl.DataFrame({"source": [0, 1], "target": [1, 2]})
+    assert "higher for “age: 50 or more”" in text_of(findings(fit(nodes, edges, leader=None))[0])
+
+
 @pytest.mark.parametrize(
     "ends, p_equal, stronger, alike",
     [

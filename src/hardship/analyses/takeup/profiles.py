@@ -76,13 +76,14 @@ def _distinct(
     found: Iterable[tuple[object, Profile]], rows: np.ndarray, y: np.ndarray, design: Design, most: int
 ) -> list[Profile]:
     """The first profile of each subject whose own rate of `y`, among `rows`, differs clearly too: a trend
-    need not show in two halves. Of a column's categories, one with a higher rate is preferred."""
+    need not show in two halves. Of a column's groups, one with a higher rate is preferred."""
     chosen: dict[object, Profile] = {}
     for subject, profile in found:
         fits, sign = 1.0 * profile.rows[rows, None], np.array([1 if profile.is_higher else -1])
         if np.ptp(fits) and association_p_values(fits, y, sign, design)[0] < LEVEL:
             first = chosen.setdefault(subject, profile)
-            if first.kind == profile.kind and profile.is_higher > first.is_higher:
+            is_alike = (first.kind == "contacts") == (profile.kind == "contacts")
+            if is_alike and profile.is_higher > first.is_higher:
                 chosen[subject] = profile
     return list(chosen.values())[:most]
 
