@@ -368,3 +368,21 @@ def test_a_poor_groups_drop_out_is_no_fall_for_everyone(staying):
     assert everyone == pytest.approx((poor + 2 * others) / 3, abs=1e-9 if staying < 800 else 0.005)
     assert result.sums_the_groups == (staying < 800)
     assert "no clear change" in findings(result)[1]
+
+
+@pytest.mark.parametrize("others", [[], ["c"]])
+def test_a_group_that_has_left_is_no_cover_for_a_withheld_one(others):
+    rng = np.random.default_rng(4)
+    groups = {name: panel(rng, 1500, 3) for name in ["a", *others]}
+    last = groups["a"]["year"].max()
+    groups["a"] = groups["a"].filter((YEAR < last) | (HOUSEHOLD < HOUSEHOLD.min() + 120))
+    rare = panel(rng, 300, 3).with_columns(
+        (HOUSEHOLD < HOUSEHOLD.min() + 3).cast(pl.Int8).alias(item) for item in ITEMS
+    )
+    groups["b"] = rare.cast(groups["a"].schema)
+    result = fit_dynamics(stacked(**groups), **KEYS, by="g")
+    exact = result.rates.filter(measure="deprived", wave=str(last))
+    shown = set(released(result)["deprivation"].filter(wave=str(last)).drop_nulls("estimate")["group"])
+    assert "b" not in shown
+    assert not shown >= {"all", *others}
+    assert exact.filter(group="all")["whole"].item() == 300 + 1500 * len(others)

@@ -56,6 +56,16 @@ def _routes(initial: ChainColumns, transition: ChainColumns, cohorts: Cohorts) -
     return routes(initial.route, transition.route + initial.columns, cohorts.start[cohorts.cohort])
 
 
+def _while_groups_stay(cohorts: Cohorts, panel: Panel) -> Cohorts:
+    """The other groups' moves say nothing of a group that has left.
+
+    It stops in the joint model too, whose totals the disclosure rules take for everyone's.
+    """
+    if panel.group is None or cohorts.counted is None:
+        return cohorts
+    return replace(cohorts, counted=cohorts.counted & panel.stays[:, panel.group])
+
+
 @dataclass(frozen=True)
 class ModelData:
     """Some households, ready for a model with any number of states. It holds no ids."""
@@ -80,10 +90,8 @@ class ModelData:
         scale = units / mass.sum()
         patterns, seen = panel.patterns, panel.seen if group is None else panel.seen[:, households]
         cohorts = Cohorts.of(seen, panel.design.units[households], None, own=panel.options.has_cohorts)
-        if group is None and panel.group is not None and cohorts.counted is not None:
-            # The other groups' moves say nothing of a group that has left.
-            stays = np.logical_or.accumulate(panel.took_part[::-1])[::-1]
-            cohorts = replace(cohorts, counted=cohorts.counted & stays[:, panel.group])
+        if group is None:
+            cohorts = _while_groups_stay(cohorts, panel)
         initial = ChainColumns.of(panel.initial, cohorts.cohort[None], households, mass)
         steps = panel.waves.steps(transitions)[:, None]
         transition = ChainColumns.of(panel.transition, steps, households, mass)
@@ -116,6 +124,7 @@ class ModelData:
         steps = panel.waves.steps(transitions)
         count = int(steps.max(initial=-1)) + 1
         cohorts = Cohorts.of(panel.seen, panel.design.units, group, own=panel.options.has_cohorts)
+        cohorts = _while_groups_stay(cohorts, panel)
         initial, transition = (
             ChainColumns(len(cohorts.start), cohorts.cohort[None]),
             ChainColumns(groups * count, group * count + steps[:, None]),

@@ -208,7 +208,7 @@ def _evidence(part: GroupFit, panel: Panel, definitions: RateDefinitions) -> np.
         bridging = np.logical_or.accumulate(answered[::-1])[::-1]
         bridging[1:] &= np.logical_or.accumulate(answered)[:-1]
         pairs = some.pairs(*part.point.lookups)
-        totals += definitions.features(pairs, some.present, answered, bridging) @ units[piece]
+        totals += definitions.features(pairs, some.present, answered & some.present, bridging) @ units[piece]
     # A household can take part in every step, so a sum over steps counts as its mean.
     steps = ratios.labels["steps"].to_numpy()
     return np.array([ratios.above @ totals, ratios.below @ totals]) / steps

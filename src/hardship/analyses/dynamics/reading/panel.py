@@ -133,6 +133,11 @@ class Panel:
         return groups_taking_part(self._answering(self.design.units))
 
     @cached_property
+    def stays(self) -> np.ndarray:
+        """(T, groups): until the last wave in which each took part."""
+        return np.logical_or.accumulate(self.took_part[::-1])[::-1]
+
+    @cached_property
     def groups_in(self) -> dict[str, set[str]]:
         """By wave, the groups that took part."""
         waves = zip(self.waves.labels, self.took_part, strict=True)
