@@ -336,7 +336,7 @@ def test_a_rise_that_newcomers_bring_is_not_claimed(is_real):
     assert ("rose" in text, "joined after 2021" in text) == (is_real, not is_real)
 
 
-def with_a_poor_third(staying):
+def with_a_poor_third(staying, hamlet=0):
     """Nothing changes: 70% of 800 households are deprived and 15% of 1,600. Some of the 800 leave."""
     rng, size, waves = np.random.default_rng(2), 2400, 4
     number = np.arange(size)
@@ -346,8 +346,10 @@ def with_a_poor_third(staying):
     frame = panel(rng, size, waves, initial=np.c_[1 - poor, poor], transition=moves)
     kept = ((number < staying) | (number >= 800))[:, None] | (np.arange(waves) < 2)
     frame = frame.with_columns(region=np.repeat(np.where(number < 800, "a", "b"), waves)).filter(kept.ravel())
-    keys = {"id": "household", "time": "year", "items": list(ITEMS), "starts": 2, "invariance": "none"}
-    return fit_dynamics(frame, by="region", jobs=1, **keys)
+    if hamlet:
+        gone = panel(rng, hamlet, 2).with_columns(HOUSEHOLD + 100_000, region=pl.lit("c"))
+        frame = pl.concat([frame, gone])
+    return fit_dynamics(frame, **KEYS, by="region")
 
 
 def test_forty_stragglers_do_not_keep_a_group_in_everyones_share():
@@ -386,3 +388,27 @@ def test_a_group_that_has_left_is_no_cover_for_a_withheld_one(others):
     assert "b" not in shown
     assert not shown >= {"all", *others}
     assert exact.filter(group="all")["whole"].item() == 300 + 1500 * len(others)
+
+
+def test_a_hamlet_that_has_left_does_not_bring_back_the_bias_of_drop_out():
+    result = with_a_poor_third(120, hamlet=25)
+    everyone = result.rates.filter(group="all", measure="deprived")["estimate"][-1]
+    assert everyone == pytest.approx(0.7 / 3 + 0.15 * 2 / 3, abs=0.025)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_without_drop_out_many_small_groups_leave_everyones_entry_as_it_is(seed):
+    rng, groups, size = np.random.default_rng(seed), 36, 80
+    poor = np.repeat(np.linspace(0.2, 0.95, groups), size)
+    state, waves = rng.random(len(poor)) < poor, []
+    chances = np.array([[0.44, 0.86, 0.22, 0.53, 0.01], [0.98, 0.97, 0.66, 0.98, 0.24]])
+    for year in range(2020, 2023):
+        answers = pl.DataFrame(1 * (rng.random((len(poor), 5)) < chances[1 * state]), list("vwxyz"))
+        waves.append(answers.with_columns(household=np.arange(len(poor)), year=year))
+        state = rng.random(len(poor)) < np.where(state, 0.955, 0.015)
+    frame, keys = pl.concat(waves).with_columns(g=HOUSEHOLD // size), KEYS | {"items": list("vwxyz")}
+    plain, grouped = (
+        fit_dynamics(frame, **keys, **by).rates.filter(group="all", measure="entry")["estimate"][0]
+        for by in ({}, {"by": "g"})
+    )
+    assert grouped == pytest.approx(plain)

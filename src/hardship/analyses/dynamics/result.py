@@ -206,12 +206,23 @@ class Dynamics(Result):
         """
         return chain_tables.parameters(self.pooled)
 
+    def _carried(self, fit: Fit) -> float:
+        """What those who gave no answer in the last full wave add to its share deprived."""
+        last, poor = np.flatnonzero(self.panel.full)[-1], self.pooled.definitions.deprived
+        carried = whole = 0.0
+        for part in fit.parts:
+            mass = part.likelihood.histories.mass * part.likelihood.histories.present[last]
+            carried += (mass * ~part.answered[last]) @ part.posterior[last, poor].sum(0)
+            whole += mass.sum()
+        return float(carried / whole)
+
     @cached_property
     def _rates(self) -> tuple[list[pl.DataFrame], bool]:
         """Everyone's and each group's, and whether everyone's are those of the groups together.
 
         The pooled model carries drop-outs on by everyone's moves, which is wrong where one group loses more
-        than another. The joint model has no covariates, and differs in who counts once a group has left.
+        than another. A gap that does not come from drop-outs is no reason: the sum of many small groups
+        overstates a rare move. The joint model has no covariates, and leaves out a group that skips a wave.
         """
         self._need_states()
         panel, definitions = self.panel, self.pooled.definitions
@@ -220,8 +231,10 @@ class Dynamics(Result):
             return [pooled], False
         inference = Inference(self.joint, panel.design, self.options.jobs)
         together, *groups = rates(inference, definitions, panel, panel.domains)
-        gap = (pl.col("estimate") - together["estimate"]).abs() > pl.col("se") / 2
-        is_comparable = panel.took_part[definitions.interviews].all() and not self.options.covariate_patterns
+        carried = abs(self._carried(self.pooled.fit) - self._carried(self.joint))
+        gap = (pl.col("estimate") - together["estimate"]).abs().clip(0, carried) > pl.col("se") / 2
+        is_unbroken = (panel.took_part == panel.stays)[definitions.interviews].all()
+        is_comparable = is_unbroken and not self.options.covariate_patterns
         is_whole = together["se"].null_count() <= pooled["se"].null_count()
         is_off = bool(is_comparable and is_whole and pooled.filter(gap, measure="change").height)
         return [together if is_off else pooled, *groups], is_off
