@@ -377,9 +377,9 @@ def test_a_group_that_has_left_is_no_cover_for_a_withheld_one(others):
     rng = np.random.default_rng(4)
     groups = {name: panel(rng, 1500, 3) for name in ["a", *others]}
     last = groups["a"]["year"].max()
-    groups["a"] = groups["a"].filter((YEAR < last) | (HOUSEHOLD < HOUSEHOLD.min() + 120))
+    groups["a"] = groups["a"].filter((last > YEAR) | (HOUSEHOLD.min() + 120 > HOUSEHOLD))
     rare = panel(rng, 300, 3).with_columns(
-        (HOUSEHOLD < HOUSEHOLD.min() + 3).cast(pl.Int8).alias(item) for item in ITEMS
+        (HOUSEHOLD.min() + 3 > HOUSEHOLD).cast(pl.Int8).alias(item) for item in ITEMS
     )
     groups["b"] = rare.cast(groups["a"].schema)
     result = fit_dynamics(stacked(**groups), **KEYS, by="g")

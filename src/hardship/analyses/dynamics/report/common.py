@@ -97,11 +97,11 @@ def beyond_groups(result: Dynamics, table: pl.DataFrame, *keys: str) -> str:
     figure = pl.col("estimate")
     whole, parts = figure.filter(EVERYONE).first(), figure.filter(~EVERYONE)
     is_outside = (parts.count() == len(result.panel.groups)) & ((whole < parts.min()) | (whole > parts.max()))
-    if not table.group_by(keys).agg(outside=is_outside)["outside"].any():
+    if result.sums_the_groups or not table.group_by(keys).agg(outside=is_outside)["outside"].any():
         return ""
     return (
         "A figure for everyone lies outside those of the groups here. It is not their average: it is "
-        "estimated without the groups, so that it stays the same whichever breakdown is asked for."
+        "estimated without the groups."
     )
 
 
