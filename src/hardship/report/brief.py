@@ -112,7 +112,8 @@ def key_message(facts: Sequence[Fact]) -> str:
             )
         )
     elif compared:
-        said.append(tr("No area or group clearly stands out."))
+        # A withheld or pooled one may well, as the very poorest are often withheld.
+        said.append(tr("No area or group that can be shown clearly stands out."))
     return sentences(*said)
 
 
