@@ -38,6 +38,12 @@ def test_centralities_equal_networkx_with_isolates_and_several_components(networ
     assert np.linalg.norm(vector) == pytest.approx(1)
 
 
+def test_the_eigenvector_settles_between_two_hamlets_that_are_almost_equally_dense(network_of):
+    graph = nx.disjoint_union(nx.lollipop_graph(8, 3), nx.lollipop_graph(8, 2))
+    expected = np.abs(np.linalg.eigh(nx.to_numpy_array(graph))[1][:, -1])
+    np.testing.assert_allclose(measure(network_of(graph)).columns["eigenvector"], expected, atol=1e-7)
+
+
 def test_short_walks_equal_matrix_powers_around_a_hub(network_of):
     graph = nx.compose(nx.star_graph(120), nx.gnp_random_graph(121, 0.02, 1))
     network = network_of(graph)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import sparse
 from scipy.sparse import csgraph
+from scipy.sparse.linalg import eigsh
 
 from hardship.analyses.takeup.graph import kernels
 from hardship.analyses.takeup.graph.adjacency import VillageGraph
@@ -143,6 +144,23 @@ def _mean_leader_distance(network: VillageGraph, sample: _Sample) -> np.ndarray:
     return FARTHEST - steps / np.maximum(network.village_total(network.leader), 1)
 
 
+def _eigenvectors(network: VillageGraph, exact_up_to: int) -> tuple[np.ndarray, float]:
+    """Each village's leading eigenvector, and the power iteration's largest last change."""
+    vector, starts = np.ones(len(network)), network.starts
+    move = kernels.leading_eigenvectors(
+        network.indptr, network.indices, starts, _EIGENVECTOR_WORK, vector, np.empty(len(network))
+    )
+    ties = network.matrix(np.ones(len(network.indices)))
+    product = ties @ vector
+    residual = product - network.village_total(vector * product) * vector
+    # Between two hamlets that are about equally dense, the iteration does not settle; Lanczos' method does.
+    for village in network.villages_of(np.abs(residual) > 1e-9):
+        if network.sizes[village] <= exact_up_to:
+            own = slice(*starts[village : village + 2])
+            vector[own] = np.abs(eigsh(ties[own, own], 1, which="LA", v0=vector[own])[1][:, 0])
+    return vector, move
+
+
 def measure_centrality(
     network: VillageGraph, *, pivots: int, seed: int, jobs: Jobs, exact_up_to: int = EXACT_UP_TO
 ) -> Centrality:
@@ -161,15 +179,7 @@ def measure_centrality(
     closeness = (sample.wanted - 1) ** 2 / np.maximum(distance, 1) / others
     leaders = _sample(network.leader, component, large, pivots // 2, seed)
 
-    eigenvector = np.ones(len(network))
-    move = kernels.leading_eigenvectors(
-        network.indptr,
-        network.indices,
-        network.starts,
-        _EIGENVECTOR_WORK,
-        eigenvector,
-        np.empty(len(network)),
-    )
+    eigenvector, move = _eigenvectors(network, exact_up_to)
     columns = {
         "degree": degree,
         "clustering": walks(network, ones, everyone, everyone)[2] / np.maximum(degree * (degree - 1), 1),
