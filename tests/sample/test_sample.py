@@ -124,6 +124,29 @@ def test_households_are_recognised_by_an_amount_and_among_personal_items(key, an
     assert sample_of(frame, answers=answers).usage.households == 480
 
 
+@pytest.mark.parametrize("spare", [["sex"], []])
+def test_a_psu_that_is_named_like_a_household_is_the_household(spare):
+    frame = persons(households()).with_columns(hhid="serial", sex=pl.col("age") % 3)
+    assert sample_of(frame.select("hhid", *ITEMS, *spare), psu="hhid").usage.households == 480
+
+
+def test_a_trait_of_members_does_not_part_a_psu_that_is_their_household():
+    frame = persons(households()).select("serial", *ITEMS, relation=pl.col("age") % 3)
+    with pytest.raises(InputError, match=r"'serial'.*--household"):
+        sample_of(frame, psu="serial")
+
+
+def test_neighbours_without_some_income_are_no_household():
+    rng = np.random.default_rng(0)
+    frame = households(1600).select("cluster", *ITEMS)
+    has_farm = rng.random(1600) < 0.25
+    frame = frame.with_columns(
+        *(pl.col(name).first().over("cluster") for name in ITEMS),
+        farm=pl.Series(rng.integers(1, 5000, 1600) * has_farm),
+    )
+    assert sample_of(frame, psu="cluster").household is None
+
+
 def test_members_who_only_resemble_each_other_are_refused():
     frame = persons(households())
     changed = np.random.default_rng(0).random(frame.height) < 0.15

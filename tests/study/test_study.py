@@ -273,6 +273,29 @@ def test_a_draft_takes_the_weight_of_the_dhs_and_the_eph(tmp_path, command, weig
     assert tomllib.loads(draft.read_text("utf-8"))["weight"] == weight
 
 
+@pytest.mark.parametrize(
+    ("columns", "roles"),
+    [
+        ({"V005": 1}, {}),
+        ({"v005": 100_000}, {"weight": "v005"}),
+        ({"hv005": 100_000, "height_for_age": 1}, {"weight": "hv005"}),
+        ({"weight": 1, "height": 1}, {}),
+        ({"cluster_id": 1}, {"psu": "cluster_id"}),
+        ({"strata_id": 1, "upm_id": 1}, {"strata": "strata_id", "psu": "upm_id"}),
+        ({"village_id": 1}, {}),
+        ({"hhid": 1, "clusterid": 1}, {"id": "hhid", "psu": "clusterid"}),
+    ],
+    ids=str,
+)
+def test_a_draft_tells_the_design_from_its_namesakes(tmp_path, command, columns, roles):
+    frame = pl.DataFrame({name: range(step, 30 * step, step) for name, step in columns.items()})
+    frame.with_columns(debt=pl.Series([0, 1] * 14 + [1])).write_csv(data := tmp_path / "d.csv")
+    draft = tmp_path / "study.toml"
+    assert command("init", data, "--out", draft)[0] == 0
+    content = tomllib.loads(draft.read_text("utf-8"))
+    assert {role: content[role] for role in ("id", "weight", "strata", "psu") if role in content} == roles
+
+
 def test_a_run_may_share_its_name_with_an_option(study):
     study.write_text(STUDY.replace("[measure]", '[income]\nanalysis = "measure"'))
     assert [step.name for step in read_study(study, {}).steps] == ["income", "network"]

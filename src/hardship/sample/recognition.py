@@ -35,10 +35,10 @@ _NO_HOUSEHOLD = (
     r"|comm(une|unity)?|district|county|region|province|segment|h?v001|conglomerado|upm|grappe"
     rf"|school|interviewer)_?({_TAG}|name)?"
 )
-_WEIGHT = (
-    r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)|finalwt|hhwe?i?gh?t|pweight|db090|rb050"
-    r"|p?wgtp|perwt|hhwt|asecwth?|h?v005|pondera|fexp|svywt|wtfa"
-)
+_WEIGHT = r"finalwt|hhwe?i?gh?t|pweight|db090|rb050|p?wgtp|perwt|hhwt|asecwth?|hv005|pondera|fexp|svywt|wtfa"
+_ANY_WEIGHT = r"(?!(birth|body)_)(.*_)?(weight|wgt|wt)"
+# The DHS's weights have six implied decimals.
+_LEAST_DHS_WEIGHT = 100_000
 _WEIGHT_LABEL = r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|ponderador|weegfactor"
 
 
@@ -74,10 +74,23 @@ def _named(pattern: str, column: str) -> bool:
     return re.fullmatch(pattern, re.sub(r"[ .-]", "_", fold(column))) is not None
 
 
+def _is_weight(table: Table, column: str) -> bool:
+    """Beside a height, `weight` is a body's. Outside the DHS, V005 is just the fifth question."""
+    if _named("v005", column):
+        values = _values(table.select([column]).cells[column])
+        return values is not None and bool((values >= _LEAST_DHS_WEIGHT).any())
+    return _named(_WEIGHT, column) or (_named(_ANY_WEIGHT, column) and not table.matching("*height*"))
+
+
 def weight_columns(table: Table) -> list[str]:
     """Those whose name, or else whose label, says that they hold sampling weights."""
-    named = [] if table.matching("*height*") else [name for name in table.columns if _named(_WEIGHT, name)]
+    named = [name for name in table.columns if _is_weight(table, name)]
     return named or [name for name, label in table.labels.items() if re.match(_WEIGHT_LABEL, fold(label))]
+
+
+def names_no_household(column: str) -> bool:
+    """Whether it is named like a cluster, a place or a weight."""
+    return _named(_NO_HOUSEHOLD, column)
 
 
 def wave_column(table: Table, key: Sequence[str]) -> str | None:
@@ -221,7 +234,7 @@ class _Search:
         if is_tagged or is_bare:
             found = self._by_name(column, codes, group)
             return None if found and is_bare and found.groups == known.sum() else found
-        return None if _named(_NO_HOUSEHOLD, column) else self._by_answers(column, codes, group)
+        return None if names_no_household(column) else self._by_answers(column, codes, group)
 
     def _by_name(self, column: str, codes: np.ndarray, group: np.ndarray) -> _Candidate | None:
         """The name may also be that of a household's size, or of its number within an unnamed cluster."""
@@ -250,7 +263,11 @@ class _Search:
 
     def _by_answers(self, column: str, codes: np.ndarray, group: np.ndarray) -> _Candidate | None:
         rows, groups = int((group >= 0).sum()), int(group.max()) + 1
-        if not self.answers or not groups + _LEAST_PAIRS <= rows <= _MOST_MEAN_SIZE * groups:
+        # What most rows have, such as no income from a farm, also makes small groups within the clusters.
+        others = group[(group >= 0) & (2 * np.bincount(codes)[codes] <= rows)]
+        if len(others) < len(np.unique(others)) + _LEAST_PAIRS:
+            return None
+        if not self.answers or rows > _MOST_MEAN_SIZE * groups:
             return None
         agreement = self._in_answers(group)
         if not ((is_shared := agreement.is_shared) or agreement.is_correlated):
@@ -286,6 +303,9 @@ class _Search:
             return None
         # A single answer may also follow from a year, with a different last year in each cluster.
         is_sure = is_shared and is_code and not (across.is_correlated and len(self.answers) == 1)
+        if self.clusters and self._in_answers(self.place).is_shared:
+            # Then any column parts a cluster into rows that agree. The cluster may itself be the household.
+            return _Candidate(self.clusters[-1], groups, False)
         return _Candidate(column, groups, is_sure and sizes.mean() <= _USUAL_SIZE)
 
     def joins_alike(self, column: str) -> bool:
@@ -338,6 +358,17 @@ def find_households(
             "person from another household, give their id as --household, with --unit persons.",
         )
     return ()
+
+
+def households_as_psu(
+    table: Table, psu: Sequence[str], scope: Sequence[str], time: str | None
+) -> tuple[str, ...]:
+    """The PSU of a file of persons, if it is named like a household."""
+    if not psu or not any(_named(pattern, psu[-1]) for pattern in (_TAGGED, _WORD)):
+        return ()
+    search = _Search(table, psu[-1:], (), [name for name in scope if name != psu[-1]], time)
+    found = search.judge(psu[-1])
+    return tuple(psu) if found and found.groups < search.rows else ()
 
 
 def households_in_id(

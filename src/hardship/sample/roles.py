@@ -11,7 +11,7 @@ from hardship.options import PeriodOptions, SampleOptions, flag
 from hardship.rules.design import UsualDesign
 from hardship.rules.model import Rules
 from hardship.sample.margins import Margin, margin_columns, read_margins
-from hardship.sample.recognition import find_households, households_in_id, peek
+from hardship.sample.recognition import find_households, households_as_psu, households_in_id, peek
 from hardship.tables import Table
 from hardship.tables.replicates import PRESETS
 
@@ -157,9 +157,11 @@ def _ids_repeat(table: Table, named: Named) -> bool:
 def _evident_household(roles: Roles, answers: Sequence[str]) -> tuple[str, ...]:
     table, named, taken = roles.table, roles.named, {*roles.columns, *answers}
     has_spare = not taken.issuperset(table.columns)
-    if not (has_spare or len(named.id) > 1) or _ids_repeat(table, named):
+    if not (has_spare or named.psu or len(named.id) > 1) or _ids_repeat(table, named):
         return ()
     scope = list(dict.fromkeys([*named.strata, *named.psu, *filter(None, [named.time])]))
+    if found := households_as_psu(table, named.psu, scope, named.time):
+        return found
     spare = table.select([name for name in table.columns if name not in taken or name in (*answers, *scope)])
     found = find_households(spare, answers, scope, named.time) if has_spare else ()
     return found or households_in_id(table, named.id, answers, scope, named.time)
@@ -199,7 +201,7 @@ def assign_roles(
         roles = replace(
             roles,
             named=named.model_copy(update={"household": tuple(dict.fromkeys([*roles.within, *found]))}),
-            may_be_blank=roles.may_be_blank | set(found).difference(named.id),
+            may_be_blank=roles.may_be_blank | set(found).difference(named.id, named.psu),
             notes=(*roles.notes, f"Column {listing(found)} was recognised as the household."),
         )
     settled = {

@@ -11,7 +11,7 @@ import numpy as np
 from hardship.errors import InputError, listing
 from hardship.options import ReadOptions
 from hardship.sample.follow_ups import follow_ups
-from hardship.sample.recognition import weight_columns
+from hardship.sample.recognition import names_no_household, weight_columns
 from hardship.study.draft_silc import draft_silc
 from hardship.study.lines import from_study, line, opening, reading_lines
 from hardship.tables import Table, as_table, periods, yes_no
@@ -29,6 +29,8 @@ _NAMES = {
     "psu": r"psu|cluster|sdmvpsu|db060",
     "income": r"(.*[_ ])?income|eqincome|hx090",
 }
+# Tried where neither those names nor the labels give the role.
+_FURTHER_NAMES = {"strata": r"strat(a|um)[_ ]?id", "psu": r"(psu|cluster|upm)[_ ]?id"}
 # How a variable's label begins.
 _LABELS = {
     # In Colombia, an estrato is a home's class for its utility bills.
@@ -64,6 +66,11 @@ def _candidates(table: Table) -> dict[str, list[str]]:
     fits["weight"] = weight_columns(table)
     for role, start in _LABELS.items():
         fits[role] = fits[role] or [c for c, label in table.labels.items() if re.match(start, fold(label))]
+    for role, name in _FURTHER_NAMES.items():
+        fits[role] = fits[role] or [c for c in table.columns if re.fullmatch(name, fold(c))]
+    # Taken for the id, a cluster's or a village's would make its households the members of one.
+    if all(names_no_household(column) or column in fits["strata"] for column in fits["id"]):
+        fits["id"] = []
     return fits
 
 
