@@ -9,8 +9,10 @@ import pytest
 from scipy.optimize import linprog
 
 from hardship.disclosure.figures import declare
-from hardship.disclosure.protection import _stacked, protect
+from hardship.disclosure.gauss import Knowledge
+from hardship.disclosure.protection import _Protection, _stacked, protect
 from hardship.disclosure.system import build
+from hardship.errors import InputError
 from hardship.options import Options
 
 
@@ -221,3 +223,52 @@ def test_the_rows_that_a_chapter_lacks_are_protected_in_its_larger_groups(tables
     )
     shown = [set(table.drop_nulls("n")["group"]) for table in released.values()]
     assert shown == [{"all", *"ABCDE"}, {"all", "W"}]
+
+
+def chapters_with_gaps(tables, chapters, gaps, size=600):
+    """Each has its own item, grouping and rows."""
+    rng = np.random.default_rng(0)
+    frames = (
+        pl.DataFrame({"ward": rng.integers(0, 5, size), "poor": rng.random(size) < 0.3})
+        for _ in range(chapters)
+    )
+    frame = pl.concat(
+        [own.rename(lambda name, k=k: f"{name}{k}") for k, own in enumerate(frames)], how="horizontal"
+    )
+    rows = (
+        tables.rows(frame, [f"ward{k}"], [f"poor{k}"], keep=rng.random(size) > gaps) for k in range(chapters)
+    )
+    return [declare([tables.counts(own)], Options()) for own in rows]
+
+
+def test_the_cells_of_small_parts_are_not_kept_up_to_date(tables):
+    declared = chapters_with_gaps(tables, 5, 0.1)
+    figures, cells = _stacked(declared, 0)
+    system = build([rows for own in declared for rows in own.populations], cells, Options())
+    for reader in _Protection(system, figures, cells, 10).readers:
+        assert sum(map(bool, reader.solved.values())) < system.size / 10
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_assumed_identities_give_away_the_same_cells_as_learned_ones(seed):
+    rng = np.random.default_rng(seed)
+    vectors = [
+        {int(cell): float(rng.choice([1, -1, 1 / 3])) for cell in rng.choice(40, rng.integers(1, 4), False)}
+        for _ in range(35)
+    ]
+    households = rng.integers(0, 30, 40).tolist()
+    secret_from = [-np.inf if count < 10 else np.inf for count in households]
+    quick, plain = (Knowledge(households, range(40), households, secret_from, 0) for _ in range(2))
+    quick.assume(vectors[:20], vectors[20:])
+    for identity in vectors[:20]:
+        plain.learn(plain.reduced(identity))
+    for vector in vectors[20:]:
+        (is_safe,) = {reader.betrayed(reader.reduced(vector), 0) is None for reader in (quick, plain)}
+        for reader in (quick, plain) if is_safe else ():
+            reader.learn(reader.reduced(vector))
+        assert set(quick.known()) == set(plain.known())
+
+
+def test_too_many_patterns_of_rows_left_out_are_refused(tables):
+    with pytest.raises(InputError, match=r"patterns of which .* the limit is 1,000\. Use fewer chapters"):
+        protect(chapters_with_gaps(tables, 12, 0.4, size=3000), Options())

@@ -9,14 +9,19 @@ refused.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from copy import copy
+from heapq import heappop, heappush
 from math import inf
 from typing import Self
+
+import numpy as np
 
 Vector = dict[int, float]
 
 _ZERO = 1e-7
+# Far above any rounding error: to watch a cell in vain only costs time.
+_NEARLY_ZERO = 1e-5
 
 
 def _proportional(one: Vector, other: Vector) -> bool:
@@ -25,6 +30,49 @@ def _proportional(one: Vector, other: Vector) -> bool:
     first = next(iter(one))
     ratio = other[first] / one[first]
     return all(abs(other[cell] - ratio * factor) <= _ZERO * abs(other[cell]) for cell, factor in one.items())
+
+
+class _Echelon:
+    """Each equation solves a cell in terms of those that are solved later, or never. The later ones are not
+    put back into it, which keeps it short."""
+
+    def __init__(self, priority: Sequence[int]):
+        self._priority = priority
+        self._rows: list[tuple[int, Vector]] = []
+        self._place: dict[int, int] = {}
+
+    def reduced(self, vector: Vector) -> Vector:
+        rows, place, found = self._rows, self._place, vector.copy()
+        waiting = sorted(place[cell] for cell in vector if cell in place)
+        while waiting:
+            cell, terms = rows[heappop(waiting)]
+            if abs(factor := found.pop(cell)) > _ZERO:
+                for other, weight in terms.items():
+                    if other in found:
+                        found[other] += factor * weight
+                    else:
+                        found[other] = factor * weight
+                        if other in place:
+                            heappush(waiting, place[other])
+        return {cell: factor for cell, factor in found.items() if abs(factor) > _ZERO}
+
+    def add(self, vectors: Iterable[Vector]) -> None:
+        for reduced in filter(None, map(self.reduced, vectors)):
+            pivot = max(reduced, key=self._priority.__getitem__)
+            scale, self._place[pivot] = -reduced.pop(pivot), len(self._rows)
+            self._rows.append((pivot, {cell: factor / scale for cell, factor in reduced.items()}))
+
+    def following(self, sums: Iterable[Vector]) -> list[int]:
+        """The solved cells that these sums would give. They are 0 in a random solution where the sums are."""
+        told = copy(self)
+        told._rows, told._place = self._rows.copy(), self._place.copy()
+        told.add(sums)
+        values = np.random.default_rng(0).normal(size=len(self._priority)).tolist()
+        largest = list(map(abs, values))
+        for cell, terms in reversed(told._rows):
+            values[cell] = sum(factor * values[other] for other, factor in terms.items())
+            largest[cell] = max((abs(factor) * largest[other] for other, factor in terms.items()), default=0)
+        return [cell for cell in self._place if abs(values[cell]) <= _NEARLY_ZERO * (1 + largest[cell])]
 
 
 class Knowledge:
@@ -45,6 +93,19 @@ class Knowledge:
         self._secret_from, self._least = secret_from, least
         self.solved: dict[int, Vector] = {}
         self._users: defaultdict[int, set[int]] = defaultdict(set)
+        self._assumed: _Echelon | None = None
+
+    def assume(self, identities: Iterable[Vector], sums: Iterable[Vector]) -> None:
+        """Start from these identities, with only `sums` to come. Only the cells that would follow from
+        all of those are then kept up to date, and in small parts they are few."""
+        # Secrets are solved for last, and the largest of them first, as in `_pivot`.
+        order = np.lexsort((self._households, np.array(self._secret_from) == inf))
+        self._assumed = assumed = _Echelon(np.argsort(order).tolist())
+        assumed.add(identities)
+        for user in assumed.following(sums):
+            self.solved[user] = assumed.reduced({user: 1.0})
+            for cell in self.solved[user]:
+                self._users[cell].add(user)
 
     def copy(self) -> Self:
         other = copy(self)
@@ -54,6 +115,8 @@ class Knowledge:
 
     def reduced(self, vector: Vector) -> Vector:
         solved = self.solved
+        if self._assumed:
+            vector = self._assumed.reduced(vector)
         if len(vector) == 1:
             ((cell, factor),) = vector.items()
             if factor == 1:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain, product
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -46,7 +46,6 @@ class _Protection:
         )
         self.group_households = np.concatenate(system.group_households).tolist()
         self.secret_from = np.where(np.concatenate(system.is_secret), -np.inf, np.inf).tolist()
-        self.readers = self._readers(has_overlaps=cells["population"].n_unique() > 1)
         is_size = (pl.col("mark") == EVERYONE) & ~pl.col("is_amount")
         offered = cells.filter("passes").sort(
             ~pl.col("is_earlier"),
@@ -60,6 +59,11 @@ class _Protection:
         )
         is_base = is_size & (pl.col("role") == Role.WHOLE)
         self.offered = offered.select("cell", "figure", "rank", "is_earlier", is_base.alias("is_base")).rows()
+        self.readers = [self._reader(empty=[])]
+        # Where analyses overlap, a second reader knows which cells are empty. Many are so by definition, such
+        # as the top class among those with a blank, and the rows cannot tell which.
+        if cells["population"].n_unique() > 1:
+            self.readers.append(self._reader(np.flatnonzero(np.array(self.households) == 0).tolist()))
 
     def keep_secret(self, vector: Vector, households: float, rank: float) -> None:
         """Make a cell of this sum."""
@@ -71,18 +75,18 @@ class _Protection:
         for reader in self.readers:
             reader.learn(reader.reduced(identity))
 
-    def _readers(self, has_overlaps: bool) -> list[Knowledge]:
-        """Where analyses overlap, a second reader knows which cells are empty. Many are so by definition,
-        such as the top class among those with a blank, and the rows cannot tell which."""
-        readers = [
-            Knowledge(self.households, self.group, self.group_households, self.secret_from, self.least)
-            for _ in range(1 + has_overlaps)
-        ]
-        for reader in readers[1:]:
-            reader.solved |= {cell: {} for cell in np.flatnonzero(np.array(self.households) == 0).tolist()}
-        for reader, identity in product(readers, self.system.identities):
-            reader.learn(reader.reduced(identity))
-        return readers
+    def _reader(self, empty: list[int]) -> Knowledge:
+        system = self.system
+        reader = Knowledge(self.households, self.group, self.group_households, self.secret_from, self.least)
+        if system.is_split:
+            offered = (system.vectors.get(cell, {}) for cell, *_ in self.offered)
+            sums = {tuple(vector): vector for vector in offered}.values()
+            reader.assume(chain(({cell: 1.0} for cell in empty), system.identities), sums)
+        else:
+            reader.solved |= {cell: {} for cell in empty}
+            for identity in system.identities:
+                reader.learn(reader.reduced(identity))
+        return reader
 
     def offer(self) -> _Pass:
         readers, equations = [reader.copy() for reader in self.readers], list(self.system.identities)

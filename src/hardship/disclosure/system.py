@@ -23,12 +23,13 @@ from hardship.compute.patterns import collapse, renumbered
 from hardship.disclosure.gauss import Vector
 from hardship.disclosure.remainders import Algebra, algebra
 from hardship.disclosure.rows import Population, Tally
+from hardship.errors import check_limit
 from hardship.options import DisclosureOptions
 
 Mark = tuple[int, int]
 """A population, and one of its marks or amounts."""
 
-_FEW_CROSSINGS, _BLOCK_CELLS = 200, 200_000
+_FEW_CROSSINGS, _BLOCK_CELLS, _MOST_PARTS = 200, 200_000, 1_000
 # The inverse square of an income would pass for a rounding error. A power of 2 changes no digit.
 _ABOVE_ROUNDING = 2.0**100
 
@@ -51,6 +52,8 @@ class System:
     """Each row of the declared cells, as a sum."""
     size: int = 0
     groups: int = 0
+    is_split: bool = False
+    """Whether the analyses cut some file into several parts."""
 
 
 @dataclass
@@ -193,12 +196,13 @@ class _Part:
         remote = list(kinds.remote)
         is_secret[remote] &= households[remote] > 0
         rank[remote] = np.inf
-        for kind, identity in kinds.remote.items():
-            add(identity, is_secret[kind])
         for kind in kinds.incidental:
             add({kind: 1.0}, households[kind] == 0)
         for identity in kinds.identities:
             add(identity, slice(None))
+        # Last, or each of the identities above would have to be put into thousands of these.
+        for kind, identity in kinds.remote.items():
+            add(identity, is_secret[kind])
         for listed, by_kind in (
             (system.values, values),
             (system.households, households),
@@ -389,6 +393,13 @@ def _add_source(
         places[population.position] = np.arange(len(population.position))
     sets, part_of_row = collapse((position >= 0).view(np.int8).T)
     sets = sets.astype(bool)
+    check_limit(
+        "patterns of which analyses leave a row out, each with a disclosure check of its own",
+        len(sets),
+        _MOST_PARTS,
+        "Use fewer chapters, or let more of them keep the same rows, as by imputing blank answers.",
+    )
+    system.is_split |= len(sets) > 1
     larger = list(_implied(populations, position))
 
     def added(parts: np.ndarray) -> dict[int, int]:
