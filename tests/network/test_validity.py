@@ -59,7 +59,7 @@ def test_gaps_that_depend_on_known_answers_leave_no_bias(rng):
 def test_items_never_asked_together_get_no_edge(rng):
     answers = exact.draw(*small_truth(), 20_000, rng)
     answers[:10_000, 0] = answers[10_000:, 1] = -1
-    weights = fit_network(frame(answers)).weights
+    weights = fit_network(frame(answers), missing="blank").weights
     assert weights[0, 1] == 0 and weights[2, 3] > 0.4
 
 
