@@ -270,5 +270,5 @@ def test_assumed_identities_give_away_the_same_cells_as_learned_ones(seed):
 
 
 def test_too_many_patterns_of_rows_left_out_are_refused(tables):
-    with pytest.raises(InputError, match=r"patterns of which .* the limit is 1,000\. Use fewer chapters"):
+    with pytest.raises(InputError, match=r"patterns of which .* the limit is 500\. Use fewer chapters"):
         protect(chapters_with_gaps(tables, 12, 0.4, size=3000), Options())

@@ -29,7 +29,7 @@ from hardship.options import DisclosureOptions
 Mark = tuple[int, int]
 """A population, and one of its marks or amounts."""
 
-_FEW_CROSSINGS, _BLOCK_CELLS, _MOST_PARTS = 200, 200_000, 1_000
+_FEW_CROSSINGS, _BLOCK_CELLS, _MOST_PARTS = 200, 200_000, 500
 # The inverse square of an income would pass for a rounding error. A power of 2 changes no digit.
 _ABOVE_ROUNDING = 2.0**100
 
