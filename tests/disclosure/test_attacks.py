@@ -49,6 +49,17 @@ def test_a_region_less_its_districts_gives_no_income(tables, shared):
         assert not shown(found["income"].filter(measure=measure), "estimate") & {"A", "B"}
 
 
+def test_the_rate_less_the_gap_gives_no_income_among_those_who_have_none(tables, shared):
+    frame = tables.districts([33, 60, 70, 50], 250)
+    has_none = (pl.col("district") == "A") & (pl.col("place") > 0)
+    low = pl.when(has_none).then(0).otherwise(715 + pl.col("place"))
+    frame = frame.with_columns(income=pl.when("poor").then(low).otherwise(2000 + 13 * pl.col("place")))
+    found = shared(measure_poverty(frame, income="income", line="1000", by="district"))["income"]
+    assert shown(found.filter(measure="rate"), "estimate") == {"all", *"ABCD"}
+    for measure in ("fgt1", "fgt2"):
+        assert shown(found.filter(measure=measure), "estimate") == {"all", *"BC"}
+
+
 def test_a_row_that_one_chapter_drops_is_not_the_difference(tmp_path, shared):
     frame = changed(town(1500, 5, seed=2), [7], i0=None, i1=1, i2=0, i3=1, i4=1, district="B")
     frame.write_csv(file := tmp_path / "town.csv")

@@ -62,6 +62,7 @@ def _rows(income: Income) -> Rows:
         logs = -np.log1p(-np.where(gap < 1, gap, 0))
         marks[f"below {line.text}"] = gap > 0
         amounts |= {f"gap^{power} {line.text}": gap**power for power in (1, 2, 4)}
+        amounts[f"own {line.text}"] = values * (gap > 0)
         amounts |= {f"log^{power} {line.text}": logs**power for power in (1, 2)}
     for by in sample.groupings:
         tenth = income.terms[f"tenth {by.column}"]
@@ -154,6 +155,8 @@ class IncomeSheets(Sheets):
             *self._amount(["mean", *OF_POSITIVE], "income", "income^2"),
             *self._amount(["fgt1"], "gap^1", "gap^2", of=_BELOW),
             *self._amount(["fgt2"], "gap^2", "gap^4", of=_BELOW),
+            # The rate less the gap is what the poor have, and most of them may have nothing.
+            self.cell(FIGURES, amounts=[term("own", "line")], rank=_LATER + 1, where=of("fgt1", "fgt2")),
             *self._amount(["watts"], "log^1", "log^2", of=_BELOW),
         ]
 
