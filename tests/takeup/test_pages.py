@@ -105,6 +105,23 @@ def test_those_to_tell_first_are_counted_and_described(result, german):
     assert row["contacts"] > row["usual_contacts"]
 
 
+def test_those_to_tell_first_are_compared_with_the_undecided(result, german, tmp_path):
+    nodes, edges = german
+    # Only tenants are left to pick, which says nothing of the pick.
+    is_open = nodes["tenure"] == "Mieter"
+    degree = result.tables["centrality"]["degree"]
+    joined = pl.when(~is_open).then(pl.col("joined").fill_null(0))
+    nodes = nodes.with_columns(joined, jobless=(degree > 6).cast(int))
+    scores = result.model.score(nodes, edges, tell=5)
+    assert scores.tables["first_told"]["usual_contacts"].item() == pytest.approx(
+        degree.filter(is_open).mean()
+    )
+    traits = scores.tables["first_told_traits"]
+    assert traits["column"].to_list() == ["jobless"]
+    assert traits["among_all"].item() == pytest.approx(nodes.filter(is_open)["jobless"].mean())
+    assert "for all who could be picked" in scores.save(tmp_path).read_text("utf-8")
+
+
 def test_a_short_list_is_not_described(result, german, tmp_path):
     scores = result.model.score(*(table.filter(street="Gasse 14") for table in german), tell=3)
     report = scores.save(tmp_path).read_text("utf-8")

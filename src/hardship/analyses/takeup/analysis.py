@@ -142,7 +142,7 @@ def run(nodes: Source, edges: Any, options: TakeupOptions) -> Takeup:
                 villages, everyone, columns["p_willing"], spreads, final.spread.periods, options
             )
             encoder, traits = final.predictor.encoder, validation.covariates.traits
-            typical = typical_traits(seeding.order > 0, encoder, traits, final.sample.design)
+            typical = typical_traits(seeding.order > 0, everyone, encoder, traits, final.sample.design)
     table = villages.sample.table
     model = Model(
         codes=SavedCodes.of(table, set(table.columns) - set(table.match(options.id))),

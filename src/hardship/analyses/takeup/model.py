@@ -137,8 +137,13 @@ class Model(SavedModel):
             seeding = plan_seeding(villages, villages.candidates, willing, spreads, spread.periods, options)
             if villages.known.all():
                 seeding = replace(seeding, joiners=seeding.joiners.clear())
-            chosen = seeding.order > 0
-            typical = typical_traits(chosen, predictor.encoder, covariates.traits, villages.sample.design)
+            typical = typical_traits(
+                seeding.order > 0,
+                villages.candidates,
+                predictor.encoder,
+                covariates.traits,
+                villages.sample.design,
+            )
         households = Predictions(
             villages, covariates.centrality, columns, spreads, seeding, typical, villages.candidates
         )

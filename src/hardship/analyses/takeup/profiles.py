@@ -111,15 +111,18 @@ def joiner_profiles(
     return traits + _distinct(positions, train.rows, train.truth, design, MOST_POSITIONS)
 
 
-def typical_traits(chosen: np.ndarray, encoder: Encoder, traits: Features, design: Design) -> list[Profile]:
-    """The traits that are clearly more common among the `chosen` than among the rest, strongest first."""
-    x, y = np.arcsinh(encoder.transform(traits)), chosen.astype(float)
-    if not (x.shape[1] and np.ptp(y)):
+def typical_traits(
+    chosen: np.ndarray, candidates: np.ndarray, encoder: Encoder, traits: Features, design: Design
+) -> list[Profile]:
+    """The traits that are clearly more common among the `chosen` than among the other `candidates`,
+    strongest first."""
+    terms, y = np.arcsinh(encoder.transform(traits)), chosen[candidates].astype(float)
+    if not terms.shape[1] or y.all() or not y.any():
         return []
+    rows = np.flatnonzero(candidates)
+    x, design = terms[rows], design.take(rows)
     gap = (y - y.mean()) @ x / np.maximum(x.std(axis=0), 1e-300)
     is_clear = (association_p_values(x, y, np.sign(gap), design) < LEVEL) & (np.ptp(x, axis=0) > 0)
     order = [term for term in np.argsort(-np.abs(gap), kind="stable").tolist() if is_clear[term]]
-    found = (_of_trait(encoder, traits, term, x[:, term], bool(gap[term] > 0)) for term in order)
-    return _distinct(
-        ((one.column, one) for one in found if one.is_higher), np.arange(len(y)), y, design, MOST_TRAITS - 1
-    )
+    found = (_of_trait(encoder, traits, term, terms[:, term], bool(gap[term] > 0)) for term in order)
+    return _distinct(((one.column, one) for one in found if one.is_higher), rows, y, design, MOST_TRAITS - 1)

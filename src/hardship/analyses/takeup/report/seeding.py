@@ -1,6 +1,7 @@
 """Whether word of mouth matters, whom to tell first, and how far to trust that."""
 
 from functools import partial
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -80,15 +81,14 @@ def _telling_sheet(by_village: pl.DataFrame) -> Sheet:
 
 def _list_sheet(households: Predictions, chosen: np.ndarray, tell: int | None) -> Sheet:
     sample, network = households.villages.sample, households.villages.network
-    contacts = network.degree[chosen].mean() if chosen.any() else None
-    data = pl.DataFrame(
-        {"count": chosen.sum(), "contacts": contacts, "usual_contacts": network.degree.mean()}
-    )
-    sides = sample.households(np.column_stack([chosen, ~chosen, network.leader]))[0]
+    candidates = households.candidates
+    contacts, usual = network.degree[chosen].mean(), network.degree[candidates].mean()
+    data = pl.DataFrame({"count": chosen.sum(), "contacts": contacts, "usual_contacts": usual})
+    sides = sample.households(np.column_stack([chosen, candidates & ~chosen, network.leader]))[0]
     guards: list[Guard] = [
         Cell(["count"], Rows.of(sample, marks={"chosen": chosen}), "chosen"),
         Estimate(["contacts"], float(sides[:2].min())),
-        Estimate(["usual_contacts"], float(sample.households()[0])),
+        Estimate(["usual_contacts"], float(sample.households(candidates)[0])),
     ]
     if not tell and sides[2]:
         # The list is as long as the leaders are many.
@@ -96,21 +96,22 @@ def _list_sheet(households: Predictions, chosen: np.ndarray, tell: int | None) -
     show = {
         "To tell first": "{count:,}",
         "Their mean ties": "{contacts:.1f}",
-        "Everyone's": "{usual_contacts:.1f}",
+        "Those of all who could be picked": "{usual_contacts:.1f}",
     }
-    return Sheet(
-        "first_told", tr("The list of whom to tell first"), data.cast({"contacts": float}), guards, show=show
-    )
+    return Sheet("first_told", tr("The list of whom to tell first"), data, guards, show=show)
 
 
 def _traits_sheet(households: Predictions, chosen: np.ndarray) -> Sheet:
     sample, fits = households.villages.sample, np.column_stack([one.rows for one in households.typical])
-    marks = {f"fits {k}": rows for k, rows in enumerate(fits.T)}
+    candidates = households.candidates
+    marks = {f"fits {k}": rows & candidates for k, rows in enumerate(fits.T)}
     data = profile_keys(households.typical).with_columns(
-        among_chosen=fits[chosen].mean(axis=0), among_all=fits.mean(axis=0), mark=pl.Series(list(marks))
+        among_chosen=fits[chosen].mean(axis=0),
+        among_all=fits[candidates].mean(axis=0),
+        mark=pl.Series(list(marks)),
     )
     marks |= {f"{name}, chosen": rows & chosen for name, rows in marks.items()}
-    rows, mark = Rows.of(sample, marks=marks | {"chosen": chosen}), pl.col("mark")
+    rows, mark = Rows.of(sample, marks=marks | {"chosen": chosen, "candidate": candidates}), pl.col("mark")
     return Sheet(
         "first_told_traits",
         tr("Traits that are clearly more common on the list of whom to tell first"),
@@ -118,20 +119,30 @@ def _traits_sheet(households: Predictions, chosen: np.ndarray) -> Sheet:
         [
             Named(sample.households(fits & chosen[:, None])[0]),
             Cell(["among_chosen"], rows, mark + ", chosen", "chosen"),
-            Cell(["among_all"], rows, mark),
+            Cell(["among_all"], rows, mark, "candidate"),
             Private(["mark"]),
         ],
         show={
             "Trait": "{trait}",
             "Value": "{value}",
             "On the list": "{among_chosen:.0%}",
-            "In all": "{among_all:.0%}",
+            "All who could be picked": "{among_all:.0%}",
         },
         words=PROFILE_WORDS,
     )
 
 
-def _whom(tell: int | None, tables: Tables) -> list[str]:
+def _trait(row: dict[str, Any], is_anyone: bool) -> str:
+    group = quoted([profile_name(row)])
+    if None in (row["among_chosen"], row["among_all"]):
+        return group
+    places = {"group": group, "own": row["among_chosen"], "usual": row["among_all"]}
+    if is_anyone:
+        return tr("{group} ({own:.0%}, against {usual:.0%} of everyone)", **places)
+    return tr("{group} ({own:.0%}, against {usual:.0%} of all who could be picked)", **places)
+
+
+def _whom(households: Predictions, tell: int | None, tables: Tables) -> list[str]:
     row = first_known(tables["first_told"].drop_nulls(["count", "usual_contacts"]), "contacts")
     if row is None:
         return [
@@ -140,24 +151,22 @@ def _whom(tell: int | None, tables: Tables) -> list[str]:
             else "",
             tr("Too few households are on the list to tell first, or off it, to describe them here."),
         ]
-    size = tr(
-        "The model picks some {count:,} {units} to tell first, who have {own:.1~f} contacts on average, "
-        "against {usual:.1~f} for everyone.",
-        count=row["count"],
-        own=row["contacts"],
-        usual=row["usual_contacts"],
-    )
-    traits = [
+    is_anyone = bool(households.candidates.all())
+    places = {"count": row["count"], "own": row["contacts"], "usual": row["usual_contacts"]}
+    size = (
         tr(
-            "{group} ({own:.0%}, against {usual:.0%} of everyone)",
-            group=quoted([profile_name(one)]),
-            own=one["among_chosen"],
-            usual=one["among_all"],
+            "The model picks some {count:,} {units} to tell first, who have {own:.1~f} contacts on average, "
+            "against {usual:.1~f} for everyone.",
+            **places,
         )
-        if None not in (one["among_chosen"], one["among_all"])
-        else quoted([profile_name(one)])
-        for one in tables.get("first_told_traits", pl.DataFrame()).to_dicts()
-    ]
+        if is_anyone
+        else tr(
+            "The model picks some {count:,} {units} to tell first, who have {own:.1~f} contacts on average, "
+            "against {usual:.1~f} for all who could be picked.",
+            **places,
+        )
+    )
+    traits = [_trait(one, is_anyone) for one in tables.get("first_told_traits", pl.DataFrame()).to_dicts()]
     return [size, tr("More common among them: {groups}.", groups=joined(traits)) if traits else ""]
 
 
@@ -256,7 +265,12 @@ def seeding_section(households: Predictions, spread: Spread, tell: int | None) -
         method += f" Areas of over {LARGEST_VILLAGE:,} households were left out."
     return Section(
         tr("Does word of mouth matter, and whom should we tell first?"),
-        lambda tables: [_verdict(spread), *_whom(tell, tables), _among(households), _gain(spread, tables)],
+        lambda tables: [
+            _verdict(spread),
+            *_whom(households, tell, tables),
+            _among(households),
+            _gain(spread, tables),
+        ],
         figures=figures,
         sheets=sheets,
         method=f"{method} {_LIST}",
