@@ -158,6 +158,22 @@ def test_a_number_that_sets_three_households_apart_is_not_published(
     assert not {"rare", "rare, among neighbours"} & set(shared)
 
 
+def test_a_kind_of_tie_is_not_published_on_the_strength_of_the_undecided(villages, fit, tmp_path):
+    nodes, edges, _ = villages
+    first = nodes.head(20)
+    chain = first.select(
+        "village", source="household", target=pl.col("household").shift(), relation=pl.lit("rare")
+    )
+    # Of the twenty who have such a tie, two have chosen.
+    nodes = nodes.with_columns(pl.when(~pl.int_range(pl.len()).is_between(2, 19)).then("joined"))
+    result = fit(nodes, pl.concat([edges, chain.drop_nulls()], how="diagonal_relaxed"))
+    assert result.tables["relations"].filter(relation="rare")["evidence"].item() == 2
+    tables = result.save(tmp_path).parent / "tables"
+    for name in ("effects.csv", "relations.csv"):
+        shared = (tables / name).read_text()
+        assert "visits" in shared and "rare" not in shared
+
+
 def test_one_large_household_is_not_a_count_to_publish(persons, fit, tmp_path):
     people, ties = persons
     # Thirty persons with an unknown outcome, all of one household.

@@ -74,9 +74,8 @@ def feature_effects(
     # A category's name must not appear on the strength of its holders' neighbours.
     terms = len(encoder.terms)
     traits, position = own[:terms], own[2 * terms :][: len(POSITION)]
-    holders = np.concatenate(
-        [traits, traits, position, position, sample.households(covariates.relation_counts > 0)[0]]
-    )
+    ties = _holders(trained, covariates.relation_counts[train.rows])
+    holders = np.concatenate([traits, traits, position, position, ties])
     table = {
         "feature": list(map(str, design_labels(encoder, covariates.relations))),
         # In a column of 1 and 2, the higher value may well mean no.
@@ -99,11 +98,12 @@ def relation_weights(
     The relations are not shrunk, which would bias the interval. Its errors take the villages as clusters.
     `p_equal` tests that all relations weigh the same.
     """
-    steps, rows, design = covariates.exposure.relation_steps, train.rows, sample.take(train.rows).design
+    steps, rows, trained = covariates.exposure.relation_steps, train.rows, sample.take(train.rows)
+    design = trained.design
     table = pl.DataFrame(
         {
             "relation": pl.Series(covariates.relations, dtype=pl.String),
-            "evidence": sample.households(covariates.relation_counts > 0)[0],
+            "evidence": trained.households(covariates.relation_counts[rows] > 0)[0],
         }
     )
     log_odds = fitted.none.log_odds(fitted.design)
