@@ -142,3 +142,33 @@ def test_one_fortune_does_not_set_the_step_of_an_odds_ratio(survey):
     savings = pl.when(HOUSEHOLD == 1).then(5e8).otherwise(HOUSEHOLD % 50 * 100.0)
     ratios = odds_ratios(fitted(survey.with_columns(savings=savings), initial_covariates="savings").pooled)
     assert ratios.filter(covariate="savings")["label"].to_list() == ["savings (per 1,000)"]
+
+
+@pytest.fixture(scope="module")
+def linked():
+    """A register gives `z` in every year. At the first interview, it multiplies the odds by 6."""
+    rng, size = np.random.default_rng(5), 3000
+    start, z = np.arange(size) % 3, rng.random((size, 4)) < 0.4
+    state = np.zeros(z.shape, int)
+    for t in range(4):
+        moved = np.where(state[:, t - 1], 0.7, 0.1)
+        state[:, t] = rng.random(size) < np.where(start == t, special.expit(np.log(6) * z[:, t] - 1.5), moved)
+    data = answering(rng, state, 0).with_columns(z=1 * z.ravel(), prices=100 + YEAR**2)
+    return data.with_columns(pl.when(pl.Series(start.repeat(4)) <= YEAR).then(pl.col("^x.$")))
+
+
+def test_a_late_cohorts_first_state_goes_with_its_covariates_at_entry(linked):
+    result = fitted(linked, covariates="z")
+    ratio = odds_ratios(result.pooled).filter(block="initial", term="z").row(0, named=True)
+    assert ratio["ci_low"] < 6 < ratio["ci_high"]
+    assert result.loglik == pytest.approx(fitted(linked.drop_nulls(), covariates="z").loglik)
+    scored = result.model.score(linked).rows
+    np.testing.assert_allclose(scored["p_deprived"], result.rows["p_deprived"], atol=2e-7)
+
+
+def test_a_covariate_of_the_wave_does_not_take_the_cohorts_effect(linked):
+    result = fitted(linked, covariates="z,prices", transitions="constant")
+    first = odds_ratios(result.pooled).filter(block="initial").drop_nulls("odds_ratio")
+    assert "prices" not in first["term"] and {"z", "1", "2"} <= set(first["term"])
+    scored = result.model.score(linked).rows
+    np.testing.assert_allclose(scored["p_deprived"], result.rows["p_deprived"], atol=2e-7)

@@ -13,7 +13,7 @@ from hardship.analyses.dynamics.fitting.histories import Histories, joined, rout
 from hardship.analyses.dynamics.fitting.likelihood import Answers
 from hardship.analyses.dynamics.listing import by_chance
 from hardship.analyses.dynamics.options import DynamicsScoreOptions
-from hardship.analyses.dynamics.reading.covariates import Predictors, Profiles
+from hardship.analyses.dynamics.reading.covariates import Predictors, Profiles, at_start
 from hardship.analyses.dynamics.reading.grid import (
     Grid,
     Layout,
@@ -144,14 +144,12 @@ def _profiles(model: StoredParameters, table: Table, grid: Grid) -> Profiles | N
     return Profiles.of(features, grid)
 
 
-def _table(
-    chances: Chances, steps: np.ndarray, profiles: Profiles | None, waves: slice
-) -> tuple[np.ndarray, np.ndarray]:
+def _table(chances: Chances, steps: np.ndarray, profiles: Profiles | None) -> tuple[np.ndarray, np.ndarray]:
     """The probabilities, and the column that the households take in `steps` (waves, households or 1)."""
     values = np.array(chances.values)
     if chances.encoder is None or profiles is None or not len(steps):
         return values, steps
-    predictors = Predictors(chances.encoder, profiles.features, profiles.index[waves])
+    predictors = Predictors(chances.encoder, profiles.features, profiles.index)
     terms, route = predictors.profiles(np.arange(profiles.index.shape[1]), steps)
     return softmax(values[:, :, : len(terms)] @ terms), route
 
@@ -173,11 +171,12 @@ def _chain(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The chain and the routes through it. Past the model's last wave, its last transitions go on."""
     steps = np.array(model.steps)[np.arange(waves - 1).clip(max=len(model.steps) - 1)]
-    initial, first = _table(model.initial, cohort[None], profiles, slice(1))
-    transition, later = _table(model.transition, steps[:, None], profiles, slice(1, None))
-    return joined(initial, transition), routes(
-        first, later + initial.shape[2], np.take(model.cohorts, cohort)
-    )
+    start = np.take(model.cohorts, cohort)
+    at_entry = profiles and replace(profiles, index=at_start(profiles.index, start))
+    moving = profiles and replace(profiles, index=profiles.index[1:])
+    initial, first = _table(model.initial, cohort[None], at_entry)
+    transition, later = _table(model.transition, steps[:, None], moving)
+    return joined(initial, transition), routes(first, later + initial.shape[2], start)
 
 
 def score_by_card(model: StoredParameters, source: Table, options: DynamicsScoreOptions) -> CardScores:

@@ -65,6 +65,24 @@ class Profiles:
         """Per household, whether every covariate is known in some wave."""
         return ~np.isnan(self.features.values).any(1)[self.index[0]]
 
+    def at_entry(self, start: np.ndarray) -> "Profiles":
+        """For the first state: each household's profile in the wave in which it starts.
+
+        A covariate of the wave stays at its first value, since it could not be told from the cohorts.
+        """
+        if not start.any():
+            return Profiles(self.features, self.index[:1])
+        values = self.features.values.copy()
+        for column in values.T:
+            if not any(np.ptp(column[wave]) for wave in self.index):
+                column[:] = column[self.index[0, 0]]
+        return Profiles(Features(self.features.columns, values), at_start(self.index, start))
+
+
+def at_start(index: np.ndarray, start: np.ndarray) -> np.ndarray:
+    """(1, households) of `index` (T, households). `start` is a wave for each, or one for all."""
+    return np.take_along_axis(index, start[None], 0)
+
 
 def _coded(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Values in rising order, NaN last, and each row's position among them."""

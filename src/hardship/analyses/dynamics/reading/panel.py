@@ -8,7 +8,7 @@ from itertools import compress
 import numpy as np
 
 from hardship.analyses.dynamics.options import DynamicsOptions
-from hardship.analyses.dynamics.reading.cohorts import answering, full_waves, groups_taking_part
+from hardship.analyses.dynamics.reading.cohorts import Cohorts, answering, full_waves, groups_taking_part
 from hardship.analyses.dynamics.reading.covariates import MOST_TERMS, Predictors, Profiles
 from hardship.analyses.dynamics.reading.grid import (
     Grid,
@@ -302,9 +302,9 @@ def _observed(table: Table, id: Sequence[str], counted: np.ndarray) -> tuple[sli
 
 
 def _predictors(
-    table: Table, profiles: Profiles, patterns: Sequence[str], index: np.ndarray, units: np.ndarray
+    table: Table, profiles: Profiles, patterns: Sequence[str], units: np.ndarray
 ) -> Predictors | None:
-    wanted = table.match(patterns)
+    wanted, index = table.match(patterns), profiles.index
     if not wanted:
         return None
     if not len(index):
@@ -369,9 +369,11 @@ def read_panel(source: Source, options: DynamicsOptions) -> Panel:
         index, both = profiles.index[span].take(kept, 1), options.covariates
         first = (*both, *options.initial_covariates)
         moving = (*(both if len(index) > 1 else ()), *options.transition_covariates)
+        cohorts = Cohorts.of(panel.seen, design.units, None, own=options.has_cohorts)
+        at_entry = replace(profiles, index=index).at_entry(cohorts.start[cohorts.cohort])
         panel = replace(
             panel,
-            initial=_predictors(table, profiles, first, index[:1], design.units),
-            transition=_predictors(table, profiles, moving, index[1:], design.units),
+            initial=_predictors(table, at_entry, first, design.units),
+            transition=_predictors(table, replace(profiles, index=index[1:]), moving, design.units),
         )
     return _with_groups(panel)
