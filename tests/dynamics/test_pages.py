@@ -140,10 +140,14 @@ def test_nothing_is_claimed_where_nothing_differs():
     assert "No group clearly stands out." in text and "none of the traits" in text
 
 
-def test_no_change_is_claimed_if_a_group_joins():
+def test_no_change_is_claimed_if_a_group_joins(tmp_path):
     data = panel(np.random.default_rng(4), 900).with_columns(g=HOUSEHOLD % 2)
-    facts, text = said(fit_dynamics(data.filter((pl.col("g") == 0) | (YEAR > 2021)), **KEYS, by="g"))
-    assert Topic.CHANGE not in facts and "cannot be compared" in text
+    result = fit_dynamics(data.filter((pl.col("g") == 0) | (YEAR > 2021)), **KEYS, by="g")
+    change = said(result)[0][Topic.CHANGE]
+    assert change.value is None and not change.is_clear
+    result.save(tmp_path)
+    brief = (tmp_path / "share/brief.html").read_text(encoding="utf-8")
+    assert "cannot be compared" in brief and "no clear change" not in brief
 
 
 def test_a_change_is_withheld_with_either_share():

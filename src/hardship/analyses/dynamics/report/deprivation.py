@@ -128,6 +128,9 @@ def _finding(result: Dynamics, tables: Tables) -> Finding:
     if not has_states(tables):
         return nobody_apart(tables)
     over_time = _change(result, tables) if "change" in tables else ""
+    if isinstance(over_time, str) and over_time:
+        # Unless another analysis gives a change, the brief must say why there is none: its chart shows one.
+        over_time = Fact(Topic.CHANGE, over_time, is_clear=False)
     caveat = invariance.caveat(tables, "wave")
     said = [over_time.qualified(caveat)] if isinstance(over_time, Fact) else [over_time, caveat]
     return [_level(result, tables), *said, _too_few(result), items.overlap_sentence(result)]
