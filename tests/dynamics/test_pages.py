@@ -137,7 +137,15 @@ def test_nothing_is_claimed_where_nothing_differs():
     data = data.with_columns(g=HOUSEHOLD % 3, x=HOUSEHOLD % 2)
     facts, text = said(fit_dynamics(data, **KEYS, by="g", covariates="x"))
     assert not facts[Topic.CHANGE].is_clear and not facts[Topic.WHO].is_clear
-    assert "No group clearly stands out." in text and "none of the traits" in text
+    assert "No group clearly stands out as worse off." in text and "none of the traits" in text
+
+
+def test_a_group_far_below_the_rest_is_not_said_to_be_like_them():
+    rng = np.random.default_rng(3)
+    others = panel(rng, 3000, initial=(0.75, 0.25)).with_columns(g=HOUSEHOLD % 10)
+    rich = panel(rng, 300, initial=(0.93, 0.07), transition=np.eye(2)).with_columns(HOUSEHOLD + 10_000)
+    data = pl.concat([others, rich.with_columns(g=HOUSEHOLD * 0 + 10)])
+    assert "no group clearly stands out as worse off" in said(fit_dynamics(data, **KEYS, by="g"))[1]
 
 
 def test_no_change_is_claimed_if_a_group_joins(tmp_path):

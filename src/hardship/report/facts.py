@@ -196,8 +196,8 @@ def contrast(
     places = {"column": quoted([column]), "group": quoted([group]), "share": estimate(value, low, high)}
     if not (above_everyone or above_next):
         text = tr(
-            "By {column}, no group clearly stands out. The highest figure is {share} for {group}, which "
-            "may be chance.",
+            "By {column}, no group clearly stands out as worse off. The highest figure is {share} for "
+            "{group}, which may be chance.",
             **places,
         )
     elif above_next and not withheld:

@@ -54,7 +54,7 @@ def _by_group(result: Dynamics, table: pl.DataFrame) -> list[str]:
             **places,
         )
         if leader.above_everyone or leader.above_next
-        else tr("No group clearly stands out."),
+        else tr("No group clearly stands out as worse off."),
         trn(
             "The figure of {n} group is withheld, and could be higher.",
             "The figures of {n:,} groups are withheld, and could be higher.",
