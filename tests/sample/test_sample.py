@@ -130,6 +130,14 @@ def test_a_psu_that_is_named_like_a_household_is_the_household(spare):
     assert sample_of(frame.select("hhid", *ITEMS, *spare), psu="hhid").usage.households == 480
 
 
+@pytest.mark.parametrize("name", ["hhid", "household"])
+@pytest.mark.parametrize("is_psu", [False, True])
+def test_a_household_is_recognised_whose_other_rows_lie_far_down(name, is_psu):
+    wave = households(4000).select(pl.col("serial").alias(name), *ITEMS)
+    panel = pl.concat([wave.with_columns(year=year) for year in (2020, 2022)])
+    assert sample_of(panel, **({"psu": name} if is_psu else {})).usage.households == 4000
+
+
 def test_a_trait_of_members_does_not_part_a_psu_that_is_their_household():
     frame = persons(households()).select("serial", *ITEMS, relation=pl.col("age") % 3)
     with pytest.raises(InputError, match=r"'serial'.*--household"):

@@ -19,6 +19,7 @@ from hardship.tables.spelling import fold
 
 # Mean sizes: groups above the first may be clusters, and those above the second are.
 _USUAL_SIZE, _MOST_MEAN_SIZE = 8, 15
+_LEAST_MEAN_SIZE = 1.2
 _LEAST_PAIRS = 20
 _MOST_COMPARED = 60
 _WORD = r"(hh|hhld|hhold|hshld|house_?hold|hogar|huishouden|haushalt|famiglia|m[eé]nage|domic[ií]lio)"
@@ -233,7 +234,10 @@ class _Search:
         group[known] = nested(self.place[known], codes[known])
         if is_tagged or is_bare:
             found = self._by_name(column, codes, group)
-            return None if found and is_bare and found.groups == known.sum() else found
+            if found and is_bare and found.groups == known.sum():
+                # It may be an amount. An id comes back further down, in a file that is stacked by wave.
+                return found if self._sizes(column).mean() > _LEAST_MEAN_SIZE else None
+            return found
         return None if names_no_household(column) else self._by_answers(column, codes, group)
 
     def _by_name(self, column: str, codes: np.ndarray, group: np.ndarray) -> _Candidate | None:
@@ -252,7 +256,7 @@ class _Search:
             firsts[starts] = group[starts]
             if self._in_answers(firsts).is_correlated or wave_column(self.head, [*self.scope, column]):
                 return found
-        if is_rising and 1.2 < rows / len(starts) < _MOST_MEAN_SIZE:
+        if is_rising and _LEAST_MEAN_SIZE < rows / len(starts) < _MOST_MEAN_SIZE:
             raise self.table.fault(
                 column,
                 "seems to number households that have several rows, and to start again in each cluster. "
@@ -363,12 +367,11 @@ def find_households(
 def households_as_psu(
     table: Table, psu: Sequence[str], scope: Sequence[str], time: str | None
 ) -> tuple[str, ...]:
-    """The PSU of a file of persons, if it is named like a household."""
+    """The PSU, if it is named like a household. Its other members or waves may lie beyond the first rows."""
     if not psu or not any(_named(pattern, psu[-1]) for pattern in (_TAGGED, _WORD)):
         return ()
     search = _Search(table, psu[-1:], (), [name for name in scope if name != psu[-1]], time)
-    found = search.judge(psu[-1])
-    return tuple(psu) if found and found.groups < search.rows else ()
+    return tuple(psu) if search.judge(psu[-1]) else ()
 
 
 def households_in_id(
