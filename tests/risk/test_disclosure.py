@@ -122,3 +122,15 @@ def test_groups_are_pooled_on_the_whole_file_as_in_the_other_analyses(households
     smaller = frame.filter(~hamlet)["sex"].value_counts(sort=True)["sex"][-1]
     assert f"{smaller} + (small groups)" in released(result)["fairness"]["group"]
     assert result.inputs.sample.index.tolist() == list(range(399, 2, -1))
+
+
+@pytest.mark.parametrize(("holders", "blanks"), [(9, 0), (9, 60), (14, 60)])
+def test_a_driver_is_named_only_if_enough_households_hold_it(holders, blanks):
+    rng = np.random.default_rng(1)
+    age = rng.normal(50, 12, 1500).round()
+    frame = pl.DataFrame({"age": age, "poor": rng.random(1500) < 1 / (1 + np.exp(2.5 + (age - 50) / 12))})
+    held = ROW.lt(holders)
+    frame = frame.with_columns(evicted=pl.when(ROW.lt(1500 - blanks)).then(held), poor=pl.col("poor") | held)
+    result = fit_risk(frame, target="poor")
+    assert "evicted" in result.drivers["feature"]
+    assert ("evicted" in released(result)["drivers"]["feature"]) == (holders >= 10)

@@ -176,6 +176,12 @@ class Sample:
         holder, of_holder = self.holders(group)
         return summing(of_holder, groups) @ (summing(holder, len(of_holder), self.design.units) @ marked > 0)
 
+    def set_apart(self, x: np.ndarray) -> np.ndarray:
+        """Per column of `x` (rows, k), the households that its effect rests on: where most share one value,
+        those that have another. NaN is no value."""
+        usual = (np.nanmin, np.nanmedian, np.nanmax)
+        return np.min([self.households((x != find(x, axis=0)) & ~np.isnan(x))[0] for find in usual], axis=0)
+
     def effective_households(
         self, marked: np.ndarray | None = None, group: np.ndarray | None = None, groups: int = 1
     ) -> np.ndarray:

@@ -37,12 +37,6 @@ def _recorded(fitted: PredictorFit, covariates: Covariates, rows: np.ndarray) ->
     return x
 
 
-def _holders(sample: Sample, x: np.ndarray) -> np.ndarray:
-    """Per column, the households behind it: where most share one value, those that have another."""
-    usual = (np.nanmin, np.nanmedian, np.nanmax)
-    return np.min([sample.households((x != find(x, axis=0)) & ~np.isnan(x))[0] for find in usual], axis=0)
-
-
 def association_p_values(x: np.ndarray, y: np.ndarray, direction: np.ndarray, design: Design) -> np.ndarray:
     """Per column, a score test that it is unrelated to joining, adjusted by Bonferroni for all the columns.
 
@@ -70,11 +64,11 @@ def feature_effects(
     two_valued = ~((low < recorded) & (recorded < high)).any(axis=0)
     is_indicator = two_valued & (low == 0) & np.isin(high, (1, np.arcsinh(1)))
     trained = sample.take(train.rows)
-    own = _holders(trained, recorded)
+    own = trained.set_apart(recorded)
     # A category's name must not appear on the strength of its holders' neighbours.
     terms = len(encoder.terms)
     traits, position = own[:terms], own[2 * terms :][: len(POSITION)]
-    ties = _holders(trained, covariates.relation_counts[train.rows])
+    ties = trained.set_apart(covariates.relation_counts[train.rows])
     holders = np.concatenate([traits, traits, position, position, ties])
     table = {
         "feature": list(map(str, design_labels(encoder, covariates.relations))),

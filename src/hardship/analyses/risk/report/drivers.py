@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from hardship import charts
@@ -151,8 +152,22 @@ def _caption(target: Target) -> str:
     return tr("What goes with the risk of {hardship}, strongest first.", hardship=hardship_in_words(target))
 
 
+def _holders(result: Risk) -> Iterator[int]:
+    """For each driver, the households that it sets apart among those with the outcome."""
+    columns = result.inputs.columns
+    place = {feature.name: column for column, feature in enumerate(columns.features)}
+    for fitted in result.fits:
+        own, rows = result.drivers.filter(target=fitted.target.name), fitted.data.rows
+        sample = result.inputs.sample.take(rows)
+        for name, direction in own.select("feature", "direction").rows():
+            x = columns.values[place[name], rows, None]
+            by_gap = direction in ("no answer", "any answer")
+            yield int(sample.set_apart(1.0 * np.isnan(x) if by_gap else x)[0])
+
+
 def drivers(result: Risk) -> Section:
-    size, among = evidence(result), targets(result)
+    holders = pl.lit(pl.Series(list(_holders(result)), dtype=pl.Int64))
+    size, among = pl.min_horizontal(evidence(result), holders), targets(result)
     sheet = Sheet(
         "drivers",
         tr("The characteristics that clearly go with the risk"),
