@@ -146,7 +146,7 @@ def test_where_nothing_differs_or_changes_the_brief_says_so(open_page, tmp_path)
     assert len(compared) >= 7 and [fact.text for fact in compared if fact.is_clear] == []
     page = open_page(tmp_path / "share/brief.html")
     assert page.inner_text(".message").endswith(
-        "no clear change since 2021. No area or group that can be shown clearly stands out."
+        "no clear change since 2021. No area or group that can be shown is clearly above average."
     )
     assert not re.search("rose|fell by|most common in", page.inner_text("main"))
 

@@ -79,7 +79,7 @@ def test_an_unreliable_area_is_marked_and_never_called_the_poorest():
     where = facts[Topic.WHERE, Basis.ITEMS]
     assert "“A” is as high or higher, but unreliable" in where.text and not where.is_clear
     message = key_message(list(facts.values()))
-    assert "“A”" not in message and "stands out" not in message
+    assert "“A”" not in message and "above average" not in message
     for name in ("map", "by_group_1"):
         assert [("unreliable" in part) for part in charts[name].split(". ")[-3:]] == [True, False, False]
 

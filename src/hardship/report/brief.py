@@ -113,7 +113,7 @@ def key_message(facts: Sequence[Fact]) -> str:
         )
     elif compared:
         # A withheld or pooled one may well, as the very poorest are often withheld.
-        said.append(tr("No area or group that can be shown clearly stands out."))
+        said.append(tr("No area or group that can be shown is clearly above average."))
     return sentences(*said)
 
 

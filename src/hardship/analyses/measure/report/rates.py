@@ -224,7 +224,7 @@ class Rate:
         share = estimate(row["estimate"], row["ci_low"], row["ci_high"])
         places = {"column": quoted([column]), "group": quoted([row["group"]]), "share": share}
         if not row["poorer_than_everyone"]:
-            return tr("By {column}, no group with a reliable figure clearly stands out.", **places)
+            return tr("By {column}, no group with a reliable figure is clearly above average.", **places)
         if self.basis == Basis.EXCLUSION:
             return tr("By {column}, the risk is clearly above average in {group}, at {share}.", **places)
         if self.basis == Basis.INCOME:
