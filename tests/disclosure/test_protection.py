@@ -225,6 +225,20 @@ def test_the_rows_that_a_chapter_lacks_are_protected_in_its_larger_groups(tables
     assert shown == [{"all", *"ABCDE"}, {"all", "W"}]
 
 
+@pytest.mark.parametrize("seed", [2, 3, 24, 31])
+def test_chapters_that_nest_only_within_a_district_do_not_show_its_few_rows_left_out(tables, seed):
+    """The first lacks 2 rows that the second has, and the third cuts up what the second lacks."""
+    frame, rng = tables.districts([20, 25, 30, 25, 20, 30], 70), np.random.default_rng(seed)
+    kept = [rng.permutation(420) >= left_out for left_out in (2, 42, 105)]
+    chapters = (tables.rows(frame, ["district"], ["poor"], keep=keep) for keep in kept)
+    first, second, _ = tables.released(
+        *([tables.counts(rows, str(k))] for k, rows in enumerate(chapters))
+    ).values()
+    for district in set(first.drop_nulls("size")["group"]) & set(second.drop_nulls("size")["group"]):
+        one, other = (keep[frame["district"].to_numpy() == district] for keep in kept[:2])
+        assert (other & ~one).any() or not 0 < (one & ~other).sum() < 10
+
+
 def chapters_with_gaps(tables, chapters, gaps, size=600):
     """Each has its own item, grouping and rows."""
     rng = np.random.default_rng(0)

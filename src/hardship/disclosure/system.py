@@ -359,9 +359,10 @@ def _blocks(edges: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _unions(sets: np.ndarray) -> list[np.ndarray]:
-    """Of (parts, populations): the parts of each population, and those that it has beyond a smaller one."""
+    """Of (parts, populations): the parts of each population, and those that it has beyond each other one.
+    Two that do not nest as wholes may still do so in a small group."""
     own = np.unique(sets.T, axis=0)
-    found = [*own, *(outer & ~inner for outer in own for inner in own if not (inner & ~outer).any())]
+    found = [*own, *(outer & ~inner for outer in own for inner in own)]
     return [parts for parts in np.unique(found, axis=0) if parts.sum() > 1]
 
 
