@@ -412,3 +412,18 @@ def test_without_drop_out_many_small_groups_leave_everyones_entry_as_it_is(seed)
         for by in ({}, {"by": "g"})
     )
     assert grouped == pytest.approx(plain)
+
+
+@pytest.mark.parametrize("seed", [0, 1])
+def test_states_with_equal_item_sums_keep_their_numbers_in_every_group(seed):
+    """The middle states lack different items, but equally many. Each is common in one group."""
+    rng, group = np.random.default_rng(seed), np.arange(2000) % 2
+    lacking = np.repeat([[0.1, 0.1], [0.9, 0.1], [0.1, 0.9], [0.9, 0.9]], 3, 1)
+    state = (rng.random((2000, 1)) > np.array([[0.35, 0.63, 0.65], [0.35, 0.37, 0.65]])[group]).sum(1)
+    data = pl.DataFrame(1 * (rng.random((2000, 6)) < lacking[state]), list("abcdef"), orient="row")
+    options = {"states": 4, "deprived_from": 3, "starts": 3, "pairs": "none", "invariance": "none"}
+    result = fit_dynamics(data.with_columns(g=group), by="g", **options)
+    by_rows = result.rows["p_deprived"].to_numpy().reshape(-1, 2).mean(0)
+    np.testing.assert_allclose(result.rates.filter(measure="deprived")["estimate"][1:], by_rows, atol=0.05)
+    everyone, *groups = result.tables["responses"].filter(answer="yes")["estimate"].to_numpy().reshape(3, -1)
+    assert np.abs(groups - everyone).max() < 0.4

@@ -10,7 +10,14 @@ import polars as pl
 
 from hardship.analyses.dynamics.card import PointsCard
 from hardship.analyses.dynamics.fitting.data import ModelData
-from hardship.analyses.dynamics.fitting.estimate import Fit, GroupFit, estimate, refit, side_by_side
+from hardship.analyses.dynamics.fitting.estimate import (
+    Fit,
+    GroupFit,
+    estimate,
+    numbered_as,
+    refit,
+    side_by_side,
+)
 from hardship.analyses.dynamics.group import GroupModel
 from hardship.analyses.dynamics.inference import selection
 from hardship.analyses.dynamics.inference.invariance import (
@@ -135,7 +142,7 @@ class Dynamics(Result):
         fit = estimate(data, pooled.fit.states, self.options)
         if not fit.converged:
             return NOT_CONVERGED
-        model = GroupModel(fit, self.panel, group)
+        model = GroupModel(numbered_as(fit, pooled.fit.point.counts[2]), self.panel, group)
         is_distinct = fit.states == 1 or selection.beats_one_state(model.inference)
         return model if is_distinct else "no distinct states"
 

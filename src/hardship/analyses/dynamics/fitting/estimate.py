@@ -55,7 +55,7 @@ class GroupFit:
 
 @dataclass(frozen=True)
 class Fit:
-    """The best of several starts, with its states from least to most deprived."""
+    """The best of several starts, with its states from least to most deprived, or `numbered_as` another's."""
 
     data: ModelData
     likelihood: Likelihood
@@ -121,6 +121,21 @@ def _fit(data: ModelData, likelihood: Likelihood, best: Optimum) -> Fit:
     return Fit(data, likelihood, theta, best.loglik, best.converged, best.iterations)
 
 
+def numbered_as(fit: Fit, counts: np.ndarray) -> Fit:
+    """The fit with each state in the place of the nearest of another model, by its expected answers `counts`.
+
+    Ranked afresh, two states with nearly equal item sums could change places, and "deprived" its meaning.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    # The greatest sum of products is the least squared distance, with each column weighted by its answers.
+    chances = counts / (counts.sum(1, keepdims=True) + 1e-300) * counts.sum((0, 1))
+    order = linear_sum_assignment(-np.einsum("icj,kcj->ik", chances, fit.point.tables[2]))[1]
+    if (np.diff(order) > 0).all():
+        return fit
+    return replace(fit, theta=fit.likelihood.reordered(fit.theta, order))
+
+
 def _maximise_from(likelihood: Likelihood, counts: list[np.ndarray], most: int) -> Optimum:
     # A probability of exactly 0 would be slow to leave.
     theta = likelihood.fitted_to([count + 0.01 for count in counts])
@@ -128,9 +143,9 @@ def _maximise_from(likelihood: Likelihood, counts: list[np.ndarray], most: int) 
 
 
 def refit(data: ModelData, counts: list[np.ndarray], most_iterations: int) -> Fit:
-    """A fit from one start: the expected counts of a simpler model."""
+    """A fit from one start: the expected counts of a simpler model, whose numbers the states keep."""
     likelihood = data.likelihood(len(counts[2]))
-    return _fit(data, likelihood, _maximise_from(likelihood, counts, most_iterations))
+    return numbered_as(_fit(data, likelihood, _maximise_from(likelihood, counts, most_iterations)), counts[2])
 
 
 def _marginal(data: ModelData) -> np.ndarray:
