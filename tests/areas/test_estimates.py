@@ -69,6 +69,28 @@ def test_levels_add_up_to_the_surveys_reliable_figures(estimate):
     assert (free["before"] == free["after"]).all() and (free["before"] != free["survey"]).all()
 
 
+@pytest.mark.parametrize("is_drawn", [True, False])
+def test_the_weights_say_whether_the_survey_stands_for_large_areas_that_it_lacks(estimate, is_drawn):
+    population = country(24, 900, np.random.default_rng(2), differ=2)
+    survey, census = surveyed(population, 4000, np.random.default_rng(2), covered=0.6)
+    seen = survey["area"].unique().cast(pl.String)
+    if is_drawn:
+        survey = survey.with_columns(weight=len(census) / len(survey))
+    result = estimate(survey, census, line=13_000, benchmark="nation")
+    areas = result.areas.filter(pl.col("area").is_in(seen.implode()) | is_drawn, measure="rate")
+    assert np.average(areas["estimate"], weights=areas["population"]) == pytest.approx(
+        of_persons(survey, pl.col("income") < 13_000), rel=1e-9
+    )
+
+
+def test_regions_are_not_said_to_add_up_once_the_whole_has_moved_them(estimate):
+    population = country(18, 900, np.random.default_rng(2), differ=2)
+    survey, census = surveyed(population, 4000, np.random.default_rng(2), covered=1)
+    assert estimate(survey, census, line=13_000, benchmark="nation").benchmarks.are_met
+    tilted = survey.with_columns(pl.col("weight") * pl.col("region") ** 2)
+    assert not estimate(tilted, census, line=13_000).benchmarks.are_met
+
+
 def test_the_benchmark_spares_a_small_area_its_own_luck():
     rng = np.random.default_rng(0)
     draws = rng.normal(0, 0.01, 4000) + rng.normal(0, [[0.01], [0.01], [0.15]], (3, 4000))

@@ -13,6 +13,10 @@ from hardship.estimates import ratio, share
 
 REGION_CV, NATION_CV = 0.1, 0.2
 """The largest coefficient of variation of a reliable rate."""
+# Weights and a census may differ by this share for other reasons.
+_LEAST_ADDED = 0.05
+# A smaller difference in a share does not show on a page.
+_SHOWN = 0.0005
 
 
 @dataclass(frozen=True)
@@ -25,11 +29,29 @@ class Benchmarks:
     """A row for each measure of each larger area: `level`, `area`, `measure`, `survey`, `before`, `after`,
     the rate's `cv`, and `reliable`."""
 
+    @property
+    def are_met(self) -> bool:
+        """Whether there are reliable figures, and no higher level has moved a share off its own."""
+        sure = self.table.filter("reliable")
+        shares = sure.filter(pl.col("measure") != "mean")
+        return not sure.is_empty() and bool(((shares["after"] - shares["survey"]).abs() < _SHOWN).all())
+
 
 def represented(survey: Survey, area: np.ndarray, census: Census) -> np.ndarray:
-    """An area so large that the survey cannot have missed it by chance lay outside its frame."""
-    drawn = psus_by_area(survey, area, len(census.rows))
-    return (drawn > 0) | (drawn.sum() * census.rows / census.rows.sum() < np.log(20 * len(drawn)))
+    """An area so large that the survey cannot have missed it by chance lay outside its frame.
+
+    A survey that first draws whole areas misses large ones too. Its weights then count their households.
+    """
+    rows = census.rows
+    drawn = psus_by_area(survey, area, len(rows))
+    inside = (drawn > 0) | (drawn.sum() * rows / rows.sum() < np.log(20 * len(drawn)))
+    counted = survey.stands_for(area < len(rows))
+    for level in census.geography.levels[1:]:
+        wider = inside | (np.bincount(level.codes, drawn) > 0)[level.codes]
+        added = rows @ (wider & ~inside)
+        if added > _LEAST_ADDED * counted and abs(rows @ wider - counted) < added / 2:
+            inside = wider
+    return inside
 
 
 def _moved(

@@ -58,8 +58,8 @@ class Sources:
         another scale."""
         if self.survey is None:
             return False
-        rows, scale = self.census.rows, self.survey.sample.design.weight_scale
-        return bool(1.5 < scale * self.survey.row_weights[self.area < len(rows)].sum() / rows.sum() < 1000)
+        rows = self.census.rows
+        return bool(1.5 < self.survey.stands_for(self.area < len(rows)) / rows.sum() < 1000)
 
     @cached_property
     def fewest(self) -> np.ndarray:

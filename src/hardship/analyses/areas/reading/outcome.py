@@ -76,6 +76,10 @@ class Survey:
         design = self.sample.design
         return np.maximum(design.mass, 0) * design.units / np.maximum(self.persons, 1e-300)
 
+    def stands_for(self, marked: np.ndarray) -> float:
+        """How many of the census's rows the marked ones stand for, by the weights as given."""
+        return float(self.sample.design.weight_scale * self.row_weights[marked].sum())
+
     def model_weights(self, area: np.ndarray) -> np.ndarray:
         """Weights for a pseudo-likelihood: in each area they add up to Kish's effective number of households.
         So an area counts for what its sample tells, and weights still undo unequal chances within it."""

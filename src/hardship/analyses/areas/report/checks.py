@@ -275,7 +275,7 @@ class Checks:
                     unsampled,
                 )
             )
-        if result.benchmarks and result.benchmarks.table["reliable"].any():
+        if result.benchmarks and result.benchmarks.are_met:
             parts.append(
                 tr("The figures add up to the survey's own, where those are reliable.")
                 if result.benchmarks.is_represented.all()
