@@ -283,6 +283,12 @@ def test_a_draft_takes_the_weight_of_the_dhs_and_the_eph(tmp_path, command, weig
         ({"cluster_id": 1}, {"psu": "cluster_id"}),
         ({"strata_id": 1, "upm_id": 1}, {"strata": "strata_id", "psu": "upm_id"}),
         ({"village_id": 1}, {}),
+        ({"household_id": 1, "ea_id": 1}, {"id": "household_id", "psu": "ea_id"}),
+        ({"cluster_id": 1, "ea_id": 1}, {"psu": "cluster_id"}),
+        ({"FACTOR": 1, "EST_DIS": 1, "UPM": 1}, {"weight": "FACTOR", "strata": "EST_DIS", "psu": "UPM"}),
+        ({"factor07": 1, "estrato": 1}, {"weight": "factor07"}),
+        ({"factor07": 1, "facpob07": 1}, {}),
+        ({"factor": 1}, {}),
         ({"hhid": 1, "clusterid": 1}, {"id": "hhid", "psu": "clusterid"}),
     ],
     ids=str,
@@ -294,6 +300,15 @@ def test_a_draft_tells_the_design_from_its_namesakes(tmp_path, command, columns,
     assert command("init", data, "--out", draft)[0] == 0
     content = tomllib.loads(draft.read_text("utf-8"))
     assert {role: content[role] for role in ("id", "weight", "strata", "psu") if role in content} == roles
+
+
+@pytest.mark.parametrize(("other", "id"), [("year", "household_id"), ("age", None)])
+def test_a_draft_takes_no_id_that_starts_again_in_each_village(tmp_path, command, other, id):
+    halves = [1] * 15 + [2] * 15
+    frame = {"household_id": [*range(15)] * 2, "village_id": halves, other: halves, "debt": [0, 1] * 15}
+    pl.DataFrame(frame).write_csv(data := tmp_path / "d.csv")
+    assert command("init", data, "--out", draft := tmp_path / "study.toml")[0] == 0
+    assert tomllib.loads(draft.read_text("utf-8")).get("id") == id
 
 
 def test_a_run_may_share_its_name_with_an_option(study):

@@ -30,7 +30,11 @@ _NAMES = {
     "income": r"(.*[_ ])?income|eqincome|hx090",
 }
 # Tried where neither those names nor the labels give the role.
-_FURTHER_NAMES = {"strata": r"strat(a|um)[_ ]?id", "psu": r"(psu|cluster|upm)[_ ]?id"}
+_FURTHER_NAMES = {
+    "strata": r"strat(a|um)[_ ]?id|est_dis",
+    "psu": r"(psu|cluster|upm)[_ ]?id|upm",
+    "weight": r"factor07|facpob07|fac500a",
+}
 # How a variable's label begins.
 _LABELS = {
     # In Colombia, an estrato is a home's class for its utility bills.
@@ -68,9 +72,15 @@ def _candidates(table: Table) -> dict[str, list[str]]:
         fits[role] = fits[role] or [c for c, label in table.labels.items() if re.match(start, fold(label))]
     for role, name in _FURTHER_NAMES.items():
         fits[role] = fits[role] or [c for c in table.columns if re.fullmatch(name, fold(c))]
+    fits["psu"] = fits["psu"] or [c for c in table.columns if fold(c) == "ea_id"]
+    # Outside a Latin American survey, a factor may be anything.
+    if not fits["weight"] and "upm" in map(fold, fits["psu"]):
+        fits["weight"] = [c for c in table.columns if re.fullmatch(r"factor(_hog|_viv|_per)?", fold(c))]
     # Taken for the id, a cluster's or a village's would make its households the members of one.
-    if all(names_no_household(column) or column in fits["strata"] for column in fits["id"]):
-        fits["id"] = []
+    ids = [c for c in fits["id"] if not (names_no_household(c) or c in fits["strata"])]
+    # Beside those, a number may start again in each.
+    if not ids or not table.cells.select(*ids, *fits["time"][:1]).is_duplicated().any():
+        fits["id"] = ids
     return fits
 
 
