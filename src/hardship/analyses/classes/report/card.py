@@ -3,6 +3,7 @@
 import polars as pl
 
 from hardship.analyses.classes.questionnaire import Questionnaire
+from hardship.analyses.classes.report.cells import holders
 from hardship.analyses.classes.report.learners import card_finding
 from hardship.analyses.classes.report.words import CLASS_NAMES
 from hardship.analyses.classes.result import Classes
@@ -20,6 +21,8 @@ def points_card(result: Classes, fitted: Questionnaire) -> Section:
     n = fitted.training.drawn_from(result.sample).households()[0]
     # A card has points for each question, and two cut-offs.
     spare = n - len(fitted.card.questions) - 2
+    # A part of a card would add up wrongly, so one rare question takes all of it.
+    fewest = min(map(holders(result, fitted.training).__getitem__, fitted.card.names))
 
     def is_released(tables: Tables) -> bool:
         return pick(tables["card"], "points") is not None
@@ -40,7 +43,7 @@ def points_card(result: Classes, fitted: Questionnaire) -> Section:
             "card",
             tr("Questions of the points card"),
             questions,
-            [Estimate(["answers", "points", "no_answer"], n, spare), Named(n)],
+            [Estimate(["answers", "points", "no_answer"], n, spare), Named(fewest)],
             show={"Question": "{label}", "Points go to": "{answers}", "No answer": "{no_answer}"},
             most_rows=len(questions),
             words={"answers": dict(zip(questions["answers"], listed, strict=True))},
@@ -49,7 +52,7 @@ def points_card(result: Classes, fitted: Questionnaire) -> Section:
             "card_classes",
             tr("From the total to the class"),
             printed.scale.rename({"total_low": "from", "total_high": "to"}).reverse(),
-            [Estimate(["from", "to"], n, spare), Named(n)],
+            [Estimate(["from", "to"], n, spare), Named(fewest)],
             show={"Total": "{from} to {to}", "Class": "{class}"},
             words={"class": CLASS_NAMES},
         ),

@@ -4,6 +4,7 @@ import numpy as np
 
 from hardship.analyses.classes.options import CLASSES
 from hardship.analyses.classes.result import Classes
+from hardship.analyses.classes.training import TrainingSet
 from hardship.report import Rows
 
 SURE = 0.8
@@ -36,6 +37,13 @@ def tested_rows(result: Classes, ranked: Rows) -> Rows:
         marks |= {f"found {name}": marks[name] & right for name in CLASSES}
     pattern = np.argsort(training.rows, kind="stable")
     return Rows.of(training.drawn_from(result.sample), marks=marks, pattern=pattern)
+
+
+def holders(result: Classes, training: TrainingSet) -> dict[str, int]:
+    """By indicator, the training households that it sets apart."""
+    drawn, order = training.drawn_from(result.sample), np.argsort(training.rows, kind="stable")
+    columns = zip(result.ranks.people.names, training.answers.T, strict=True)
+    return {name: 0 if np.isnan(x).all() else int(drawn.set_apart(x[order, None])[0]) for name, x in columns}
 
 
 def class_marks(classes: np.ndarray) -> dict[str, np.ndarray]:

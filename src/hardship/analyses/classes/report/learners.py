@@ -8,10 +8,12 @@ import polars as pl
 from hardship.analyses.classes.classifier import Classifier
 from hardship.analyses.classes.options import CLASSES
 from hardship.analyses.classes.questionnaire import Questionnaire
+from hardship.analyses.classes.report.cells import holders
 from hardship.analyses.classes.report.words import CLASS_NAMES
 from hardship.analyses.classes.result import Classes
 from hardship.analyses.classes.training import MOST_PEOPLE
 from hardship.charts import Chart, bars, lines
+from hardship.disclosure.guards import Derived, Guard
 from hardship.errors import plural
 from hardship.language import say, tr
 from hardship.report import DETAIL, Cell, Estimate, Figure, Private, Public, Rows, Section, Sheet, Tables
@@ -152,11 +154,20 @@ def importance(result: Classes, fitted: Classifier) -> Section:
         fitted.training.drawn_from(result.sample).households()[0],
     )
     data = {"indicator": people.names, "label": people.labels, "splits": splits.astype(np.int64)}
+    guards: list[Guard] = [Estimate(["splits", "share"], n)]
+    held = pl.col("indicator").replace_strict(own := holders(result, fitted.training))
+    if min(own.values()) < result.options.min_households:
+        guards = [
+            Estimate(["splits"], n),
+            Estimate(["splits"], held, where=held < result.options.min_households),
+            # Shares of all splits would give the withheld ones back.
+            Derived(["share"], pl.col("splits") / pl.col("splits").sum().clip(1)),
+        ]
     sheet = Sheet(
         "importance",
         tr("Splits in the boosted trees"),
         pl.DataFrame(data | {"share": splits / max(splits.sum(), 1)}),
-        [Estimate(["splits", "share"], n)],
+        guards,
         show={"Indicator": "{label}", "Splits": "{splits:,}", "Share": "{share:.1%}"},
         order=[-pl.col("splits")],
         most_rows=10,

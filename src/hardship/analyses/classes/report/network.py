@@ -17,11 +17,18 @@ from hardship.report.text import TOO_FEW
 
 _SOURCES = {"data": tr("shown by the data"), "expert": tr("required"), FOR_FIT: tr("only improves the fit")}
 _KINDS = {"asked": tr("asked for"), "yes": tr("yes"), "no": tr("no")}
+_SAID = ("yes", "no")
 
 
 def _diagram(fitted: Explanation, tables: Tables) -> Chart | None:
     """Parents stand above their children."""
-    nodes = [fitted.network.nodes[i] for i in fitted.network.order()]
+    drawn = tables["network_arcs"].filter(pl.col("source") == "expert")
+    named, answers = {*drawn["from"], *drawn["to"]}, set(tables["network_queries"]["answers"])
+    nodes = [
+        node
+        for i in fitted.network.order()
+        if (node := fitted.network.nodes[i]).name in named or not i or f"{node.name}=yes" in answers
+    ]
     place, of_class = {node.name: i for i, node in enumerate(nodes)}, fitted.network.nodes[0].name
     links = []
     for a, b, source in tables["network_arcs"].select("from", "to", "source").iter_rows():
@@ -39,10 +46,24 @@ def _chances(tables: Tables) -> Chart | None:
     return stacked(data, "label", parts, "Chance of each class", colours=CLASS_COLOURS, tallest=900)
 
 
+def _holders(result: Classes, fitted: Explanation) -> dict[str, int]:
+    """By indicator, the households that gave its rarer answer."""
+    pattern, sample = result.ranks.people.pattern, result.sample
+    return {
+        node.name: min(int(sample.households(fitted.gave[f"{node.name}={one}"][pattern])[0]) for one in _SAID)
+        for node in fitted.network.nodes[1:]
+    }
+
+
 def network(result: Classes, rows: Rows, fitted: Explanation) -> Section:
     noun, households = result.sample.noun, result.sample.households()[0]
-    title = tr("Arrows of the Bayesian network")
-    arrows = Sheet("network_arcs", title, fitted.arcs, [Named(households)], words={"source": _SOURCES})
+    title, held = tr("Arrows of the Bayesian network"), _holders(result, fitted)
+    ends = pl.min_horizontal(pl.col("from", "to").replace_strict(held, default=int(households)))
+    behind = pl.when(pl.col("source") == "expert").then(int(households)).otherwise(ends)
+    arrows = Sheet("network_arcs", title, fitted.arcs, [Named(behind)], words={"source": _SOURCES})
+    # That an indicator is in the network at all says that it tells much about the class.
+    singles = {f"{name}={one}": n for name, n in held.items() for one in _SAID}
+    alone = pl.col("answers").replace_strict(singles, default=int(households))
     # A chance from the network all but equals a rate in the file, so it is guarded as that rate.
     given = "given " + pl.col("answers")
     chances_of = [
@@ -56,7 +77,7 @@ def network(result: Classes, rows: Rows, fitted: Explanation) -> Section:
         "network_queries",
         tr("Chance of each class, given some answers"),
         fitted.queries.with_columns(**unused),
-        [Private(["people", *(f"{name}_people" for name in CLASSES)]), *chances_of],
+        [Private(["people", *(f"{name}_people" for name in CLASSES)]), Named(alone), *chances_of],
         show={"Given": "{label}"} | {name.capitalize(): f"{{p_{name}:.0%}}" for name in CLASSES},
         order=[pl.col("kind") != "asked", pl.col("kind") == "no", -pl.col("p_high")],
         words={"kind": _KINDS},
