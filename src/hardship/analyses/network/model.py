@@ -69,6 +69,8 @@ class Model(SavedModel):
     rules: Rules | None = None
     id: tuple[str, ...] = ()
     target: list[str]
+    households: list[int] = Bounds(default_factory=list)
+    """Per item, those that gave its rarer answer. Empty where that is not known."""
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -79,6 +81,7 @@ class Model(SavedModel):
             self.thresholds,
             self.regression_thresholds,
             self.effects,
+            self.households or self.items,
             *self.weights,
         )
         if (
@@ -118,6 +121,7 @@ class Model(SavedModel):
             rules=coding.rules,
             id=coding.id,
             target=[coding.items[j] for j in coding.positions(options.target)],
+            households=network.responses.rarer.astype(int).tolist(),
         )
 
     @property
@@ -185,6 +189,7 @@ class Model(SavedModel):
             usage=sample.usage,
             items=[self.items[j] for j in shown],
             labels=[self.labels[j] for j in shown],
+            learned_from=[self.households[j] if self.households else np.inf for j in shown],
             answers=patterns.values[:, shown],
             chances=np.round(chances[:, shown], 12),
             gaps=(patterns.values < 0).sum(axis=1),

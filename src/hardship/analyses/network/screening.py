@@ -31,6 +31,8 @@ class Screened(Scores):
     usage: Usage
     items: list[str]
     labels: list[str]
+    learned_from: list[float]
+    """Per target, the households with its rarer answer when the model was fitted."""
     answers: np.ndarray
     chances: np.ndarray
     gaps: np.ndarray

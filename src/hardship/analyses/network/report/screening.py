@@ -26,6 +26,8 @@ def _reach(screened: Screened, budgets: list[float]) -> Sheet:
             rows.append(
                 row | evaluate(chance, chosen, weight, counts=responses.counts * candidates) | households
             )
+    learned = pl.col("item").replace_strict(screened.items, screened.learned_from, return_dtype=pl.Float64)
+    is_rare = learned < screened.options.min_households
     numbers = ["budget", "lowest_chance", "share", "reach", "precision", "selected", "reached", "missed"]
     return targeting_sheet(
         "reach",
@@ -34,7 +36,11 @@ def _reach(screened: Screened, budgets: list[float]) -> Sheet:
         show={"Looking for": "{label}", "Ask from a chance of": "{lowest_chance:.1%}"},
         cases="the expected cases",
         names={"precision": "hit_rate"},
-        guards=[Estimate(["lowest_chance"], "selected")],
+        guards=[
+            Estimate(["lowest_chance"], "selected"),
+            # However many are scored, their chances only repeat what the model learned.
+            Estimate(["lowest_chance", "reach", "hit_rate"], learned, where=is_rare),
+        ],
         most_rows=120,
     )
 
