@@ -76,7 +76,9 @@ def test_the_weights_say_whether_the_survey_stands_for_large_areas_that_it_lacks
     seen = survey["area"].unique().cast(pl.String)
     if is_drawn:
         survey = survey.with_columns(weight=len(census) / len(survey))
-    result = estimate(survey, census, line=13_000, benchmark="nation")
+    result = estimate(survey, census, line=13_000)
+    regions = result.tables["benchmarks"].filter(level="region", measure="rate")
+    assert regions["reliable"].any() != is_drawn
     areas = result.areas.filter(pl.col("area").is_in(seen.implode()) | is_drawn, measure="rate")
     assert np.average(areas["estimate"], weights=areas["population"]) == pytest.approx(
         of_persons(survey, pl.col("income") < 13_000), rel=1e-9

@@ -37,21 +37,22 @@ class Benchmarks:
         return not sure.is_empty() and bool(((shares["after"] - shares["survey"]).abs() < _SHOWN).all())
 
 
-def represented(survey: Survey, area: np.ndarray, census: Census) -> np.ndarray:
-    """An area so large that the survey cannot have missed it by chance lay outside its frame.
+def represented(survey: Survey, area: np.ndarray, census: Census) -> tuple[np.ndarray, np.ndarray]:
+    """By area: whether the survey stands for it, and whether only its weights show that.
 
-    A survey that first draws whole areas misses large ones too. Its weights then count their households.
+    An area so large that the survey cannot have missed it by chance lay outside its frame. But a
+    survey that first draws whole areas misses large ones too. Its weights then count their households.
     """
     rows = census.rows
     drawn = psus_by_area(survey, area, len(rows))
-    inside = (drawn > 0) | (drawn.sum() * rows / rows.sum() < np.log(20 * len(drawn)))
+    inside = plain = (drawn > 0) | (drawn.sum() * rows / rows.sum() < np.log(20 * len(drawn)))
     counted = survey.stands_for(area < len(rows))
     for level in census.geography.levels[1:]:
         wider = inside | (np.bincount(level.codes, drawn) > 0)[level.codes]
         added = rows @ (wider & ~inside)
         if added > _LEAST_ADDED * counted and abs(rows @ wider - counted) < added / 2:
             inside = wider
-    return inside
+    return inside, inside & ~plain
 
 
 def _moved(
@@ -84,7 +85,7 @@ def benchmark(figures: Figures, survey: Survey, area: np.ndarray, census: Census
     the difference: the survey's weights and the census then disagree on the regions' sizes.
     """
     sample, outcome, levels = survey.sample, survey.outcome, census.geography.levels
-    inside = represented(survey, area, census)
+    inside, is_passed_over = represented(survey, area, census)
     persons, known = census.persons * inside, area < len(inside)
     values = dict(figures.estimates)
     is_fixed, parts = np.zeros(len(inside), bool), []
@@ -110,7 +111,9 @@ def benchmark(figures: Figures, survey: Survey, area: np.ndarray, census: Census
             cv = np.sqrt((1 - expected) / (expected * size))
         is_wanted = scope == "regions" or (scope == "nation" and is_nation)
         most = NATION_CV if is_nation else REGION_CV
-        reliable = is_wanted & (cv <= most)
+        # Where whole areas were drawn, a region's figure turns on which, and its error does not show that.
+        is_whole = np.bincount(level.codes, is_passed_over) == 0
+        reliable = is_wanted & (cv <= most) & (is_whole | is_nation)
         for measure, observed in outcome.values.items():
             found, own = ratio(sample, observed * known, known, group, groups), values[measure].copy()
             targets, is_sure = found.estimate, reliable
