@@ -14,6 +14,8 @@ FOLDER = Path(__file__).parent
 MOST_ROWS = 60
 # Wide enough for another processor's rounding in an iterative fit.
 RELATIVE, ABSOLUTE = 1e-3, 1e-4
+# The same optimum takes 286 iterations under one BLAS kernel and 288 under another.
+OF_ITERATIONS = 0.02
 
 
 def saved_tables(out):
@@ -44,7 +46,8 @@ def differences(stored, found):
             continue
         new = found[old.name]
         a, b = (cells.cast(pl.Float64, strict=False).to_numpy() for cells in (old, new))
-        differs = ~(old.eq_missing(new).to_numpy() | np.isclose(b, a, RELATIVE, ABSOLUTE))
+        relative = OF_ITERATIONS if old.name == "iterations" else RELATIVE
+        differs = ~(old.eq_missing(new).to_numpy() | np.isclose(b, a, relative, ABSOLUTE))
         if differs.any():
             row = int(differs.argmax())
             yield f"{old.name} differs in {differs.sum()} rows, first {old[row]} -> {new[row]}"
