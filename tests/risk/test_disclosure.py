@@ -134,3 +134,31 @@ def test_a_driver_is_named_only_if_enough_households_hold_it(holders, blanks):
     result = fit_risk(frame, target="poor")
     assert "evicted" in result.drivers["feature"]
     assert ("evicted" in released(result)["drivers"]["feature"]) == (holders >= 10)
+
+
+def with_few(holders):
+    rng = np.random.default_rng(1)
+    frame = pl.DataFrame({"age": rng.normal(50, 12, 600).round(), "luck": rng.normal(size=600)})
+    return frame.with_columns(evicted=holders > ROW)
+
+
+@pytest.mark.parametrize("holders", [9, 14])
+def test_leakage_and_drift_name_a_column_only_if_enough_households_hold_it(holders):
+    frame = with_few(holders).with_columns(debt=pl.col("luck") + 30 * pl.col("evicted")).drop("luck")
+    result = fit_risk(frame, target="debt")
+    assert result.leakage["debt"]
+    assert ("evicted" in released(result)["leakage"]["feature"]) == (holders >= 10)
+    drift = released(result.model.score(with_few(60)))["drift"].filter(feature="evicted")
+    assert drift["drifted"].item() and drift["shift"].count() == (holders >= 10)
+    drift = released(result.model.score(with_few(0)))["drift"].filter(feature="evicted")
+    assert (drift["drifted"].count(), drift["shift"].count()) == (holders >= 10, 0)
+
+
+@pytest.mark.parametrize("holders", [9, 30])
+def test_a_rare_category_makes_no_driver_of_its_column(holders):
+    usual = pl.when(ROW % 2 == 0).then(pl.lit("own")).otherwise(pl.lit("rent"))
+    tenure = pl.when("evicted").then(pl.lit("squat")).otherwise(usual)
+    frame = with_few(holders).select("age", tenure=tenure, poor=pl.col("evicted") | (pl.col("luck") > 2.2))
+    result = fit_risk(frame, target="poor")
+    assert "tenure" in result.drivers["feature"]
+    assert ("tenure" in released(result)["drivers"]["feature"]) == (holders >= 10)

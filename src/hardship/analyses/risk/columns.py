@@ -101,6 +101,11 @@ def _worded(feature: Feature, seen: np.ndarray, labels: Mapping[str, str]) -> tu
     return worded, sum(rows.values()) == len(seen)
 
 
+def with_gaps(x: np.ndarray) -> np.ndarray:
+    """One column (rows, 1), in which a gap is a value like any other."""
+    return np.nan_to_num(x, nan=float(np.finfo(np.float32).min)).astype(float)[:, None]
+
+
 def _shown(
     feature: Feature, cells: np.ndarray, households: np.ndarray | None, least: int
 ) -> dict[float, str]:

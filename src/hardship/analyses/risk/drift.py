@@ -160,6 +160,8 @@ class Profile(Stored):
         """This feature's row of the drift table."""
         shift, drifted = self.shift(values, features)
         unknown = int((values == UNKNOWN).sum()) if self.kind == "category" else 0
+        tally = np.bincount(self.bins(values), minlength=len(self.counts))
+        apart = [int(sum(own) - max(own)) for own in (self.counts, tally.tolist())]
         return {
             "feature": self.name,
             "label": self.label,
@@ -168,4 +170,7 @@ class Profile(Stored):
             # Rare categories are not saved, so some unknown ones are expected where training had those.
             "unseen": unknown > 2 * self.rare * len(values),
             "unseen_rows": unknown,
+            # Rows outside a file's commonest bin, and outside the training's.
+            "fewer_apart": min(apart),
+            "more_apart": max(apart[0], int(tally.sum() - tally[np.argmax(self.counts)])),
         }

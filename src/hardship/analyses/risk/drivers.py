@@ -6,6 +6,8 @@ of the rest of the prediction, which suits one that matters only beside others. 
 share a level of 5% (Bonferroni).
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from hardship.analyses.risk.learners.predictors import pieces
@@ -29,14 +31,24 @@ def _held_out_parts(fitted: TargetFit, data: Training, used: np.ndarray) -> np.n
     return parts
 
 
-def driver_p_values(fitted: TargetFit, rng: np.random.Generator) -> np.ndarray:
-    """Per feature, adjusted for the number of tests; 1 for one that no fold's model uses."""
+def driver_p_values(
+    fitted: TargetFit, rng: np.random.Generator, without: Mapping[int, np.ndarray] | None = None
+) -> np.ndarray:
+    """Per feature, adjusted for the number of tests; 1 for one that no fold's model uses.
+
+    `without` gives, by feature, rows that are no evidence for it.
+    """
     data = fitted.data.take(fitted.tested)
     used = np.unique(np.concatenate([model.columns for model in fitted.by_fold])).astype(np.intp)
     rarer = min(data.y.mean(), 1 - data.y.mean()) if data.binary else 1
     data = data.sample(min(max(_ROWS, int(_CASES / max(rarer, 1e-9))), _CELLS // max(len(used), 1)), rng)
     parts, y, p_values = _held_out_parts(fitted, data, used), data.y - data.mean, np.ones(len(data.values))
     margin = parts.sum(axis=0, dtype=float)
+    for place, column in enumerate(used.tolist()):
+        if without and column in without:
+            kept = ~np.isin(data.rows, without[column])
+            mean = parts[place] @ (data.shares * kept) / max(data.shares @ kept, 1e-300)
+            parts[place] = (parts[place] - mean) * kept
     for block in blocks(len(used), 4 * len(data)):
         own = parts[block].astype(float)
         rest = margin - own

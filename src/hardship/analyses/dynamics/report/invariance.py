@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import polars as pl
 
 from hardship import charts
@@ -91,6 +92,16 @@ def _draw(tables: Tables) -> charts.Chart | None:
     return charts.bars(data, "label", "gap", title, spec=".0%", series="across")
 
 
+def _named(result: Dynamics) -> pl.Expr:
+    """A row for several items says that they overlap, which rests on the rarest of them."""
+    panel, rarest = result.panel, np.minimum(*result.pooled.ever_answering)[0]
+    joint = {
+        " + ".join(panel.items[j].name for j in panel.shown if j in own): float(min(rarest[j] for j in own))
+        for own in result.pooled.bundles.joint
+    }
+    return pl.col("item").replace_strict(joint, default=np.inf, return_dtype=pl.Float64)
+
+
 def section(result: Dynamics) -> Section | None:
     if result.options.invariance == "none" or max(result.panel.shape[:2]) == 1:
         return None
@@ -107,7 +118,7 @@ def section(result: Dynamics) -> Section | None:
             "invariance",
             tr("Tests that an item is answered alike in the same state"),
             result.invariance(),
-            [Estimate(_NUMBERS, "households"), Private(["households"])],
+            [Named(_named(result)), Estimate(_NUMBERS, "households"), Private(["households"])],
             show=show | {"Verdict": "{verdict}"},
         )
     ]

@@ -1,5 +1,6 @@
 """What the items say of the states."""
 
+import numpy as np
 import polars as pl
 from scipy import special
 
@@ -17,7 +18,7 @@ from hardship.analyses.dynamics.report.common import (
 )
 from hardship.analyses.dynamics.result import Dynamics
 from hardship.analyses.dynamics.tabulating import items as item_tables
-from hardship.disclosure.guards import Estimate, Private, Public
+from hardship.disclosure.guards import Estimate, Guard, Named, Private, Public
 from hardship.language import say, tr
 from hardship.report.output import Figure, Section, Sheet, Tables
 from hardship.report.text import joined, quoted
@@ -89,7 +90,11 @@ def _finding(result: Dynamics, tables: Tables) -> str:
 
 def _pairs_sheet(result: Dynamics) -> Sheet:
     show = {"Item": "{label}", "Overlaps with": "{other_label}", "Correlation": "{correlation:.2f}"}
-    guards = [Estimate(["correlation"], "households"), Private(["households"])]
+    guards: list[Guard | Named] = [
+        Named("households"),
+        Estimate(["correlation"], "households"),
+        Private(["households"]),
+    ]
     title = tr("Items that are modelled jointly, and their correlation within a state")
     return Sheet("pairs", title, result.pairs, guards, show=show)
 
@@ -97,9 +102,9 @@ def _pairs_sheet(result: Dynamics) -> Sheet:
 def overlap_sentence(result: Dynamics) -> str:
     """For the report."""
     panel = result.panel
-    sets = [
-        quoted(panel.items[j].label for j in panel.shown if j in own) for own in result.pooled.bundles.joint
-    ]
+    is_common = np.minimum(*result.pooled.ever_answering)[0] >= result.options.min_households
+    common = ([j for j in panel.shown if j in own and is_common[j]] for own in result.pooled.bundles.joint)
+    sets = [quoted(panel.items[j].label for j in own) for own in common if len(own) > 1]
     if not sets:
         return ""
     return tr("Some questions overlap, and are not counted twice: {items}.", items="; ".join(map(say, sets)))

@@ -5,6 +5,7 @@ from functools import partial
 import polars as pl
 
 from hardship import charts
+from hardship.analyses.risk.columns import with_gaps
 from hardship.analyses.risk.evaluation import BEATS_MEAN, Evaluation, Record
 from hardship.analyses.risk.report.cells import Tested, confusion_guards
 from hardship.analyses.risk.report.common import (
@@ -96,19 +97,26 @@ def _skill_chart(tables: Tables) -> charts.Chart | None:
 
 
 def _leakage(result: Risk) -> Sheet:
-    features = result.inputs.columns.features
+    features, values = result.inputs.columns.features, result.inputs.columns.values
     entries = [
         (target.name, target.label, features[column].name, features[column].label, skill)
         for target in targets(result)
         for column, skill in result.leakage[target.name]
     ]
+    # A column may give the outcome away by its values or by its gaps.
+    holders = [
+        result.inputs.sample.take(fitted.data.rows).set_apart(with_gaps(values[column, fitted.data.rows]))[0]
+        for fitted in result.fits
+        for column, _ in result.leakage[fitted.target.name]
+    ]
+    size = pl.min_horizontal(evidence(result), pl.lit(pl.Series(holders, dtype=pl.Float64)))
     texts = dict.fromkeys(("target", "label", "feature", "feature_label"), pl.String)
     data = pl.DataFrame(entries, texts | {"skill": pl.Float64}, orient="row")
     show = {"Outcome": "{label}", "Feature": "{feature_label}"}
     # A skill near 1 would count the few households that the feature gets wrong.
     title, guards = (
         tr("Characteristics that all but give an outcome away"),
-        (Named(evidence(result)), Private(["skill"])),
+        (Named(size), Private(["skill"])),
     )
     return Sheet("leakage", title, data, guards, show=show if entries else {})
 

@@ -31,7 +31,10 @@ def _drift_finding(tables: Tables) -> str:
     drift = tables["drift"].drop_nulls("drifted")
     if drift.is_empty():
         return tr("There are too few new rows to say.")
-    moved, unseen = (drift.filter(c).sort("shift", descending=True)["label"] for c in ("drifted", "unseen"))
+    moved, unseen = (
+        drift.filter(c).sort("shift", descending=True, nulls_last=True)["label"]
+        for c in ("drifted", "unseen")
+    )
     parts = [tr("No characteristic has clearly shifted since the model was made.")]
     if len(moved):
         parts = [
@@ -49,11 +52,19 @@ def _drift_finding(tables: Tables) -> str:
 
 
 def output(scores: RiskScores) -> Output:
+    per_row, least = scores.households / scores.usage.used, scores.options.min_households
+    fewer, more = pl.col("fewer_apart") * per_row, pl.col("more_apart") * per_row
     sheet = Sheet(
         "drift",
         tr("How far each characteristic has shifted since the model was made"),
         scores.drift,
-        [Estimate(["shift", "drifted", "unseen"], n=scores.households), Private(["unseen_rows"])],
+        [
+            Estimate(["shift", "drifted", "unseen"], n=scores.households),
+            # A shift gives back the smaller count; the verdict says only that the larger is gone or new.
+            Estimate(["shift"], n=fewer, where=fewer < least),
+            Estimate(["drifted"], n=more, where=more < least),
+            Private(["unseen_rows", "fewer_apart", "more_apart"]),
+        ],
         show={
             "Feature": "{label}",
             "Shift": "{shift:.2f}",

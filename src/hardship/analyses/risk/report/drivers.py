@@ -7,6 +7,8 @@ import numpy as np
 import polars as pl
 
 from hardship import charts
+from hardship.analyses.risk.columns import with_gaps
+from hardship.analyses.risk.drivers import driver_p_values
 from hardship.analyses.risk.evaluation import Record
 from hardship.analyses.risk.report.common import (
     MOST_ROWS,
@@ -25,11 +27,14 @@ from hardship.analyses.risk.report.common import (
 from hardship.analyses.risk.report.headings import DIRECTIONS, YES_NO
 from hardship.analyses.risk.result import Risk
 from hardship.analyses.risk.targets import Target
+from hardship.compute.parallel import generator
 from hardship.language import say, tr
 from hardship.report import Estimate, Named, Section, Sheet, Tables
 from hardship.report.facts import Fact, Finding, Topic
 from hardship.report.text import TOO_FEW, joined, percent, quoted, ranked, sentences
+from hardship.sample import Sample
 from hardship.sample.groups import group_name
+from hardship.survey.significance import LEVEL
 
 _DRAWN, _LISTED, _TOLD = 12, 5, 3
 _MOST_WORDS = 22
@@ -152,14 +157,30 @@ def _caption(target: Target) -> str:
     return tr("What goes with the risk of {hardship}, strongest first.", hardship=hardship_in_words(target))
 
 
+def _rare_answers(result: Risk, sample: Sample, column: int, rows: np.ndarray) -> np.ndarray:
+    """Which of the `rows` have a gap, or a category, that too few households have."""
+    columns = result.inputs.columns
+    x = columns.values[column, rows]
+    kinds = with_gaps(x)[:, 0] if columns.features[column].kind == "category" else np.isnan(x)
+    found, kind = np.unique(kinds, return_inverse=True)
+    return (sample.households(None, kind, len(found)) < result.options.min_households)[kind]
+
+
 def _holders(result: Risk) -> Iterator[int]:
-    """For each driver, the households that it sets apart among those with the outcome."""
+    """For each driver, the households that it sets apart among those with the outcome: none if it is a driver
+    only through answers that too few give."""
     columns = result.inputs.columns
     place = {feature.name: column for column, feature in enumerate(columns.features)}
     for fitted in result.fits:
         own, rows = result.drivers.filter(target=fitted.target.name), fitted.data.rows
         sample = result.inputs.sample.take(rows)
+        named = [place[name] for name in own["feature"]]
+        rare = {j: rows[few] for j in named if (few := _rare_answers(result, sample, j, rows)).any()}
+        p_values = driver_p_values(fitted, generator(result.options.seed, "drivers"), rare) if rare else None
         for name, direction in own.select("feature", "direction").rows():
+            if p_values is not None and place[name] in rare and p_values[place[name]] >= LEVEL:
+                yield 0
+                continue
             x = columns.values[place[name], rows, None]
             by_gap = direction in ("no answer", "any answer")
             yield int(sample.set_apart(1.0 * np.isnan(x) if by_gap else x)[0])
