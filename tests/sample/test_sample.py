@@ -155,6 +155,19 @@ def test_neighbours_without_some_income_are_no_household():
     assert sample_of(frame, psu="cluster").household is None
 
 
+@pytest.mark.parametrize("answers", [["rent", "line"], ["line"]], ids=str)
+@pytest.mark.parametrize("are_persons", [True, False])
+def test_what_a_whole_cluster_shares_shows_no_household(answers, are_persons):
+    frame = households(2400).select(
+        "members", "rent", hhid="serial", cluster=pl.col("serial") // (16 if are_persons else 20)
+    )
+    frame = frame.with_columns(line=500 + 200 * (pl.col("cluster") % 2))
+    frame = persons(frame) if are_persons else frame.drop("hhid")
+    schooling = np.random.default_rng(2).integers(0, 24 if are_persons else 8, frame.height)
+    sample = sample_of(frame.with_columns(schooling=schooling), answers=answers, psu="cluster")
+    assert sample.usage.households == (2400 if are_persons else None)
+
+
 def test_members_who_only_resemble_each_other_are_refused():
     frame = persons(households())
     changed = np.random.default_rng(0).random(frame.height) < 0.15

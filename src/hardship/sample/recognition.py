@@ -21,6 +21,8 @@ from hardship.tables.spelling import fold
 _USUAL_SIZE, _MOST_MEAN_SIZE = 8, 15
 _LEAST_MEAN_SIZE = 1.2
 _LEAST_PAIRS = 20
+# Rows share a column if they differ in it at most this often, relative to chance.
+_SHARED = 0.2
 _MOST_COMPARED = 60
 _WORD = r"(hh|hhld|hhold|hshld|house_?hold|hogar|huishouden|haushalt|famiglia|m[eé]nage|domic[ií]lio)"
 _TAG = r"(id|no|nr|num|number|nummer|key|code|serial)"
@@ -139,7 +141,7 @@ class _Agreement:
         """From counts of differences: whether they are enough to tell, and whether they show sharing."""
         by_chance = len(self.inside) * outside / max(len(self.outside), 1)
         is_enough = (outside >= 10) & (by_chance >= _LEAST_PAIRS)
-        return is_enough, is_enough & (inside <= 0.2 * by_chance)
+        return is_enough, is_enough & (inside <= _SHARED * by_chance)
 
     @property
     def shared_columns(self) -> int:
@@ -192,7 +194,15 @@ class _Search:
 
     @cached_property
     def _answers(self) -> np.ndarray:
-        return self._coarse(self.answers)
+        """Without those that whole clusters share, such as a poverty line for towns: any part of a cluster
+        agrees on them. Small clusters may themselves be the households."""
+        values, size = self._coarse(self.answers), self.rows / (self.place.max() + 1)
+        if not self.clusters or size <= _USUAL_SIZE:
+            return values
+        rows = self._shuffled[np.argsort(self.place[self._shuffled], kind="stable")]
+        inside = (np.diff(values[rows], axis=0) != 0)[np.diff(self.place[rows]) == 0]
+        varies = inside.mean(axis=0) > _SHARED * (np.diff(values[self._shuffled], axis=0) != 0).mean(axis=0)
+        return values[:, varies] if varies.any() or size > _MOST_MEAN_SIZE else values
 
     @cached_property
     def _background(self) -> tuple[np.ndarray, np.ndarray]:
@@ -271,7 +281,7 @@ class _Search:
         others = group[(group >= 0) & (2 * np.bincount(codes)[codes] <= rows)]
         if len(others) < len(np.unique(others)) + _LEAST_PAIRS:
             return None
-        if not self.answers or rows > _MOST_MEAN_SIZE * groups:
+        if not self.answers or not self._answers.size or rows > _MOST_MEAN_SIZE * groups:
             return None
         agreement = self._in_answers(group)
         if not ((is_shared := agreement.is_shared) or agreement.is_correlated):
@@ -306,7 +316,7 @@ class _Search:
         ):
             return None
         # A single answer may also follow from a year, with a different last year in each cluster.
-        is_sure = is_shared and is_code and not (across.is_correlated and len(self.answers) == 1)
+        is_sure = is_shared and is_code and not (across.is_correlated and self._answers.shape[1] == 1)
         if self.clusters and self._in_answers(self.place).is_shared:
             # Then any column parts a cluster into rows that agree. The cluster may itself be the household.
             return _Candidate(self.clusters[-1], groups, False)
