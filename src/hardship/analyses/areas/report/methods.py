@@ -41,6 +41,8 @@ def method_text(result: Areas) -> str:
             "reliable figures, "
             "and the move is added to the error. The overall rate is reliable up to a coefficient of "
             f"variation of {NATION_CV:.0%}{regions}. An area too large to have been missed by chance is "
-            "taken to lie outside the survey's frame, and does not move."
+            "taken to lie outside the survey's frame, and does not move, unless the survey's weights count "
+            "its households: then only the overall figure moves it. Where the weights and the census "
+            "disagree on the larger areas' sizes, the overall figure goes first."
         )
     return " ".join(parts)
