@@ -5,14 +5,20 @@ import pytest
 from benchmarks.network_compare_validity import CHAIN, backgrounds, chain, changed, frame, poorer_backgrounds
 from hardship import fit_network
 from hardship.analyses.network.compare.selectors import Selectors
+from hardship.analyses.network.options import NetworkOptions
 from hardship.analyses.network.report.differences import given_the_picking
 from hardship.errors import InputError
-from hardship.options import ReadOptions
+from hardship.sample import assign_roles, read_sample
 from hardship.tables import as_table
 
 
 def searched(data, columns, **options):
     return fit_network(data, **{"subgroups": columns, "permutations": 199, "jobs": 1} | options).subgroups()
+
+
+def selectors_of(data):
+    roles = assign_roles(as_table(data, NetworkOptions()))
+    return Selectors.of(read_sample(roles, data.columns), sorted(data.columns))
 
 
 def exceptional(result):
@@ -88,8 +94,8 @@ def test_order_jobs_and_adjusting_for_a_searched_column_change_nothing(planted):
 def test_each_candidate_is_what_its_description_says():
     rng = np.random.default_rng(5)
     data = pl.DataFrame({"size": rng.integers(1, 5, 2000), "sex": rng.choice(["f", "m", ""], 2000)})
-    selectors = Selectors.of(as_table(data, ReadOptions()), ["sex", "size"], np.ones(2000))
-    found = selectors.candidates(np.ones(len(selectors.sizes), bool), 2, 20)
+    selectors = selectors_of(data)
+    found = selectors.candidates(np.ones(len(selectors.sizes), bool), 2, 20, 10)
     words = {"up to": "<=", "from": ">=", "unknown": "= ''", "= f": "= 'f'", "= m": "= 'm'"}
     for candidate in found:
         query = candidate.description
@@ -104,9 +110,36 @@ def test_each_candidate_is_what_its_description_says():
 
 def test_a_mostly_zero_amount_and_a_blank_are_conditions():
     data = pl.DataFrame({"debt": [0.0] * 900 + list(np.linspace(500, 9000, 60)) + [None] * 40})
-    selectors = Selectors.of(as_table(data, ReadOptions()), ["debt"], np.ones(1000))
-    found = selectors.candidates(np.ones(len(selectors.sizes), bool), 1, 20)
+    selectors = selectors_of(data)
+    found = selectors.candidates(np.ones(len(selectors.sizes), bool), 1, 20, 10)
     assert sorted(selectors.sizes @ candidate.cells for candidate in found) == [40, 60, 900]
+
+
+@pytest.mark.parametrize("rare", ["evicted", "was_evicted"])
+@pytest.mark.parametrize(("holders", "members"), [(1, 1), (9, 1), (9, 3), (10, 1), (10, 3)])
+def test_no_condition_leaves_out_only_a_few_households(rare, holders, members):
+    """The evicted tenants go against the tenants' link, so the subgroup is better without them."""
+    rng, row = np.random.default_rng(1), np.arange(1500)
+    rents, given = row % 2 == 0, rng.random((1500, 4)) < 0.3
+    given[:, 1] = np.where(rents & (rng.random(1500) < 0.5), given[:, 0], given[:, 1])
+    given[0 : 2 * holders : 2] = [1, 0, 0, 0]
+    evicted = np.where(rents, row < 2 * holders, row < 100)
+    homes = pl.DataFrame(given, list("abcd"), orient="row").with_columns(
+        home=row, tenure=np.where(rents, "rent", "own"), **{rare: evicted}
+    )
+    data = pl.concat([homes] * members)
+    result = searched(data, ["tenure", rare], items="a,b,c,d", household="home")
+    assert (rare in exceptional(result)[0]) == (holders >= 10)
+
+
+@pytest.mark.parametrize("few", [9, 10])
+@pytest.mark.parametrize("values", [["own", "rent", None], [1, 3, 2]])
+def test_a_rare_answer_does_not_choose_between_a_subgroup_and_its_rest(values, few):
+    selectors = selectors_of(pl.DataFrame({"x": [values[0]] * 300 + [values[1]] * 400 + [values[2]] * few}))
+    found = selectors.candidates(np.ones(3, bool), 1, 20, 10)
+    assert [selectors.sizes @ candidate.cells for candidate in found] == (
+        [300] if few < 10 else [300, 310 if values[2] else 400]
+    )
 
 
 def test_faults_name_their_remedy(planted):

@@ -1,13 +1,14 @@
 """Subgroup selectors: conditions on one background column, such as "age from 65", and their conjunctions."""
 
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import compress, pairwise
 
 import numpy as np
 
 from hardship.compute.patterns import collapse
 from hardship.errors import check_limit
 from hardship.language import Message, tr
+from hardship.sample import Sample
 from hardship.tables import Table, categories, numbers, typed
 
 MOST_CANDIDATES, MOST_CATEGORIES = 10_000, 100
@@ -99,9 +100,11 @@ class Selectors:
     sizes: np.ndarray
     traits: np.ndarray
     conditions: list[Condition]
+    sample: Sample
 
     @classmethod
-    def of(cls, table: Table, columns: list[str], counts: np.ndarray) -> "Selectors":
+    def of(cls, sample: Sample, columns: list[str]) -> "Selectors":
+        table, counts = sample.table, sample.design.counts
         read = [_levels(table, column, counts) for column in columns]
         levels, cell = collapse(np.array([codes for codes, _ in read]).T)
         conditions = [
@@ -110,12 +113,37 @@ class Selectors:
             for text, (words, taken) in named.items()
         ]
         traits = np.hstack([column[:, None] == np.unique(column) for column in levels.T], dtype=float)
-        return cls(cell, np.bincount(cell, counts), traits, conditions)
+        return cls(cell, np.bincount(cell, counts), traits, conditions, sample)
 
-    def candidates(self, among: np.ndarray, depth: int, least: int) -> list[Candidate]:
+    def _distinct(self, found: list[Candidate], among: np.ndarray, fewest: int) -> list[Candidate]:
+        """Those that no earlier one equals, or is the rest of, but for under `fewest` households."""
+        sample, total = self.sample, self.sizes @ among
+        held = sample.households(None, self.cell, len(self.sizes))
+        largest = 1 if sample.household is None else np.bincount(sample.household, sample.design.counts).max()
+        # Only subgroups of nearly the same size can be so alike.
+        reach, sizes = fewest * largest, np.array([self.sizes @ candidate.cells for candidate in found])
+        kept = np.zeros(len(found), bool)
+        for k, candidate in enumerate(found):
+            sides = (candidate.cells, sizes[k]), (among & ~candidate.cells, total - sizes[k])
+            between = (
+                cells ^ found[j].cells
+                for cells, size in sides
+                for j in np.flatnonzero(kept & (np.abs(sizes - size) < reach))
+            )
+            # A household can be in several cells, so the cells' households do not add up.
+            kept[k] = not any(
+                self.sizes @ cells < reach
+                and held[cells].max(initial=0) < fewest
+                and sample.households(cells[self.cell])[0] < fewest
+                for cells in between
+            )
+        return list(compress(found, kept))
+
+    def candidates(self, among: np.ndarray, depth: int, least: int, fewest: int) -> list[Candidate]:
         """The subgroups of the cells `among` with `least` rows inside and outside.
 
         Descriptions that part the cells in the same way count once, under the shortest and then the smallest.
+        So do those that differ by under `fewest` households: which of them won would give away their answers.
         """
         total, found = self.sizes @ among, dict[bytes, Candidate]()
         grown: list[tuple[list[Condition], np.ndarray]] = [([], among)]
@@ -133,4 +161,4 @@ class Selectors:
                 if total - self.sizes @ cells >= least:
                     parting = np.packbits(cells[among] == cells[among][0]).tobytes()
                     found.setdefault(parting, Candidate(parts, cells))
-        return list(found.values())
+        return self._distinct(list(found.values()), among, fewest)

@@ -79,9 +79,10 @@ def search(network: Fit, rows: Rows) -> Search:
     check_items(network)
     table = rows.sample.table
     columns = sorted(table.match(options.subgroups))
-    selectors = Selectors.of(table, columns, rows.sample.design.counts)
+    selectors = Selectors.of(rows.sample, columns)
     among = np.ones(len(selectors.sizes), bool)
-    candidates = selectors.candidates(among, options.subgroup_depth, options.min_subgroup)
+    limits = options.subgroup_depth, options.min_subgroup, options.min_households
+    candidates = selectors.candidates(among, *limits)
     if not candidates:
         raise InputError(
             f"{table.source}: no subgroup by {listing(columns)} has {options.min_subgroup:,} rows "
@@ -116,7 +117,7 @@ def search(network: Fit, rows: Rows) -> Search:
         rank[inside] = len(found)
         if p > LEVEL or len(found) == MOST_FOUND:
             break
-        candidates = selectors.candidates(among, options.subgroup_depth, options.min_subgroup)
+        candidates = selectors.candidates(among, *limits)
     names = [str(k) for k in range(len(found) + 1)]
     grouping = Grouping("the exceptional subgroup", "Subgroup", rank[selectors.cell], names, names)
     return Search([table.label(column) for column in columns], found, grouping)
