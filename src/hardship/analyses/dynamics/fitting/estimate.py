@@ -17,6 +17,8 @@ from hardship.analyses.dynamics.options import DynamicsOptions
 from hardship.compute.parallel import generator, seeded_map, worker_count
 
 _WARM_UP = 2
+_BY_ITEM = (9, 8, 7)
+"""The starts whose states differ in one item alone: the most lasting, the second, and the third."""
 _SEARCH_TOLERANCE = 1e-10
 _SAME_OPTIMUM = 1e-7
 _SEARCH_SAMPLE = 40_000
@@ -156,12 +158,35 @@ def _marginal(data: ModelData) -> np.ndarray:
     return counts / counts.sum(1, keepdims=True)
 
 
+def _tilts(data: ModelData, starts: int) -> dict[int, np.ndarray]:
+    """By start, the direction in which its states differ, for the starts that are not random.
+
+    One lasting item, such as having no work, can make better states than all items together. Random starts,
+    which tilt every item, seldom end there.
+    """
+    values, summed = data.severity / np.maximum(data.categories - 1, 1), data.answers.bundles.summed
+    tilts, histories, items = {0: summed(values)}, data.histories, np.arange(values.shape[1])
+    if len(histories.seen) == 1 or starts <= min(_BY_ITEM):
+        return tilts
+    step = 1 + len(histories) // _SEARCH_SAMPLE
+    seen, mass, lasting = histories.seen[:, ::step], histories.mass[::step], []
+    for answer, value in zip(data.answers.patterns.T, values.T, strict=True):
+        x, known = value[answer][seen], (answer >= 0)[seen]
+        weight = mass * (known[:-1] & known[1:])
+        mean = (weight * x[1:]).sum() / (weight.sum() + 1e-300)
+        lasting.append((weight * x[:-1] * (x[1:] - mean)).sum())
+    for index, j in zip(_BY_ITEM, np.argsort(-np.array(lasting), kind="stable"), strict=False):
+        if lasting[j] > 0:
+            tilts[index] = summed(values * (items == j))
+    return tilts
+
+
 def _start(
     likelihood: Likelihood, marginal: np.ndarray, tilt: np.ndarray, rng: np.random.Generator | None
 ) -> np.ndarray:
     """Starting values: logit P(answer | state) is the answer's overall logit plus level(state) × `tilt`.
 
-    The levels are evenly spaced for the first start, which has no `rng`, and random for the others.
+    The levels are evenly spaced for a start that has no `rng`, and random for the others.
     """
     states = likelihood.states
     levels, noise = np.linspace(-1.5, 1.5, states), np.zeros(likelihood.response.shape)
@@ -177,12 +202,12 @@ def _start(
 def _search(
     likelihood: Likelihood,
     marginal: np.ndarray,
-    tilt: np.ndarray,
+    tilts: dict[int, np.ndarray],
     most: int,
     index: int,
     rng: np.random.Generator,
 ) -> Optimum:
-    theta = _start(likelihood, marginal, tilt, rng if index else None)
+    theta = _start(likelihood, marginal, tilts.get(index, tilts[0]), None if index in tilts else rng)
     for _ in range(_WARM_UP):
         theta = likelihood.fitted_to(likelihood.at(theta).counts)
     return maximise(likelihood, theta, most, _SEARCH_TOLERANCE if index else TIGHT)
@@ -215,8 +240,8 @@ def estimate(data: ModelData, states: int, options: DynamicsOptions) -> Fit:
         if is_sampled
         else likelihood
     )
-    tilt = data.answers.bundles.summed(data.severity / np.maximum(data.categories - 1, 1))
-    search, step = partial(_search, searched, _marginal(data), tilt, most), f"Fitting {states} states"
+    tilts = _tilts(data, starts)
+    search, step = partial(_search, searched, _marginal(data), tilts, most), f"Fitting {states} states"
     if starts == 1:
         optima = [search(0, generator(options.seed, step))]
     else:
