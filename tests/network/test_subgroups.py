@@ -142,6 +142,17 @@ def test_a_rare_answer_does_not_choose_between_a_subgroup_and_its_rest(values, f
     )
 
 
+def test_the_names_of_columns_do_not_choose_between_alike_subgroups_of_one_size():
+    cells = {(1, 1, 0): 200, (1, 0, 0): 3, (0, 1, 1): 3, (0, 0, 0): 400, (0, 0, 1): 100}
+    rows, searched_rows = np.repeat(list(cells), list(cells.values()), axis=0), []
+    for names in ("abc", "bac"):
+        selectors = selectors_of(pl.DataFrame(rows, list(names), orient="row"))
+        found = selectors.candidates(np.ones(len(cells), bool), 1, 20, 10)
+        searched_rows.append([candidate.cells[selectors.cell].tolist() for candidate in found])
+    assert len(searched_rows[0]) == 2
+    assert searched_rows[0] == searched_rows[1]
+
+
 def test_faults_name_their_remedy(planted):
     with pytest.raises(InputError, match="Lower --min-subgroup"):
         searched(planted, "age,type,district", min_subgroup=9000)

@@ -147,6 +147,8 @@ class Selectors:
         """
         total, found = self.sizes @ among, dict[bytes, Candidate]()
         grown: list[tuple[list[Condition], np.ndarray]] = [([], among)]
+        # Of equally large subgroups, the one with the rarer traits is first, whatever the columns are called.
+        commonness = self.sizes * (self.traits @ (self.sizes @ self.traits))
         for _ in range(depth):
             shorter, grown = grown, []
             for parts, cells in shorter:
@@ -157,7 +159,7 @@ class Selectors:
                         grown.append(([*parts, condition], narrowed))
                 remedy = "Search fewer columns, lower --subgroup-depth or raise --min-subgroup."
                 check_limit("or more subgroups to search", len(found) + len(grown), MOST_CANDIDATES, remedy)
-            for parts, cells in sorted(grown, key=lambda entry: self.sizes @ entry[1]):
+            for parts, cells in sorted(grown, key=lambda e: (self.sizes @ e[1], commonness @ e[1])):
                 if total - self.sizes @ cells >= least:
                     parting = np.packbits(cells[among] == cells[among][0]).tobytes()
                     found.setdefault(parting, Candidate(parts, cells))
