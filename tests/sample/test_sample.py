@@ -168,6 +168,16 @@ def test_what_a_whole_cluster_shares_shows_no_household(answers, are_persons):
     assert sample.usage.households == (2400 if are_persons else None)
 
 
+@pytest.mark.parametrize("cases", [0, 4])
+def test_a_rare_answer_shows_the_household_beyond_the_first_rows(cases):
+    frame = households(4000).select("serial", "members", "cluster")
+    at = pl.int_range(4000)
+    is_case = pl.when(at < 800).then((at % 100 == 50) & (at < 100 * cases)).otherwise(at % 40 == 0)
+    head_age = np.random.default_rng(2).integers(20, 90, 4000)
+    frame = persons(frame.with_columns(a=is_case.cast(int), head_age=head_age))
+    assert sample_of(frame, answers=["a"], psu="cluster").usage.households == 4000
+
+
 def test_members_who_only_resemble_each_other_are_refused():
     frame = persons(households())
     changed = np.random.default_rng(0).random(frame.height) < 0.15

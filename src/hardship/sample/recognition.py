@@ -24,6 +24,9 @@ _LEAST_PAIRS = 20
 # Rows share a column if they differ in it at most this often, relative to chance.
 _SHARED = 0.2
 _MOST_COMPARED = 60
+_MOST_ROWS = 20_000
+# Rows with other answers than most have: fewer may all be members of some ten households.
+_LEAST_UNUSUAL = 200
 _WORD = r"(hh|hhld|hhold|hshld|house_?hold|hogar|huishouden|haushalt|famiglia|m[eé]nage|domic[ií]lio)"
 _TAG = r"(id|no|nr|num|number|nummer|key|code|serial)"
 _TAGGED = rf"{_WORD}s?_?{_TAG}|{_TAG}_?{_WORD}|(.*_)?hhid_?\d*|hid|[dh]b030|rx030|rb040|serialno|hv002"
@@ -48,7 +51,7 @@ _WEIGHT_LABEL = r"(sampl\w+|survey|design) weight|factor (de )?expansi[oó]n|pon
 def peek(table: Table, columns: Sequence[str]) -> Table:
     """Enough first rows to hold some hundred pairs of housemates, even if the file is shuffled."""
     rows = len(table) if isinstance(table.stored, pl.DataFrame) else 2 * table.expected_rows
-    return table.select(columns).head(int(np.clip(15 * rows**0.5, 1_500, 20_000)) if rows else 5_000)
+    return table.select(columns).head(int(np.clip(15 * rows**0.5, 1_500, _MOST_ROWS)) if rows else 5_000)
 
 
 def _values(cells: pl.Series) -> np.ndarray | None:
@@ -71,6 +74,11 @@ def _quartiles(cells: pl.Series) -> np.ndarray:
         counts = np.bincount(codes)[1:]
         codes = np.append(0, 1 + 4 * (counts.cumsum() - counts / 2) // counts.sum())[codes]
     return codes.astype(np.int8)
+
+
+def _unusual_rows(table: Table, answers: Sequence[str]) -> int:
+    patterns = nested(np.zeros(len(table), np.intp), *(_quartiles(table.cells[name]) for name in answers))
+    return len(table) - int(np.bincount(patterns).max(initial=0))
 
 
 def _named(pattern: str, column: str) -> bool:
@@ -186,6 +194,8 @@ class _Search:
         self.clusters = [name for name in scope if name != time]
         self.answers = answers[:: len(answers) // _MOST_COMPARED + 1]
         self.head = peek(table, [*others, *self.answers, *scope])
+        if self.answers and _unusual_rows(self.head, self.answers) < _LEAST_UNUSUAL:
+            self.head = table.select(self.head.columns).head(_MOST_ROWS)
         self.rows = len(self.head)
         self.place = nested(np.zeros(self.rows, np.intp), *(_codes(self.head.cells[name]) for name in scope))
 
