@@ -168,6 +168,17 @@ def test_what_a_whole_cluster_shares_shows_no_household(answers, are_persons):
     assert sample.usage.households == (2400 if are_persons else None)
 
 
+@pytest.mark.parametrize("are_persons", [True, False])
+def test_those_who_differ_from_their_cluster_show_the_household(are_persons):
+    frame = households(4000).select("members", "serial", cluster=pl.col("serial") // 20)
+    is_exception = pl.Series(np.random.default_rng(3).random(4000) < 0.03)
+    frame = frame.with_columns(no_power=((pl.col("cluster") % 2 == 0) ^ is_exception).cast(int))
+    frame = persons(frame) if are_persons else frame
+    frame = frame.with_columns(schooling=np.random.default_rng(2).integers(0, 24, frame.height))
+    sample = sample_of(frame, answers=["no_power"], psu="cluster")
+    assert sample.usage.households == (4000 if are_persons else None)
+
+
 @pytest.mark.parametrize("cases", [0, 4])
 def test_a_rare_answer_shows_the_household_beyond_the_first_rows(cases):
     frame = households(4000).select("serial", "members", "cluster")

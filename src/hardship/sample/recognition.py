@@ -138,12 +138,15 @@ class _Agreement:
     outside: np.ndarray
 
     @classmethod
-    def of(cls, group: np.ndarray, columns: np.ndarray, shuffled: np.ndarray) -> Self:
+    def of(
+        cls, group: np.ndarray, columns: np.ndarray, shuffled: np.ndarray, within: np.ndarray | None = None
+    ) -> Self:
         # A value that many have, such as no income, is no household.
         rows = shuffled[((group >= 0) & (np.bincount(group + 1)[group + 1] <= 2 * _MOST_MEAN_SIZE))[shuffled]]
         rows = rows[np.argsort(group[rows], kind="stable")]
         inside, differ = np.diff(group[rows]) == 0, np.diff(columns[rows], axis=0) != 0
-        return cls(differ[inside], differ[~inside])
+        outside = ~inside if within is None else ~inside & (np.diff(within[rows]) == 0)
+        return cls(differ[inside], differ[outside])
 
     def _judged(self, inside: np.ndarray, outside: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From counts of differences: whether they are enough to tell, and whether they show sharing."""
@@ -203,16 +206,26 @@ class _Search:
         return np.array([_quartiles(self.head.cells[name]) for name in columns]).reshape(-1, self.rows).T
 
     @cached_property
-    def _answers(self) -> np.ndarray:
-        """Without those that whole clusters share, such as a poverty line for towns: any part of a cluster
-        agrees on them. Small clusters may themselves be the households."""
+    def _compared(self) -> tuple[np.ndarray, np.ndarray | None]:
+        """The answers, and the clusters within which to compare them, if any.
+
+        Any part of a cluster agrees on what the whole shares, such as a poverty line for towns. Such answers
+        are left out; if there are no others, only differences within a cluster count. Small clusters may
+        themselves be the households.
+        """
         values, size = self._coarse(self.answers), self.rows / (self.place.max() + 1)
         if not self.clusters or size <= _USUAL_SIZE:
-            return values
+            return values, None
         rows = self._shuffled[np.argsort(self.place[self._shuffled], kind="stable")]
         inside = (np.diff(values[rows], axis=0) != 0)[np.diff(self.place[rows]) == 0]
         varies = inside.mean(axis=0) > _SHARED * (np.diff(values[self._shuffled], axis=0) != 0).mean(axis=0)
-        return values[:, varies] if varies.any() or size > _MOST_MEAN_SIZE else values
+        if varies.any():
+            return values[:, varies], None
+        return values, self.place if size > _MOST_MEAN_SIZE else None
+
+    @property
+    def _answers(self) -> np.ndarray:
+        return self._compared[0]
 
     @cached_property
     def _background(self) -> tuple[np.ndarray, np.ndarray]:
@@ -224,7 +237,8 @@ class _Search:
         return np.random.default_rng(0).permutation(self.rows)
 
     def _in_answers(self, group: np.ndarray) -> _Agreement:
-        return _Agreement.of(group, self._answers, self._shuffled)
+        answers, within = self._compared
+        return _Agreement.of(group, answers, self._shuffled, within)
 
     def _in_background(self, group: np.ndarray, column: str) -> _Agreement:
         names, values = self._background
@@ -291,7 +305,7 @@ class _Search:
         others = group[(group >= 0) & (2 * np.bincount(codes)[codes] <= rows)]
         if len(others) < len(np.unique(others)) + _LEAST_PAIRS:
             return None
-        if not self.answers or not self._answers.size or rows > _MOST_MEAN_SIZE * groups:
+        if not self.answers or rows > _MOST_MEAN_SIZE * groups:
             return None
         agreement = self._in_answers(group)
         if not ((is_shared := agreement.is_shared) or agreement.is_correlated):
