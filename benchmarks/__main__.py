@@ -50,9 +50,10 @@ def into_readme(table):
 def main(names):
     opening = (
         f"# Speed\n\nMeasured on {os.cpu_count()} cores of an {processor()} with Python "
-        f"{platform.python_version()}. Each peer runs on the same input in the same run. Times on a "
-        "shared machine can differ by half between runs. `make bench` rebuilds this page; it uses an "
-        "R package if `Rscript` finds it installed.\n\n"
+        f"{platform.python_version()}. Each peer runs on the same input in the same run. Sections come "
+        "from several shared machines of that make, and one can take twice as long as another, so compare "
+        "times within a section. `make bench` rebuilds this page; it uses an R package if `Rscript` finds it "
+        "installed.\n\n"
     )
     for name in names:
         printed = harness.printed_by(name)
