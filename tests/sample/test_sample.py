@@ -189,6 +189,23 @@ def test_a_rare_answer_shows_the_household_beyond_the_first_rows(cases):
     assert sample_of(frame, answers=["a"], psu="cluster").usage.households == 4000
 
 
+def test_a_rare_answer_shows_the_household_far_down_a_sorted_file():
+    at = pl.int_range(12_000)
+    is_case = (at > 11_000) & (at % 8 == 0)
+    frame = persons(households(12_000).select("serial", "members", a=is_case.cast(int)))
+    assert frame["a"][:20_000].sum() == 0
+    assert sample_of(frame, answers=["a"]).usage.households == 12_000
+
+
+def test_the_age_of_the_head_is_no_household_while_a_finer_column_may_be():
+    rng, count = np.random.default_rng(2), 25_000
+    cluster, risk = np.arange(count) // 20, (rng.random(count // 20) < 0.05) * 0.3
+    added = {"a": (rng.random(count) < risk[cluster]) * 1, "head_age": rng.integers(25, 70, count)}
+    frame = persons(households(count).select("serial", "members", cluster=cluster, **added))
+    with pytest.raises(InputError, match="'serial' has equal values"):
+        sample_of(frame.sample(fraction=1, shuffle=True, seed=2), answers=["a"], psu="cluster")
+
+
 def test_members_who_only_resemble_each_other_are_refused():
     frame = persons(households())
     changed = np.random.default_rng(0).random(frame.height) < 0.15

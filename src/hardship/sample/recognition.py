@@ -20,11 +20,12 @@ from hardship.tables.spelling import fold
 # Mean sizes: groups above the first may be clusters, and those above the second are.
 _USUAL_SIZE, _MOST_MEAN_SIZE = 8, 15
 _LEAST_MEAN_SIZE = 1.2
+_FAR_FINER = 1.25
 _LEAST_PAIRS = 20
 # Rows share a column if they differ in it at most this often, relative to chance.
 _SHARED = 0.2
 _MOST_COMPARED = 60
-_MOST_ROWS = 20_000
+_MOST_ROWS, _FURTHER_ROWS = 20_000, (80_000, 320_000)
 # Rows with other answers than most have: fewer may all be members of some ten households.
 _LEAST_UNUSUAL = 200
 _WORD = r"(hh|hhld|hhold|hshld|house_?hold|hogar|huishouden|haushalt|famiglia|m[eé]nage|domic[ií]lio)"
@@ -197,8 +198,13 @@ class _Search:
         self.clusters = [name for name in scope if name != time]
         self.answers = answers[:: len(answers) // _MOST_COMPARED + 1]
         self.head = peek(table, [*others, *self.answers, *scope])
-        if self.answers and _unusual_rows(self.head, self.answers) < _LEAST_UNUSUAL:
-            self.head = table.select(self.head.columns).head(_MOST_ROWS)
+        # A rare answer may also lie far down a file that is sorted by place.
+        for rows in (_MOST_ROWS, *_FURTHER_ROWS) if self.answers else ():
+            if _unusual_rows(self.head, self.answers) >= _LEAST_UNUSUAL:
+                break
+            self.head = table.select(self.head.columns).head(rows)
+            if len(self.head) < rows:
+                break
         self.rows = len(self.head)
         self.place = nested(np.zeros(self.rows, np.intp), *(_codes(self.head.cells[name]) for name in scope))
 
@@ -386,7 +392,11 @@ def find_households(
     )
     if ids := [candidate for candidate in found if candidate.is_id]:
         finest = max(candidate.groups for candidate in ids)
-        return tuple(sorted(candidate.column for candidate in ids if candidate.groups == finest))
+        columns = sorted(candidate.column for candidate in ids if candidate.groups == finest)
+        is_named = any(_named(f"{_TAGGED}|{_WORD}", column) for column in columns)
+        # What members share, such as the head's age, can pass for the id while a far finer one is in doubt.
+        if is_named or all(candidate.groups <= _FAR_FINER * finest for candidate in found):
+            return tuple(columns)
     if found:
         raise table.fault(
             max(found, key=lambda candidate: (candidate.groups, candidate.column)).column,
