@@ -20,7 +20,6 @@ from hardship.tables.spelling import fold
 # Mean sizes: groups above the first may be clusters, and those above the second are.
 _USUAL_SIZE, _MOST_MEAN_SIZE = 8, 15
 _LEAST_MEAN_SIZE = 1.2
-_FAR_FINER = 1.25
 _LEAST_PAIRS = 20
 # Rows share a column if they differ in it at most this often, relative to chance.
 _SHARED = 0.2
@@ -394,8 +393,8 @@ def find_households(
         finest = max(candidate.groups for candidate in ids)
         columns = sorted(candidate.column for candidate in ids if candidate.groups == finest)
         is_named = any(_named(f"{_TAGGED}|{_WORD}", column) for column in columns)
-        # What members share, such as the head's age, can pass for the id while a far finer one is in doubt.
-        if is_named or all(candidate.groups <= _FAR_FINER * finest for candidate in found):
+        # What members share, such as the head's age, can pass for the id while a finer one is in doubt.
+        if is_named or all(candidate.groups <= finest for candidate in found):
             return tuple(columns)
     if found:
         raise table.fault(
