@@ -224,7 +224,8 @@ def drifted(sample, shift, rng):
         design = replace(design, weights=np.exp(0.5 * old[0]))
     new[0] += shift
     profiles = (Profile.learn(Feature("x", "x", "number"), one, Drawn.of(design)) for one in old.astype("f4"))
-    return any(profile.shift(one, 5)[1] for profile, one in zip(profiles, new.astype("f4"), strict=True))
+    pairs = zip(profiles, new.astype("f4"), strict=True)
+    return any(profile.compared(one, 5)["drifted"] for profile, one in pairs)
 
 
 DATA = {

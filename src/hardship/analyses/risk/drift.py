@@ -145,22 +145,21 @@ class Profile(Stored):
         bins[np.isnan(values)] = len(edges) + 1
         return bins
 
-    def shift(self, values: np.ndarray, features: int) -> tuple[float, bool]:
+    def _shift(self, tally: np.ndarray, features: int) -> tuple[float, bool]:
         """The population stability index, and whether it is both notable and beyond chance.
 
         Chance is corrected for the number of `features`. New rows may be a register or a sample drawn like
         the last, so they have drifted only if unlike both the weighted and the unweighted training rows.
         """
-        tally = np.bincount(self.bins(values), minlength=len(self.counts))
         sampled = Baseline(counts=list(self.counts), design_effect=self.design_effect)
         indices, chances = zip(*(one.shift(tally) for one in (sampled, self.weighted) if one), strict=True)
         return min(indices), bool(min(indices) >= NOTABLE and max(chances) < _FALSE_ALARMS / features)
 
     def compared(self, values: np.ndarray, features: int) -> dict[str, Any]:
         """This feature's row of the drift table."""
-        shift, drifted = self.shift(values, features)
-        unknown = int((values == UNKNOWN).sum()) if self.kind == "category" else 0
         tally = np.bincount(self.bins(values), minlength=len(self.counts))
+        shift, drifted = self._shift(tally, features)
+        unknown = int((values == UNKNOWN).sum()) if self.kind == "category" else 0
         apart = [int(sum(own) - max(own)) for own in (self.counts, tally.tolist())]
         return {
             "feature": self.name,
